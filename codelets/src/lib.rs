@@ -1,0 +1,36 @@
+//! The vertex codelets of tilekit, without `std`, allocation or threads.
+//!
+//! A *vertex* is a struct of borrowed [`View`]s and a few scalars. Its constructor checks the
+//! arguments, and `run(level, worker)` does one [`Worker`]'s share of the work with the
+//! instructions of one [`Level`]. The `tilekit` crate plans whole operations on top of these.
+#![no_std]
+
+#[cfg(test)]
+extern crate std;
+
+#[macro_use]
+mod simd;
+
+mod error;
+#[cfg(any(feature = "lu", feature = "conv"))]
+mod product;
+mod view;
+mod worker;
+
+#[cfg(feature = "beam")]
+pub mod beam;
+#[cfg(feature = "conv")]
+pub mod conv;
+#[cfg(feature = "ctc")]
+pub mod ctc;
+#[cfg(feature = "encode")]
+pub mod encode;
+#[cfg(feature = "lu")]
+pub mod lu;
+
+pub use error::{ArgumentError, Fault};
+pub use half::{bf16, f16};
+pub use simd::element::{Element, ElementType};
+pub use simd::level::Level;
+pub use view::{AnyFloat, Floats, FloatsMut, Item, View, ViewMut};
+pub use worker::Worker;

@@ -1,0 +1,162 @@
+//! Eight lanes: AVX2 with FMA and F16C.
+
+use core::arch::x86_64::*;
+
+use half::f16;
+
+use super::isa::{FloatLanes, IntLanes, Isa, MaskLanes};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Avx2(());
+#[derive(Clone, Copy)]
+pub(crate) struct Float(__m256);
+#[derive(Clone, Copy)]
+pub(crate) struct Int(__m256i);
+#[derive(Clone, Copy)]
+pub(crate) struct Mask(__m256);
+
+impl Avx2 {
+    pub(super) fn detect() -> Option<Self> {
+        super::cpuid::has_avx2().then_some(Self(()))
+    }
+
+    intrinsics! {
+        // There is no masked load of 16-bit lanes: load the pairs, then blend in the last element.
+        unsafe fn read_halves(self, from: *const u16, count: usize) -> __m128i {
+            let Some(last) = count.checked_sub(1) else { return _mm_setzero_si128() };
+            let pairs = _mm_maskload_epi32(from.cast(), _mm256_castsi256_si128(_mm256_castps_si256(self.first_lanes(count / 2).0)));
+            let is_last = _mm_cmpeq_epi16(_mm_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7), _mm_set1_epi16(last as i16));
+            _mm_blendv_epi8(pairs, _mm_set1_epi16(*from.add(last) as i16), is_last)
+        }
+    }
+}
+
+impl Isa for Avx2 {
+    const LANES: usize = 8;
+    const REGISTERS: usize = 16;
+    const FAST_PERMUTE: bool = true;
+    type Float = Float;
+    type Int = Int;
+    type Mask = Mask;
+
+    enter_with!("avx2,fma,f16c,bmi1,bmi2,popcnt");
+
+    intrinsics! {
+        fn splat(self, value: f32) -> Float { Float(_mm256_set1_ps(value)) }
+        unsafe fn read_f32(self, from: *const f32) -> Float { Float(_mm256_loadu_ps(from)) }
+        unsafe fn write_f32(self, to: *mut f32, value: Float) { _mm256_storeu_ps(to, value.0) }
+        unsafe fn read_f16(self, from: *const f16) -> Float { Float(_mm256_cvtph_ps(_mm_loadu_si128(from.cast()))) }
+        unsafe fn write_f16(self, to: *mut f16, value: Float) { _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value.0)) }
+        unsafe fn read_u16(self, from: *const u16) -> Int { Int(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))) }
+        unsafe fn write_u16(self, to: *mut u16, value: Int) {
+            _mm_storeu_si128(to.cast(), _mm_packus_epi32(_mm256_castsi256_si128(value.0), _mm256_extracti128_si256::<1>(value.0)))
+        }
+        unsafe fn read_f32_partial(self, from: *const f32, count: usize) -> Float {
+            Float(_mm256_maskload_ps(from, _mm256_castps_si256(self.first_lanes(count).0)))
+        }
+        unsafe fn read_f16_partial(self, from: *const f16, count: usize) -> Float { Float(_mm256_cvtph_ps(self.read_halves(from.cast(), count))) }
+        unsafe fn read_u16_partial(self, from: *const u16, count: usize) -> Int { Int(_mm256_cvtepu16_epi32(self.read_halves(from, count))) }
+        unsafe fn stream_f32(self, to: *mut f32, value: Float) { _mm256_stream_ps(to, value.0) }
+        fn stream_fence(self) { _mm_sfence() }
+        fn transpose(self, rows: &mut [Float]) {
+            let rows = &mut rows[..8];
+            let mut quarters = [_mm256_setzero_ps(); 8];
+            for half in [0, 4] {
+                let (low01, high01) = (_mm256_unpacklo_ps(rows[half].0, rows[half + 1].0), _mm256_unpackhi_ps(rows[half].0, rows[half + 1].0));
+                let (low23, high23) = (_mm256_unpacklo_ps(rows[half + 2].0, rows[half + 3].0), _mm256_unpackhi_ps(rows[half + 2].0, rows[half + 3].0));
+                quarters[half] = _mm256_shuffle_ps::<0x44>(low01, low23);
+                quarters[half + 1] = _mm256_shuffle_ps::<0xEE>(low01, low23);
+                quarters[half + 2] = _mm256_shuffle_ps::<0x44>(high01, high23);
+                quarters[half + 3] = _mm256_shuffle_ps::<0xEE>(high01, high23);
+            }
+            for row in 0..4 {
+                rows[row] = Float(_mm256_permute2f128_ps::<0x20>(quarters[row], quarters[row + 4]));
+                rows[row + 4] = Float(_mm256_permute2f128_ps::<0x31>(quarters[row], quarters[row + 4]));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, address: *const T) {
+        // SAFETY: every x86-64 CPU has SSE, and a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}
+
+operators!(Float: Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
+operators!(Int: Add add _mm256_add_epi32, Sub sub _mm256_sub_epi32, Mul mul _mm256_mullo_epi32);
+operators!(Int: BitAnd bitand _mm256_and_si256, BitOr bitor _mm256_or_si256, BitXor bitxor _mm256_xor_si256);
+operators!(Mask: BitAnd bitand _mm256_and_ps, BitOr bitor _mm256_or_ps);
+
+macro_rules! reduce {
+    ($vector:expr, $combine:ident) => {{
+        let four = $combine(_mm256_castps256_ps128($vector), _mm256_extractf128_ps::<1>($vector));
+        let two = $combine(four, _mm_movehl_ps(four, four));
+        _mm_cvtss_f32($combine(two, _mm_movehdup_ps(two)))
+    }};
+}
+
+impl FloatLanes for Float {
+    type Int = Int;
+    type Mask = Mask;
+
+    intrinsics! {
+        fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm256_fmadd_ps(self.0, factor.0, addend.0)) }
+        fn neg_mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm256_fnmadd_ps(self.0, factor.0, addend.0)) }
+        fn min(self, other: Self) -> Self { Self(_mm256_min_ps(self.0, other.0)) }
+        fn max(self, other: Self) -> Self { Self(_mm256_max_ps(self.0, other.0)) }
+        fn abs(self) -> Self { Self(_mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0)) }
+        fn lt(self, other: Self) -> Mask { Mask(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0)) }
+        fn le(self, other: Self) -> Mask { Mask(_mm256_cmp_ps::<_CMP_LE_OQ>(self.0, other.0)) }
+        fn eq(self, other: Self) -> Mask { Mask(_mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0)) }
+        fn to_bits(self) -> Int { Int(_mm256_castps_si256(self.0)) }
+        fn round_to_int(self) -> Int { Int(_mm256_cvtps_epi32(self.0)) }
+        fn first(self) -> f32 { _mm256_cvtss_f32(self.0) }
+        fn reduce_sum(self) -> f32 { reduce!(self.0, _mm_add_ps) }
+        fn reduce_max(self) -> f32 { reduce!(self.0, _mm_max_ps) }
+        fn reduce_min(self) -> f32 { reduce!(self.0, _mm_min_ps) }
+        fn permute(self, indices: Int) -> Self { Self(_mm256_permutevar8x32_ps(self.0, indices.0)) }
+        fn shift_up(self, below: Self) -> Self {
+            Self(_mm256_permutevar8x32_ps(_mm256_blend_ps::<0x80>(self.0, below.0), _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6)))
+        }
+        fn shift_down(self, above: Self) -> Self {
+            Self(_mm256_permutevar8x32_ps(_mm256_blend_ps::<0x01>(self.0, above.0), _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 0)))
+        }
+        fn zip(self, other: Self) -> (Self, Self) {
+            let (low, high) = (_mm256_unpacklo_ps(self.0, other.0), _mm256_unpackhi_ps(self.0, other.0));
+            (Self(_mm256_permute2f128_ps::<0x20>(low, high)), Self(_mm256_permute2f128_ps::<0x31>(low, high)))
+        }
+        fn unzip(self, other: Self) -> (Self, Self) {
+            let (low, high) = (_mm256_permute2f128_ps::<0x20>(self.0, other.0), _mm256_permute2f128_ps::<0x31>(self.0, other.0));
+            (Self(_mm256_shuffle_ps::<0x88>(low, high)), Self(_mm256_shuffle_ps::<0xDD>(low, high)))
+        }
+    }
+}
+
+impl IntLanes for Int {
+    type Float = Float;
+    type Mask = Mask;
+
+    intrinsics! {
+        fn min(self, other: Self) -> Self { Self(_mm256_min_epi32(self.0, other.0)) }
+        fn max(self, other: Self) -> Self { Self(_mm256_max_epi32(self.0, other.0)) }
+        fn lt(self, other: Self) -> Mask { Mask(_mm256_castsi256_ps(_mm256_cmpgt_epi32(other.0, self.0))) }
+        fn eq(self, other: Self) -> Mask { Mask(_mm256_castsi256_ps(_mm256_cmpeq_epi32(self.0, other.0))) }
+        fn shl(self, bits: i32) -> Self { Self(_mm256_sll_epi32(self.0, _mm_cvtsi32_si128(bits))) }
+        fn shr(self, bits: i32) -> Self { Self(_mm256_sra_epi32(self.0, _mm_cvtsi32_si128(bits))) }
+        fn cast_float(self) -> Float { Float(_mm256_castsi256_ps(self.0)) }
+        fn to_float(self) -> Float { Float(_mm256_cvtepi32_ps(self.0)) }
+    }
+}
+
+impl MaskLanes for Mask {
+    type Float = Float;
+    type Int = Int;
+
+    intrinsics! {
+        fn select(self, if_true: Float, if_false: Float) -> Float { Float(_mm256_blendv_ps(if_false.0, if_true.0, self.0)) }
+        fn keep(self, value: Float) -> Float { Float(_mm256_and_ps(self.0, value.0)) }
+        fn not(self) -> Self { Self(_mm256_xor_ps(self.0, _mm256_castsi256_ps(_mm256_set1_epi32(-1)))) }
+        fn bits(self) -> u32 { _mm256_movemask_ps(self.0) as u32 }
+    }
+}

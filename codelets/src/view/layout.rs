@@ -1,0 +1,323 @@
+//! The address arithmetic that both kinds of view share.
+
+use core::ops::Range;
+
+use crate::ArgumentError;
+
+/// What a view can hold: any `Copy` type, or [`AnyFloat`](super::AnyFloat). It is sealed.
+pub trait Item: Stored {}
+
+impl<T: Stored> Item for T {}
+
+/// Unnameable outside this crate, which seals [`Item`].
+pub trait Stored {
+    /// What a view must remember to know its elements' size.
+    type Tag: Copy + core::fmt::Debug;
+    fn size(tag: Self::Tag) -> usize;
+}
+
+impl<T: Copy> Stored for T {
+    type Tag = ();
+
+    #[inline(always)]
+    fn size((): ()) -> usize {
+        size_of::<T>()
+    }
+}
+
+/// A pointer with extents and strides, the latter in elements.
+///
+/// Invariant: every index within the shape names an aligned element of one allocation. Each method
+/// gives a subset of those elements, and no element twice unless `self` held it twice.
+pub(super) struct Layout<T: Item, const N: usize> {
+    pub(super) start: *mut u8,
+    pub(super) shape: [usize; N],
+    pub(super) strides: [usize; N],
+    pub(super) tag: T::Tag,
+}
+
+impl<T: Item, const N: usize> Copy for Layout<T, N> {}
+
+impl<T: Item, const N: usize> Clone for Layout<T, N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+/// The strides of a row-major array without gaps.
+#[inline]
+pub(super) fn dense_strides<const N: usize>(shape: [usize; N]) -> [usize; N] {
+    let mut strides = [1usize; N];
+    for axis in (1..N).rev() {
+        strides[axis - 1] = strides[axis].saturating_mul(shape[axis]);
+    }
+    strides
+}
+
+#[inline]
+pub(super) fn element_count<const N: usize>(shape: [usize; N]) -> usize {
+    shape.into_iter().fold(1, usize::saturating_mul)
+}
+
+impl<T: Copy, const N: usize> Layout<T, N> {
+    /// Checks that the elements lie within the `len` that begin at `start`.
+    #[inline]
+    pub(super) fn new(
+        start: *mut T,
+        len: usize,
+        shape: [usize; N],
+        strides: [usize; N],
+    ) -> Result<Self, ArgumentError> {
+        // Zero strides let a short slice claim any number of elements.
+        ArgumentError::check_limit("shape", element_count(shape), isize::MAX as usize)?;
+        if !shape.contains(&0) {
+            let span = (0..N).fold(1usize, |span, axis| {
+                span.saturating_add((shape[axis] - 1).saturating_mul(strides[axis]))
+            });
+            ArgumentError::check_length("data", len, span)?;
+        }
+        Ok(Self { start: start.cast(), shape, strides, tag: () })
+    }
+}
+
+impl<T: Item, const N: usize> Layout<T, N> {
+    /// Refuses strides unless each one steps over all that the smaller ones reach.
+    #[inline]
+    pub(super) fn check_disjoint(self) -> Result<Self, ArgumentError> {
+        if self.shape.contains(&0) {
+            return Ok(self);
+        }
+        for axis in (0..N).filter(|&axis| self.shape[axis] > 1) {
+            let inner =
+                (0..N).filter(|&other| (self.strides[other], other) < (self.strides[axis], axis));
+            let reach: usize =
+                inner.map(|other| (self.shape[other] - 1) * self.strides[other]).sum();
+            ArgumentError::check(
+                self.strides[axis] > reach,
+                "strides",
+                self.strides[axis],
+                "strides under which no elements overlap",
+            )
+            .map_err(|error| error.at_position(axis))?;
+        }
+        Ok(self)
+    }
+
+    /// Wrapping, because an empty view's strides are unchecked. Such a pointer is never read.
+    #[inline(always)]
+    fn advanced(self, steps: usize, axis: usize) -> *mut u8 {
+        self.start
+            .wrapping_add(steps.wrapping_mul(self.strides[axis]).wrapping_mul(T::size(self.tag)))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn slice(mut self, axis: usize, range: Range<usize>) -> Self {
+        assert!(
+            range.start <= range.end && range.end <= self.shape[axis],
+            "the range lies outside the view"
+        );
+        self.start = self.advanced(range.start, axis);
+        self.shape[axis] = range.end - range.start;
+        self
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn region(mut self, ranges: [Range<usize>; N]) -> Self {
+        for axis in 0..N {
+            self = self.slice(axis, ranges[axis].clone());
+        }
+        self
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn step_by(mut self, axis: usize, step: usize) -> Self {
+        self.shape[axis] = self.shape[axis].div_ceil(step);
+        self.strides[axis] = self.strides[axis].saturating_mul(step);
+        self
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn index_axis<const M: usize>(self, axis: usize, index: usize) -> Layout<T, M> {
+        const { assert!(M + 1 == N, "indexing removes one axis") };
+        assert!(index < self.shape[axis], "the index lies outside the view");
+        let (mut shape, mut strides) = ([0; M], [0; M]);
+        for kept in 0..M {
+            let source = kept + usize::from(kept >= axis);
+            (shape[kept], strides[kept]) = (self.shape[source], self.strides[source]);
+        }
+        Layout { start: self.advanced(index, axis), shape, strides, tag: self.tag }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn insert_axes<const M: usize>(self, at: usize) -> Layout<T, M> {
+        const { assert!(M >= N, "inserting removes no axis") };
+        assert!(at <= N, "the position lies outside the view");
+        let (mut shape, mut strides) = ([1; M], [1; M]);
+        for axis in 0..N {
+            let target = if axis < at { axis } else { axis + M - N };
+            (shape[target], strides[target]) = (self.shape[axis], self.strides[axis]);
+        }
+        Layout { start: self.start, shape, strides, tag: self.tag }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn permute(self, axes: [usize; N]) -> Self {
+        assert!((0..N).all(|axis| axes.contains(&axis)), "the axes are not a permutation");
+        Self {
+            shape: axes.map(|axis| self.shape[axis]),
+            strides: axes.map(|axis| self.strides[axis]),
+            ..self
+        }
+    }
+
+    /// The address of an element, which the invariant makes valid.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn element(mut self, index: [usize; N]) -> *mut u8 {
+        for axis in 0..N {
+            assert!(index[axis] < self.shape[axis], "the index lies outside the view");
+            self.start = self.advanced(index[axis], axis);
+        }
+        self.start
+    }
+
+    #[inline(always)]
+    pub(super) fn has_dense_rows(self) -> bool {
+        N == 0 || self.strides[N - 1] == 1 || self.shape[N - 1] <= 1 || self.shape.contains(&0)
+    }
+}
+
+impl<T: Copy, const N: usize> Layout<T, N> {
+    /// The elements as one slice, if they are in row-major order without gaps.
+    #[inline(always)]
+    pub(super) fn dense(self) -> Option<*mut [T]> {
+        if self.shape.contains(&0) {
+            return Some(core::ptr::slice_from_raw_parts_mut(core::ptr::dangling_mut(), 0));
+        }
+        let mut len = 1;
+        for axis in (0..N).rev() {
+            if self.shape[axis] > 1 && self.strides[axis] != len {
+                return None;
+            }
+            len *= self.shape[axis];
+        }
+        Some(core::ptr::slice_from_raw_parts_mut(self.start.cast(), len))
+    }
+}
+
+/// The methods that `View` and `ViewMut` have in common, on their field `layout`.
+macro_rules! view_methods {
+    ($view:ident) => {
+        impl<'a, T: Item, const N: usize> $view<'a, T, N> {
+            /// The extent of each axis.
+            #[inline(always)]
+            pub fn shape(&self) -> [usize; N] {
+                self.layout.shape
+            }
+
+            /// The distance between neighbours along each axis, in elements.
+            #[inline(always)]
+            pub fn strides(&self) -> [usize; N] {
+                self.layout.strides
+            }
+
+            /// The number of elements.
+            #[inline]
+            pub fn len(&self) -> usize {
+                super::layout::element_count(self.layout.shape)
+            }
+
+            /// Whether some axis has extent zero.
+            #[inline]
+            pub fn is_empty(&self) -> bool {
+                self.layout.shape.contains(&0)
+            }
+
+            /// Whether neighbours along the last axis are neighbours in memory.
+            #[inline(always)]
+            pub fn has_dense_rows(&self) -> bool {
+                self.layout.has_dense_rows()
+            }
+
+            /// The part within `range` along `axis`. Panics if that lies outside the view.
+            #[inline(always)]
+            #[track_caller]
+            pub fn slice(self, axis: usize, range: Range<usize>) -> Self {
+                $view { layout: self.layout.slice(axis, range), borrow: PhantomData }
+            }
+
+            /// The part within one range per axis. Panics if that lies outside the view.
+            #[inline(always)]
+            #[track_caller]
+            pub fn region(self, ranges: [Range<usize>; N]) -> Self {
+                $view { layout: self.layout.region(ranges), borrow: PhantomData }
+            }
+
+            /// The parts before and from `index` along `axis`. Panics if that is past the extent.
+            #[inline(always)]
+            #[track_caller]
+            pub fn split_at(self, axis: usize, index: usize) -> (Self, Self) {
+                let (before, after) = (0..index, index..self.layout.shape[axis]);
+                let part =
+                    |range| $view { layout: self.layout.slice(axis, range), borrow: PhantomData };
+                (part(before), part(after))
+            }
+
+            /// Every `step`-th element along `axis`. Panics if `step` is zero.
+            #[inline]
+            #[track_caller]
+            pub fn step_by(self, axis: usize, step: usize) -> Self {
+                $view { layout: self.layout.step_by(axis, step), borrow: PhantomData }
+            }
+
+            /// The part at `index` along `axis`, without that axis. Panics if that lies outside the view.
+            #[inline(always)]
+            #[track_caller]
+            pub fn index_axis<const M: usize>(self, axis: usize, index: usize) -> $view<'a, T, M> {
+                $view { layout: self.layout.index_axis(axis, index), borrow: PhantomData }
+            }
+
+            /// The same elements with `M − N` axes of extent one before axis `at`. Panics if `at > N`.
+            #[inline]
+            #[track_caller]
+            pub fn insert_axes<const M: usize>(self, at: usize) -> $view<'a, T, M> {
+                $view { layout: self.layout.insert_axes(at), borrow: PhantomData }
+            }
+
+            /// The view whose axis `i` is axis `axes[i]` of this one. Panics unless that is a permutation.
+            #[inline]
+            #[track_caller]
+            pub fn permute(self, axes: [usize; N]) -> Self {
+                $view { layout: self.layout.permute(axes), borrow: PhantomData }
+            }
+        }
+
+        impl<T: Copy, const N: usize> core::ops::Index<[usize; N]> for $view<'_, T, N> {
+            type Output = T;
+
+            #[inline(always)]
+            #[track_caller]
+            fn index(&self, index: [usize; N]) -> &T {
+                // SAFETY: `element` checks the index, and the view borrows that element.
+                unsafe { &*self.layout.element(index).cast() }
+            }
+        }
+
+        impl<T: Item, const N: usize> core::fmt::Debug for $view<'_, T, N> {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_struct(stringify!($view))
+                    .field("shape", &self.shape())
+                    .field("strides", &self.strides())
+                    .finish()
+            }
+        }
+    };
+}
+
+pub(super) use view_methods;
