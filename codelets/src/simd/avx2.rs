@@ -15,6 +15,21 @@ pub(crate) struct Int(__m256i);
 #[derive(Clone, Copy)]
 pub(crate) struct Mask(__m256);
 
+/// For each byte, the positions of its set bits.
+static SET_LANES: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let (mut rest, mut found) = (byte, 0);
+        while rest != 0 {
+            table[byte][found] = usize::trailing_zeros(rest) as u8;
+            (rest, found) = (rest & (rest - 1), found + 1);
+        }
+        byte += 1;
+    }
+    table
+};
+
 impl Avx2 {
     pub(super) fn detect() -> Option<Self> {
         super::cpuid::has_avx2().then_some(Self(()))
@@ -58,6 +73,9 @@ impl Isa for Avx2 {
         unsafe fn read_u16_partial(self, from: *const u16, count: usize) -> Int { Int(_mm256_cvtepu16_epi32(self.read_halves(from, count))) }
         unsafe fn stream_f32(self, to: *mut f32, value: Float) { _mm256_stream_ps(to, value.0) }
         fn stream_fence(self) { _mm_sfence() }
+        fn compress(self, value: Float, bits: u32) -> Float {
+            value.permute(Int(_mm256_cvtepu8_epi32(_mm_loadl_epi64(SET_LANES[bits as usize & 0xFF].as_ptr().cast()))))
+        }
         fn transpose(self, rows: &mut [Float]) {
             let rows = &mut rows[..8];
             let mut quarters = [_mm256_setzero_ps(); 8];

@@ -49,6 +49,7 @@ impl Isa for Avx512 {
         }
         unsafe fn write_f32_partial(self, to: *mut f32, value: Float, count: usize) { _mm512_mask_storeu_ps(to, self.first_lanes(count).0, value.0) }
         unsafe fn stream_f32(self, to: *mut f32, value: Float) { _mm512_stream_ps(to, value.0) }
+        fn compress(self, value: Float, bits: u32) -> Float { Float(_mm512_maskz_compress_ps(bits as u16, value.0)) }
         fn stream_fence(self) { _mm_sfence() }
     }
 

@@ -116,6 +116,17 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
         self.to_vector(lanes)
     }
 
+    /// Moves the lanes whose bit is set to the front, in order. The lanes after them hold anything.
+    #[inline(always)]
+    fn compress(self, value: Self::Float, bits: u32) -> Self::Float {
+        let (mut lanes, mut kept) = (self.to_array(value), 0);
+        for lane in 0..Self::LANES {
+            lanes[kept] = lanes[lane];
+            kept += (bits >> lane & 1) as usize;
+        }
+        self.to_vector(lanes)
+    }
+
     /// Transposes the square that the first `LANES` of `rows` form.
     #[inline(always)]
     fn transpose(self, rows: &mut [Self::Float]) {

@@ -38,8 +38,6 @@ mod memory;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 mod neon;
 mod portable;
-#[cfg(test)]
-mod tests;
 
 /// What a kernel needs in scope.
 pub(crate) mod prelude {
@@ -48,6 +46,7 @@ pub(crate) mod prelude {
     pub(crate) use super::level::Level;
     pub(crate) use super::math;
     pub(crate) use super::memory::Memory;
+    pub(crate) use super::rows::{read_row, write_row};
 }
 
 /// Evaluates `$body` with `$isa` bound to the level's back end, and its target features on.
@@ -100,3 +99,7 @@ macro_rules! with_element {
         }
     };
 }
+
+mod rows;
+#[cfg(test)]
+mod tests;

@@ -68,6 +68,10 @@ fn shuffles_move_the_right_lanes() {
         expect(isa, a.unzip(b).0, |i| both(2 * i));
         expect(isa, a.unzip(b).1, |i| both(2 * i + 1));
         expect(isa, a.permute(isa.lane_numbers() * isa.splat_int(7)), |i| A[i * 7 % n]);
+        for bits in (0..1u32 << n).step_by(if n > 8 { 37 } else { 1 }) {
+            let kept: Vec<f32> = (0..n).filter(|i| bits >> i & 1 == 1).map(|i| A[i]).collect();
+            assert_eq!(isa.to_array(isa.compress(a, bits))[..kept.len()], kept);
+        }
         let offsets: [u32; 16] = core::array::from_fn(|i| (i as u32 * 5 + 3) % 16);
         // SAFETY: there are sixteen offsets, each within `A`.
         expect(isa, unsafe { isa.gather(A.as_ptr(), offsets.as_ptr()) }, |i| {

@@ -1,0 +1,3 @@
+//! The `beam` codelets.
+
+fn main() {}

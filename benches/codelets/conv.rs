@@ -1,0 +1,3 @@
+//! The `conv` codelets.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The `ctc` codelets.
+
+fn main() {}

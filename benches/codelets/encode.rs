@@ -1,0 +1,3 @@
+//! The `encode` codelets.
+
+fn main() {}

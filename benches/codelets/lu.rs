@@ -1,0 +1,3 @@
+//! The `lu` codelets.
+
+fn main() {}

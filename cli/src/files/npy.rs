@@ -1,0 +1,62 @@
+//! NumPy `.npy` files.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use npyz::{DType, NpyFile, Order, TypeChar};
+
+use super::tensor::{Tensor, Values, narrow, with_values};
+
+pub fn read(path: &Path) -> Result<Tensor> {
+    super::about(path, || parse(&std::fs::read(path)?))
+}
+
+/// Takes f16, f32 and f64, and 32-bit and 64-bit integers, in either order. All but f16 become f32.
+pub fn parse(bytes: &[u8]) -> Result<Tensor> {
+    let file = NpyFile::new(bytes).context("not a readable .npy file")?;
+    let shape = file
+        .shape()
+        .iter()
+        .map(|&extent| usize::try_from(extent))
+        .collect::<Result<Vec<_>, _>>()?;
+    let DType::Plain(dtype) = file.dtype() else {
+        bail!("the elements are records, expected numbers")
+    };
+    let needed =
+        shape.iter().fold(dtype.size_field(), |bytes, &extent| bytes.saturating_mul(extent as u64));
+    ensure!(
+        needed <= bytes.len() as u64,
+        "the file is cut short: its shape {shape:?} needs {needed} bytes"
+    );
+    let order = file.order();
+    let cut_short = "the file is cut short";
+    let mut values = match (dtype.type_char(), dtype.size_field()) {
+        (TypeChar::Float, 2) => Values::F16(file.into_vec().context(cut_short)?),
+        (TypeChar::Float, 4) => Values::F32(file.into_vec().context(cut_short)?),
+        (TypeChar::Float, 8) => Values::F32(narrow(file.into_vec().context(cut_short)?)?),
+        (TypeChar::Int, 4) => Values::F32(
+            file.into_vec::<i32>().context(cut_short)?.iter().map(|&value| value as f32).collect(),
+        ),
+        (TypeChar::Int, 8) => Values::F32(
+            file.into_vec::<i64>().context(cut_short)?.iter().map(|&value| value as f32).collect(),
+        ),
+        _ => {
+            bail!("the element type is {dtype}, expected float16, float32, float64, int32 or int64")
+        }
+    };
+    if order == Order::Fortran {
+        with_values!(&mut values, |values| *values = to_row_major(values, &shape));
+    }
+    Ok(Tensor { shape, values })
+}
+
+fn to_row_major<T: Copy>(column_major: &[T], shape: &[usize]) -> Vec<T> {
+    let source = |mut index: usize| {
+        shape.iter().rev().fold(0, |source, &extent| {
+            let coordinate = index % extent;
+            index /= extent;
+            source * extent + coordinate
+        })
+    };
+    (0..column_major.len()).map(|index| column_major[source(index)]).collect()
+}

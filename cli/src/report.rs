@@ -1,0 +1,84 @@
+//! What a command prints: lines for people, or one JSON object.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use tilekit::Level;
+
+use crate::flags::RunFlags;
+use crate::session::Timing;
+
+/// Collects both forms of a result, and prints the one that the flags ask for.
+pub struct Report {
+    json: bool,
+    fields: Map<String, Value>,
+    lines: Vec<String>,
+    summary: String,
+}
+
+impl Report {
+    pub fn new(flags: &RunFlags, level: Level, seconds: f64) -> Self {
+        let threads = if flags.threads == 1 { "thread" } else { "threads" };
+        let summary = format!(
+            "{:.2?} on {level}, {} {threads}",
+            Duration::from_secs_f64(seconds),
+            flags.threads
+        );
+        let mut report = Self { json: flags.json, fields: Map::new(), lines: Vec::new(), summary };
+        report.field("isa", level.name()).field("threads", flags.threads).field("seconds", seconds);
+        report
+    }
+
+    /// Adds a field to the JSON object.
+    pub fn field(&mut self, name: &str, value: impl Into<Value>) -> &mut Self {
+        self.fields.insert(name.into(), value.into());
+        self
+    }
+
+    /// Adds a line for people.
+    pub fn line(&mut self, line: impl Display) -> &mut Self {
+        self.lines.push(line.to_string());
+        self
+    }
+
+    /// Adds the scratch size and, if the run was profiled for `--explain`, the plan and its steps.
+    pub fn plan(
+        &mut self,
+        scratch_bytes: usize,
+        timing: &Timing,
+        plan: impl Display,
+        estimate: impl Display,
+        program: impl Display,
+    ) -> &mut Self {
+        self.summary += &format!(", {scratch_bytes} bytes of scratch");
+        if let Some(profile) = &timing.profile {
+            let explanation = format!("{plan}\n\n{estimate}\n\n{program}\n\n{profile}\n");
+            self.line(&explanation).field("explain", explanation);
+        }
+        self.field("scratch_bytes", scratch_bytes)
+    }
+
+    pub fn finish(mut self) -> String {
+        if self.json {
+            return Value::Object(self.fields).to_string();
+        }
+        self.lines.push(self.summary);
+        self.lines.join("\n")
+    }
+}
+
+/// A JSON number, or one of the strings `"inf"`, `"-inf"` and `"nan"`.
+pub fn number(value: impl Into<f64>) -> Value {
+    match value.into() {
+        value if value.is_finite() => value.into(),
+        value => value.to_string().to_lowercase().into(),
+    }
+}
+
+/// A user's text for a terminal: control characters are shown as escapes.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}

@@ -1,0 +1,60 @@
+//! Planned SIMD kernels for CPUs.
+//!
+//! Every operation has a one-call form that plans and allocates, and a planned form that borrows
+//! its output and scratch: build its `Params`, make a `Plan` under some [`Options`], then run the
+//! plan in a [`Context`] as often as you like. Tensors are borrowed [`View`]s of `f32`,
+//! [`f16`](struct@f16) or [`bf16`]. The instruction set is chosen at run time.
+//!
+//! Add this to your `Cargo.toml`, or debug builds run the kernels unoptimised:
+//!
+//! ```toml
+//! [profile.dev.package.tilekit-codelets]
+//! opt-level = 3
+//! ```
+#![deny(unsafe_code)]
+#![cfg_attr(
+    not(all(
+        feature = "ctc",
+        feature = "beam",
+        feature = "lu",
+        feature = "conv",
+        feature = "encode"
+    )),
+    allow(dead_code, unused_imports, reason = "each operation uses only a part of the scheduler")
+)]
+
+mod error;
+#[allow(dead_code)]
+mod estimate;
+#[allow(dead_code)]
+mod options;
+#[allow(dead_code, unused_imports)]
+mod schedule;
+
+#[cfg(feature = "beam")]
+pub mod beam;
+#[cfg(feature = "conv")]
+pub mod conv;
+#[cfg(feature = "ctc")]
+pub mod ctc;
+#[cfg(feature = "encode")]
+pub mod encode;
+#[cfg(feature = "beam")]
+pub mod hotword;
+#[cfg(feature = "lu")]
+pub mod lu;
+#[cfg(feature = "ngram")]
+pub mod ngram;
+pub mod text;
+
+pub use error::{Error, Result};
+pub use estimate::{Estimate, PhaseCost};
+pub use options::Options;
+#[cfg(feature = "rayon")]
+pub use schedule::Rayon;
+pub use schedule::{Context, Executor, Profile, Progress, Serial, StepTime};
+/// The vertices that the operations are made of.
+pub use tilekit_codelets as codelets;
+pub use tilekit_codelets::{
+    ArgumentError, Element, ElementType, Fault, Floats, FloatsMut, Level, View, ViewMut, bf16, f16,
+};

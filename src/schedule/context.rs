@@ -1,0 +1,86 @@
+//! What a caller lends to a run.
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use super::{Arena, Executor, Profile, Runner, Serial};
+use crate::{ArgumentError, Result};
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The tiles that have finished.
+    pub done: u64,
+    /// The tiles of the whole program.
+    pub total: u64,
+}
+
+pub(super) type Monitor<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
+
+/// The scratch and the threads that a plan runs with. It serves any number of runs, of any plans.
+pub struct Context<'a> {
+    scratch: &'a mut [u8],
+    executor: &'a dyn Executor,
+    profile: Option<&'a mut Profile>,
+    monitor: Option<Monitor<'a>>,
+    shuffle: Option<u64>,
+}
+
+impl<'a> Context<'a> {
+    /// Runs on the calling thread. `scratch` needs at least the plan's `scratch_bytes()`, and may
+    /// have any alignment and any contents.
+    pub fn new(scratch: &'a mut [u8]) -> Self {
+        Self { scratch, executor: &Serial, profile: None, monitor: None, shuffle: None }
+    }
+
+    /// Takes threads from `executor`, up to the number that the plan was made for.
+    #[must_use]
+    pub fn executor(self, executor: &'a dyn Executor) -> Self {
+        Self { executor, ..self }
+    }
+
+    /// Records the time of each step of the latest run in `profile`. This allocates.
+    #[must_use]
+    pub fn profile(self, profile: &'a mut Profile) -> Self {
+        Self { profile: Some(profile), ..self }
+    }
+
+    /// Calls `monitor` after each tile, from the thread that ran it. If it breaks, the run ends
+    /// with [`Error::Cancelled`](crate::Error::Cancelled).
+    #[must_use]
+    pub fn monitor(self, monitor: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
+        Self { monitor: Some(monitor), ..self }
+    }
+
+    /// Hands out each compute set's tiles in an order drawn from `seed`. Results do not depend on
+    /// the order; this lets a test or a fuzzer check that.
+    #[must_use]
+    pub fn shuffle(self, seed: u64) -> Self {
+        Self { shuffle: Some(seed), ..self }
+    }
+
+    /// Starts a run that needs `scratch_bytes`.
+    pub(crate) fn open(&mut self, scratch_bytes: usize) -> Result<(Arena<'_>, Runner<'_>)> {
+        ArgumentError::check_length("scratch", self.scratch.len(), scratch_bytes)?;
+        let mut profile = self.profile.as_deref_mut();
+        if let Some(profile) = &mut profile {
+            profile.steps.clear();
+        }
+        let runner = Runner {
+            executor: self.executor,
+            profile,
+            monitor: self.monitor,
+            shuffle: self.shuffle,
+        };
+        Ok((Arena::new(&mut self.scratch[..scratch_bytes]), runner))
+    }
+}
+
+impl fmt::Debug for Context<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("scratch_bytes", &self.scratch.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,25 @@
+//! Runs programs of compute sets on an executor. It knows no operation.
+
+mod context;
+mod executor;
+mod profile;
+mod program;
+mod run;
+mod scratch;
+#[allow(unsafe_code)]
+mod shared;
+#[cfg(test)]
+mod tests;
+
+pub use context::{Context, Progress};
+#[cfg(feature = "rayon")]
+pub use executor::Rayon;
+pub use executor::{Executor, Serial};
+pub use profile::{Profile, StepTime};
+pub(crate) use program::Program;
+pub(crate) use run::{Runner, Task};
+pub(crate) use scratch::{Arena, ScratchSize, Slots, filled, zeroed};
+pub(crate) use shared::Shared;
+
+/// The most tasks that run at once, each in a slot of its own.
+pub(crate) const MAX_SLOTS: usize = 64;

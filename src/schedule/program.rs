@@ -1,0 +1,102 @@
+//! Programs: sequences and repeats of compute sets.
+
+use std::fmt;
+
+/// A program whose compute sets are named by values of `S`. It is stored flat, a line per step.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Program<S> {
+    pub(super) lines: Vec<Line>,
+    pub(super) steps: Vec<S>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Line {
+    /// Independent tiles, then a barrier. `step` indexes the program's steps.
+    Set { step: usize, tiles: usize },
+    /// Runs the next `body` lines `count` times. A stage is a named group that runs once.
+    Group { stage: Option<&'static str>, count: usize, body: usize },
+}
+
+impl<S> Program<S> {
+    pub(crate) fn new() -> Self {
+        Self { lines: Vec::new(), steps: Vec::new() }
+    }
+
+    /// Appends a compute set, unless it has no tiles. Tiles are claimed in order: put the longest first.
+    pub(crate) fn set(&mut self, step: S, tiles: usize) -> &mut Self {
+        if tiles > 0 {
+            self.lines.push(Line::Set { step: self.steps.len(), tiles });
+            self.steps.push(step);
+        }
+        self
+    }
+
+    /// Appends a loop. A loop of one is just its body, and an empty one vanishes.
+    pub(crate) fn repeat(&mut self, count: usize, body: impl FnOnce(&mut Self)) -> &mut Self {
+        match count {
+            0 => {}
+            1 => body(self),
+            _ => self.group(None, count, body),
+        }
+        self
+    }
+
+    /// Appends a named group of steps, unless it is empty.
+    pub(crate) fn stage(&mut self, name: &'static str, body: impl FnOnce(&mut Self)) -> &mut Self {
+        self.group(Some(name), 1, body);
+        self
+    }
+
+    fn group(&mut self, stage: Option<&'static str>, count: usize, build: impl FnOnce(&mut Self)) {
+        let start = self.lines.len();
+        build(self);
+        let body = self.lines.len() - start;
+        if body > 0 {
+            self.lines.insert(start, Line::Group { stage, count, body });
+        }
+    }
+}
+
+/// The tiles that running `lines` hands out.
+pub(super) fn count_tiles(mut lines: &[Line]) -> u64 {
+    let mut total = 0u64;
+    while let Some((line, rest)) = lines.split_first() {
+        let (tiles, skipped) = match *line {
+            Line::Set { tiles, .. } => (tiles as u64, 0),
+            Line::Group { count, body, .. } => {
+                (count_tiles(&rest[..body]).saturating_mul(count as u64), body)
+            }
+        };
+        (total, lines) = (total.saturating_add(tiles), &rest[skipped..]);
+    }
+    total
+}
+
+impl<S: fmt::Display> Program<S> {
+    /// The depth and the text of each line.
+    pub(super) fn outline(&self) -> impl Iterator<Item = (usize, String)> {
+        let mut last_lines = Vec::new();
+        self.lines.iter().enumerate().map(move |(index, line)| {
+            last_lines.retain(|&last| index <= last);
+            let depth = last_lines.len();
+            let text = match *line {
+                Line::Set { step, tiles: 1 } => format!("{}: 1 tile", self.steps[step]),
+                Line::Set { step, tiles } => format!("{}: {tiles} tiles", self.steps[step]),
+                Line::Group { stage, count, body } => {
+                    last_lines.push(index + body);
+                    stage.map_or_else(|| format!("repeat {count} times"), str::to_owned)
+                }
+            };
+            (depth, text)
+        })
+    }
+}
+
+impl<S: fmt::Display> fmt::Display for Program<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("program")?;
+        self.outline().try_for_each(|(depth, text)| {
+            write!(f, "\n{:indent$}{text}", "", indent = 2 * depth + 2)
+        })
+    }
+}

@@ -1,0 +1,257 @@
+//! Hands out each tile of a program exactly once.
+//!
+//! The executor is entered once per program, so a barrier is a short spin and not a wake-up. Every
+//! tile has a ticket, in program order. A thread takes the next ticket once all earlier compute
+//! sets are done, so it only ever waits for tiles that are running, however few threads turn up.
+
+use std::fmt::Display;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use super::context::Monitor;
+use super::program::{Line, count_tiles};
+use super::{Executor, MAX_SLOTS, Profile, Program, Progress, StepTime};
+use crate::{Error, Result};
+
+/// After this many spins, a waiting thread offers its core to others.
+const SPINS_BEFORE_YIELD: u32 = 2000;
+
+/// One tile of one compute set.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Task {
+    pub(crate) tile: usize,
+    /// The tiles of its set.
+    pub(crate) tiles: usize,
+    /// How often its set has run before, over all enclosing repeats.
+    pub(crate) iteration: usize,
+    /// A number below the run's slots that no other running task has.
+    pub(crate) slot: usize,
+}
+
+/// The part of a context that runs programs.
+pub(crate) struct Runner<'a> {
+    pub(super) executor: &'a dyn Executor,
+    /// Each run appends its lines. An operation that times parts of a tile may add its own.
+    pub(crate) profile: Option<&'a mut Profile>,
+    pub(super) monitor: Option<Monitor<'a>>,
+    pub(super) shuffle: Option<u64>,
+}
+
+impl Runner<'_> {
+    /// Calls `work` for every tile of `program`, on at most `slots` threads.
+    pub(crate) fn run<S: Display + Sync>(
+        &mut self,
+        program: &Program<S>,
+        slots: usize,
+        work: &(dyn Fn(&S, Task) + Sync),
+    ) -> Result<()> {
+        let times =
+            self.run_lines(&program.lines, slots, &|step, task| work(&program.steps[step], task))?;
+        if let Some(profile) = &mut self.profile {
+            profile.steps.extend(
+                program.outline().zip(times).map(|((depth, name), time)| StepTime {
+                    depth,
+                    name,
+                    time,
+                }),
+            );
+        }
+        Ok(())
+    }
+
+    /// Runs one compute set, without the allocation of a program.
+    pub(crate) fn run_set(
+        &mut self,
+        name: &str,
+        tiles: usize,
+        slots: usize,
+        work: &(dyn Fn(Task) + Sync),
+    ) -> Result<()> {
+        let times =
+            self.run_lines(&[Line::Set { step: 0, tiles }], slots.min(tiles), &|_, task| {
+                work(task)
+            })?;
+        if let Some(profile) = &mut self.profile {
+            profile.steps.push(StepTime { depth: 0, name: name.into(), time: times[0] });
+        }
+        Ok(())
+    }
+
+    /// Gives the time of each line if the run is profiled.
+    fn run_lines(
+        &self,
+        lines: &[Line],
+        slots: usize,
+        work: &(dyn Fn(usize, Task) + Sync),
+    ) -> Result<Vec<Duration>> {
+        let run = Run {
+            lines,
+            work,
+            monitor: self.monitor,
+            shuffle: self.shuffle,
+            clock: self.profile.is_some().then(|| Clock::new(lines.len())),
+            total: count_tiles(lines),
+            next: AtomicU64::new(0),
+            done: AtomicU64::new(0),
+            stopped: AtomicBool::new(false),
+        };
+        let slots = slots.min(MAX_SLOTS);
+        if slots > 1 {
+            let joined = AtomicUsize::new(0);
+            self.executor.run(slots, &|| {
+                if let Ok(slot) =
+                    joined.fetch_update(Relaxed, Relaxed, |slot| (slot < slots).then_some(slot + 1))
+                {
+                    run.take_part(slot);
+                }
+            });
+        }
+        if run.done.load(Acquire) < run.total {
+            run.take_part(0);
+        }
+        // A panic that the executor swallowed also ends here.
+        if run.stopped.load(Acquire) {
+            return Err(Error::Cancelled);
+        }
+        Ok(run.clock.map(|clock| clock.times(lines)).unwrap_or_default())
+    }
+}
+
+struct Run<'a> {
+    lines: &'a [Line],
+    work: &'a (dyn Fn(usize, Task) + Sync),
+    monitor: Option<Monitor<'a>>,
+    shuffle: Option<u64>,
+    clock: Option<Clock>,
+    total: u64,
+    next: AtomicU64,
+    done: AtomicU64,
+    stopped: AtomicBool,
+}
+
+/// Stops the run when dropped, so that nobody waits for a thread that has panicked.
+struct Stop<'a>(&'a AtomicBool);
+
+impl Drop for Stop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+impl Run<'_> {
+    fn take_part(&self, slot: usize) {
+        let stop = Stop(&self.stopped);
+        if self.walk(0..self.lines.len(), 0, slot, &mut 0).is_some() {
+            std::mem::forget(stop);
+        }
+    }
+
+    /// Gives `None` once the run is stopped. `first` is the first ticket of the next compute set.
+    fn walk(
+        &self,
+        mut lines: std::ops::Range<usize>,
+        iteration: usize,
+        slot: usize,
+        first: &mut u64,
+    ) -> Option<()> {
+        while let Some(line) = lines.next() {
+            match self.lines[line] {
+                Line::Set { step, tiles } => {
+                    let end = *first + tiles as u64;
+                    while let Some(ticket) = self.claim(*first, end)? {
+                        let tile = self.tile_of(ticket - *first, tiles, end);
+                        (self.work)(step, Task { tile, tiles, iteration, slot });
+                        self.finish(line, end)?;
+                    }
+                    *first = end;
+                }
+                Line::Group { count, body, .. } => {
+                    for pass in 0..count {
+                        self.walk(
+                            line + 1..line + 1 + body,
+                            iteration * count + pass,
+                            slot,
+                            first,
+                        )?;
+                    }
+                    lines.start += body;
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// Waits for the tickets before `first` to be done, then takes one before `end` if any is left.
+    fn claim(&self, first: u64, end: u64) -> Option<Option<u64>> {
+        let mut spins = 0;
+        while !self.stopped.load(Relaxed) {
+            if self.done.load(Acquire) >= first {
+                return Some(
+                    self.next
+                        .fetch_update(Relaxed, Relaxed, |next| (next < end).then_some(next + 1))
+                        .ok(),
+                );
+            }
+            if spins < SPINS_BEFORE_YIELD {
+                spins += 1;
+                std::hint::spin_loop();
+            } else {
+                std::thread::yield_now();
+            }
+        }
+        None
+    }
+
+    fn tile_of(&self, position: u64, tiles: usize, end: u64) -> usize {
+        let Some(seed) = self.shuffle else { return position as usize };
+        // Multiplying by a prime that is not a factor of the tile count permutes the tiles.
+        let offset = (seed ^ end).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 20;
+        let prime: u128 =
+            [(1 << 61) - 1, (1 << 62) - 57, (1 << 63) - 25, (1 << 64) - 59][offset as usize % 4];
+        ((u128::from(position) * prime + u128::from(offset / 4)) % tiles as u128) as usize
+    }
+
+    fn finish(&self, line: usize, end: u64) -> Option<()> {
+        let done = self.done.fetch_add(1, AcqRel) + 1;
+        if let Some(clock) = self.clock.as_ref().filter(|_| done == end) {
+            clock.lap(line);
+        }
+        self.monitor.map_or(Some(()), |monitor| {
+            monitor(Progress { done, total: self.total }).continue_value()
+        })
+    }
+}
+
+/// Charges the time between the ends of two compute sets to the later one.
+struct Clock {
+    start: Instant,
+    last_lap: AtomicU64,
+    nanos: Vec<AtomicU64>,
+}
+
+impl Clock {
+    fn new(lines: usize) -> Self {
+        Self {
+            nanos: (0..lines).map(|_| AtomicU64::new(0)).collect(),
+            last_lap: AtomicU64::new(0),
+            start: Instant::now(),
+        }
+    }
+
+    fn lap(&self, line: usize) {
+        let now = self.start.elapsed().as_nanos() as u64;
+        self.nanos[line]
+            .fetch_add(now.saturating_sub(self.last_lap.fetch_max(now, Relaxed)), Relaxed);
+    }
+
+    fn times(&self, lines: &[Line]) -> Vec<Duration> {
+        let time = |(index, line): (usize, &Line)| {
+            let body = if let Line::Group { body, .. } = *line { body } else { 0 };
+            Duration::from_nanos(
+                self.nanos[index..=index + body].iter().map(|nanos| nanos.load(Relaxed)).sum(),
+            )
+        };
+        lines.iter().enumerate().map(time).collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! Lends disjoint regions of one view to the tasks of a run. This is the library's only `unsafe`.
+//!
+//! Tasks work out their regions from their tile numbers. Each loan is checked against the others
+//! at run time, so a mistake in a planner is a panic and never a data race.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tilekit_codelets::Item;
+
+use super::MAX_SLOTS;
+use crate::{View, ViewMut};
+
+/// A task may hold this many loans of one view at once.
+const LOANS_PER_TASK: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+struct Claim<const N: usize> {
+    bounds: [(usize, usize); N],
+    exclusive: bool,
+}
+
+impl<const N: usize> Claim<N> {
+    fn conflicts_with(&self, other: &Self) -> bool {
+        let meet = |(a, b): (&(usize, usize), &(usize, usize))| a.0.max(b.0) < a.1.min(b.1);
+        (self.exclusive || other.exclusive) && self.bounds.iter().zip(&other.bounds).all(meet)
+    }
+}
+
+/// Invariant: the first `count` claims are initialised. The rest are not, so a new ledger is free.
+struct Ledger<const N: usize> {
+    claims: [MaybeUninit<Claim<N>>; LOANS_PER_TASK * MAX_SLOTS],
+    count: usize,
+}
+
+impl<const N: usize> Ledger<N> {
+    fn open(&self) -> &[Claim<N>] {
+        // SAFETY: the first `count` claims are initialised.
+        unsafe { self.claims[..self.count].assume_init_ref() }
+    }
+}
+
+/// A mutable view that tasks borrow regions of.
+pub(crate) struct Shared<'a, T: Item, const N: usize> {
+    whole: ViewMut<'a, T, N>,
+    ledger: Mutex<Ledger<N>>,
+}
+
+/// A region of a [`Shared`] view, held until dropped.
+pub(crate) struct Loan<'s, T: Item, const N: usize, const EXCLUSIVE: bool> {
+    region: ViewMut<'s, T, N>,
+    claim: Claim<N>,
+    ledger: &'s Mutex<Ledger<N>>,
+}
+
+fn lock<const N: usize>(ledger: &Mutex<Ledger<N>>) -> MutexGuard<'_, Ledger<N>> {
+    // The ledger is whole even if a refused loan panicked while holding it.
+    ledger.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a, T: Item + Send + Sync, const N: usize> Shared<'a, T, N> {
+    #[inline]
+    pub(crate) fn new(whole: impl Into<ViewMut<'a, T, N>>) -> Self {
+        let ledger = Ledger { claims: [const { MaybeUninit::uninit() }; _], count: 0 };
+        Self { whole: whole.into(), ledger: Mutex::new(ledger) }
+    }
+
+    pub(crate) fn shape(&self) -> [usize; N] {
+        self.whole.shape()
+    }
+
+    /// Takes the view back.
+    pub(crate) fn into_inner(self) -> ViewMut<'a, T, N> {
+        self.whole
+    }
+
+    /// Borrows a region to read. Panics if a task is writing any of it.
+    pub(crate) fn read(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, false> {
+        self.lend(ranges)
+    }
+
+    /// Borrows a region to write. Panics if a task holds any of it.
+    pub(crate) fn write(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, true> {
+        self.lend(ranges)
+    }
+
+    /// Borrows `range` along `axis`, and all of the other axes, to read.
+    pub(crate) fn read_along(&self, axis: usize, range: Range<usize>) -> Loan<'_, T, N, false> {
+        self.lend(self.along(axis, range))
+    }
+
+    /// Borrows `range` along `axis`, and all of the other axes, to write.
+    pub(crate) fn write_along(&self, axis: usize, range: Range<usize>) -> Loan<'_, T, N, true> {
+        self.lend(self.along(axis, range))
+    }
+
+    fn along(&self, axis: usize, range: Range<usize>) -> [Range<usize>; N] {
+        let mut ranges = self.shape().map(|extent| 0..extent);
+        ranges[axis] = range;
+        ranges
+    }
+
+    fn lend<const EXCLUSIVE: bool>(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, EXCLUSIVE> {
+        let claim = Claim {
+            bounds: ranges.each_ref().map(|range| (range.start, range.end)),
+            exclusive: EXCLUSIVE,
+        };
+        let mut ledger = lock(&self.ledger);
+        assert!(
+            !ledger.open().iter().any(|open| open.conflicts_with(&claim)),
+            "two tasks asked for the same memory"
+        );
+        // SAFETY: no open loan conflicts with this one, and none can until it is dropped. A mutable
+        // view's distinct indices are distinct elements. Only an exclusive loan gives write access.
+        let region = unsafe { self.whole.region_unchecked(ranges) };
+        let count = ledger.count;
+        ledger.claims[count].write(claim);
+        ledger.count += 1;
+        Loan { region, claim, ledger: &self.ledger }
+    }
+}
+
+impl<T: Item, const N: usize> Loan<'_, T, N, false> {
+    pub(crate) fn view(&self) -> View<'_, T, N> {
+        self.region.as_view()
+    }
+}
+
+impl<T: Item, const N: usize> Loan<'_, T, N, true> {
+    pub(crate) fn view(&mut self) -> ViewMut<'_, T, N> {
+        self.region.reborrow()
+    }
+}
+
+impl<T: Copy, const N: usize> Loan<'_, T, N, false> {
+    /// Panics if the region has gaps.
+    pub(crate) fn slice(&self) -> &[T] {
+        self.view().as_slice().expect("the region has no gaps")
+    }
+}
+
+impl<T: Copy, const N: usize> Loan<'_, T, N, true> {
+    /// Panics if the region has gaps.
+    pub(crate) fn slice(&mut self) -> &mut [T] {
+        self.view().into_slice().expect("the region has no gaps")
+    }
+}
+
+impl<T: Item, const N: usize, const EXCLUSIVE: bool> Drop for Loan<'_, T, N, EXCLUSIVE> {
+    fn drop(&mut self) {
+        let mut ledger = lock(self.ledger);
+        if let Some(position) = ledger.open().iter().position(|open| *open == self.claim) {
+            ledger.count -= 1;
+            ledger.claims[position] = ledger.claims[ledger.count];
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The `ctc` reference and checks.

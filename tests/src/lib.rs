@@ -1,0 +1,22 @@
+//! Plain f64 references, and the differential checks that the property tests and the fuzz targets share.
+
+pub mod allocator;
+pub mod cases;
+pub mod data;
+#[cfg(unix)]
+pub mod guard;
+pub mod runs;
+pub mod tensor;
+
+#[cfg(feature = "beam")]
+pub mod beam;
+#[cfg(feature = "conv")]
+pub mod conv;
+#[cfg(feature = "ctc")]
+pub mod ctc;
+#[cfg(feature = "encode")]
+pub mod encode;
+#[cfg(feature = "lu")]
+pub mod lu;
+#[cfg(feature = "ngram")]
+pub mod ngram;

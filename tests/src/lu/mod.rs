@@ -1,0 +1,1 @@
+//! The `lu` reference and checks.

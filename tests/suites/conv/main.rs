@@ -1,0 +1,1 @@
+//! The `conv` tests.
