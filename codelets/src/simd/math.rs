@@ -27,7 +27,13 @@ pub(crate) fn exp_reduced<I: Isa>(isa: I, x: I::Float) -> I::Float {
 /// `exp(x)` for `x ≤ 88`, within 2e-7 relative. Zero below [`EXP_FLOOR`], for −∞ and for NaN.
 #[inline(always)]
 pub(crate) fn exp<I: Isa>(isa: I, x: I::Float) -> I::Float {
-    let in_range = x.ge(isa.splat(EXP_FLOOR));
+    exp_above(isa, x, EXP_FLOOR)
+}
+
+/// [`exp`] with a higher floor.
+#[inline(always)]
+pub(crate) fn exp_above<I: Isa>(isa: I, x: I::Float, floor: f32) -> I::Float {
+    let in_range = x.ge(isa.splat(floor));
     let rounded = x.mul_add(isa.splat(LOG2_E), isa.splat(ROUNDER));
     let power = rounded - isa.splat(ROUNDER);
     let rest = power.neg_mul_add(isa.splat(LN_2_LOW), power.neg_mul_add(isa.splat(LN_2_HIGH), x));

@@ -167,6 +167,24 @@ impl<T: Item, const N: usize> Layout<T, N> {
 
     #[inline]
     #[track_caller]
+    pub(super) fn split_axis<const M: usize>(
+        self,
+        axis: usize,
+        [outer, inner]: [usize; 2],
+    ) -> Layout<T, M> {
+        const { assert!(M == N + 1, "splitting adds one axis") };
+        assert!(
+            outer.checked_mul(inner) == Some(self.shape[axis]),
+            "the factors do not give the extent"
+        );
+        let mut split = self.insert_axes::<M>(axis);
+        (split.shape[axis], split.shape[axis + 1]) = (outer, inner);
+        split.strides[axis] = self.strides[axis].saturating_mul(inner);
+        split
+    }
+
+    #[inline]
+    #[track_caller]
     pub(super) fn permute(self, axes: [usize; N]) -> Self {
         assert!((0..N).all(|axis| axes.contains(&axis)), "the axes are not a permutation");
         Self {
@@ -288,6 +306,17 @@ macro_rules! view_methods {
             #[track_caller]
             pub fn insert_axes<const M: usize>(self, at: usize) -> $view<'a, T, M> {
                 $view { layout: self.layout.insert_axes(at), borrow: PhantomData }
+            }
+
+            /// The same elements with `axis` as two axes, `[outer, inner]`. Panics unless their product is its extent.
+            #[inline]
+            #[track_caller]
+            pub fn split_axis<const M: usize>(
+                self,
+                axis: usize,
+                extents: [usize; 2],
+            ) -> $view<'a, T, M> {
+                $view { layout: self.layout.split_axis(axis, extents), borrow: PhantomData }
             }
 
             /// The view whose axis `i` is axis `axes[i]` of this one. Panics unless that is a permutation.

@@ -35,6 +35,23 @@ impl<T: Item, const N: usize> Clone for View<'_, T, N> {
 
 view_methods!(View);
 
+impl<T: Item, const N: usize> View<'_, T, N> {
+    /// The view with its axes of extent one repeated to fill `shape`. Panics if another axis differs,
+    /// or past `isize::MAX` elements.
+    #[inline]
+    #[track_caller]
+    pub fn broadcast(mut self, shape: [usize; N]) -> Self {
+        assert!(element_count(shape) <= isize::MAX as usize, "the view would be too large");
+        for axis in 0..N {
+            if self.layout.shape[axis] != shape[axis] {
+                assert!(self.layout.shape[axis] == 1, "only an axis of extent one can repeat");
+                (self.layout.shape[axis], self.layout.strides[axis]) = (shape[axis], 0);
+            }
+        }
+        self
+    }
+}
+
 impl<'a, T: Copy, const N: usize> View<'a, T, N> {
     /// Views all of `data` in row-major order.
     ///

@@ -10,6 +10,8 @@ fn views_name_the_right_elements() {
     assert_eq!(cube.index_axis::<2>(1, 2).row(1), [20, 21, 22, 23]);
     assert_eq!(cube.step_by(2, 3).shape(), [2, 3, 2]);
     assert_eq!(cube.insert_axes::<5>(1)[[1, 0, 0, 2, 1]], 21);
+    assert_eq!(cube.split_axis::<4>(2, [2, 2])[[1, 0, 1, 1]], 15);
+    assert_eq!(cube.slice(1, 2..3).broadcast([2, 9, 4])[[1, 8, 1]], 21);
     assert_eq!(cube.split_at(0, 1).1.as_slice(), Some(&data[12..]));
     assert_eq!(cube.slice(2, 0..3).as_slice(), None);
 }
