@@ -26,6 +26,8 @@
 mod error;
 #[allow(dead_code)]
 mod estimate;
+#[cfg(feature = "arbitrary")]
+mod fuzzing;
 #[allow(dead_code)]
 mod options;
 #[allow(dead_code, unused_imports)]

@@ -77,6 +77,7 @@ impl Case {
                     Dtype::F64 => widen::<f64>(view.data()),
                     Dtype::F32 => widen::<f32>(view.data()),
                     Dtype::F16 => widen::<f16>(view.data()),
+                    Dtype::BF16 => widen::<tilekit::bf16>(view.data()),
                     Dtype::I32 => widen::<i32>(view.data()),
                     Dtype::I64 => pod_collect_to_vec::<u8, i64>(view.data())
                         .into_iter()

@@ -1,0 +1,164 @@
+//! The one-hot vertex with any on and off values.
+
+use core::ops::Range;
+
+use super::indices::{BATCH, check_classes};
+use super::{Indices, OutOfRange, Scalar, ScalarsMut, Value};
+use crate::{ArgumentError, Level, ViewMut, Worker};
+
+/// The bytes that are filled with off before their on values follow, still in the first-level cache.
+const BLOCK_BYTES: usize = 16 << 10;
+
+/// Writes a window of the classes of a one-hot encoding.
+///
+/// The output is `[rows, window]`, or `[rows, window, inner]` when the classes are not the last
+/// axis. Element `[r, c, i]` is on if index `r · inner + i` names class `first_class + c`, and
+/// otherwise off. Any strides work; those that keep a row in one piece are fast.
+///
+/// Workers share the rows, or the classes when there are fewer rows than workers.
+#[derive(Debug)]
+pub struct EncodeOneHotCustomValues<'a> {
+    labels: Labels<'a>,
+    on: Value,
+    off: Value,
+    output: ScalarsMut<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Labels<'a> {
+    indices: Indices<'a>,
+    classes: u32,
+    wrap: bool,
+    first_class: u32,
+}
+
+impl<'a> EncodeOneHotCustomValues<'a> {
+    /// Checks the arguments. `classes` counts all of them, within the window or not.
+    ///
+    /// # Errors
+    /// If the counts of indices and rows differ, the window ends after the last class, there are
+    /// more than `u32::MAX` classes, the output's type does not take `on` or `off`, or
+    /// `out_of_range` refuses an index.
+    pub fn new(
+        indices: Indices<'a>,
+        classes: usize,
+        out_of_range: OutOfRange,
+        on: Value,
+        off: Value,
+        first_class: usize,
+        output: ScalarsMut<'a>,
+    ) -> Result<Self, ArgumentError> {
+        fn check<T: Scalar>(_: &ViewMut<T, 3>, on: Value, off: Value) -> Result<T, ArgumentError> {
+            on.to::<T>("on").and(off.to("off"))
+        }
+        let [rows, window, inner] = output.shape();
+        ArgumentError::check_shape("indices", [indices.len()], [rows.saturating_mul(inner)])?;
+        ArgumentError::check_limit("first_class", first_class, classes)?;
+        ArgumentError::check_limit("the window's width", window, classes - first_class)?;
+        with_scalars!(&output, |view| check(view, on, off).map(drop))?;
+        if out_of_range == OutOfRange::Error {
+            indices.check(classes)?;
+        }
+        let (classes, wrap) = (check_classes(classes)?, out_of_range == OutOfRange::Wrap);
+        let labels = Labels { indices, classes, wrap, first_class: first_class as u32 };
+        Ok(Self { labels, on, off, output })
+    }
+
+    /// Writes one worker's share of the output.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let [rows, window, inner] = self.output.shape();
+        let (rows, window) = if rows >= worker.count() {
+            (worker.share(rows, 1), 0..window)
+        } else {
+            (0..rows, worker.share(window, level.lanes()))
+        };
+        let labels = Labels {
+            indices: self.labels.indices.slice(rows.start * inner..rows.end * inner),
+            first_class: self.labels.first_class + window.start as u32,
+            ..self.labels
+        };
+        let (on, off) = (self.on, self.off);
+        with_scalars!(&mut self.output, |view| {
+            encode(level, labels, on, off, view.reborrow().region([rows, window, 0..inner]))
+        });
+    }
+}
+
+impl Labels<'_> {
+    /// Calls `hit` with the position within `positions` of each index in the window, and its column.
+    #[inline(always)]
+    fn for_each_hit(
+        &self,
+        positions: Range<usize>,
+        window: usize,
+        mut hit: impl FnMut(usize, usize),
+    ) {
+        let mut classes = [0; BATCH];
+        for start in positions.clone().step_by(BATCH) {
+            let classes = &mut classes[..BATCH.min(positions.end - start)];
+            self.indices.classes(start, self.classes, self.wrap, classes);
+            for (position, class) in (start - positions.start..).zip(classes) {
+                // A class before the window wraps to beyond it.
+                let column = class.wrapping_sub(self.first_class) as usize;
+                if column < window {
+                    hit(position, column);
+                }
+            }
+        }
+    }
+}
+
+fn encode<T: Scalar>(
+    level: Level,
+    labels: Labels,
+    on: Value,
+    off: Value,
+    mut output: ViewMut<T, 3>,
+) {
+    let [on, off] = [on, off].map(|value| value.to::<T>("").expect("`new` checked the values"));
+    if output.is_empty() {
+        return;
+    }
+    let [rows, window, inner] = output.shape();
+    let block_rows = (BLOCK_BYTES / size_of::<T>() / (window * inner)).max(1);
+    for start in (0..rows).step_by(block_rows) {
+        let end = rows.min(start.saturating_add(block_rows));
+        let mut block = output.reborrow().slice(0, start..end);
+        let positions = start * inner..end * inner;
+        if let Some(dense) = block.reborrow().into_slice().filter(|_| inner == 1) {
+            fill(level, dense, off);
+            labels.for_each_hit(positions, window, |row, column| dense[row * window + column] = on);
+        } else {
+            fill_view(level, block.reborrow(), off);
+            labels.for_each_hit(positions, window, |position, column| {
+                block[[position / inner, column, position % inner]] = on;
+            });
+        }
+    }
+}
+
+fn fill_view<T: Scalar>(level: Level, mut view: ViewMut<T, 3>, value: T) {
+    let [rows, window, inner] = view.shape();
+    for row in 0..rows {
+        let mut row = view.reborrow().index_axis::<2>(0, row);
+        if let Some(dense) = row.reborrow().into_slice() {
+            fill(level, dense, value);
+            continue;
+        }
+        for column in 0..window {
+            for position in 0..inner {
+                row[[column, position]] = value;
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn fill<T: Scalar>(level: Level, values: &mut [T], value: T) {
+    if bytemuck::bytes_of(&value).iter().all(|&byte| byte == 0) {
+        // This becomes `memset`, whose string instructions write a line without reading it first.
+        bytemuck::fill_zeroes(values);
+    } else {
+        dispatch!(level, |isa| values.fill(value));
+    }
+}

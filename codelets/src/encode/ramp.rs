@@ -1,0 +1,120 @@
+//! Computes blocks of a floating-point sequence so that each number is rounded only once.
+//!
+//! The numbers are held in an f64, then an f32, then perhaps an f16. Every step but the last rounds
+//! *to odd*: an inexact result gets a lowest bit of one. It can then never pass for a tie, so the
+//! last step rounds as if it saw the exact number.
+
+use crate::Level;
+
+/// The most numbers in a block.
+pub(super) const BLOCK: usize = 256;
+
+/// The bits of an f64's fraction that an f32 lacks.
+const DROPPED: u64 = (1 << 29) - 1;
+
+/// The narrowest type that holds every number of a sequence exactly.
+#[derive(Clone, Copy, PartialEq)]
+enum Exact {
+    F32,
+    F64,
+    Neither,
+}
+
+pub(super) struct Ramp {
+    start: f64,
+    step: f64,
+    exact: Exact,
+    /// Whether the f32 is rounded again.
+    narrows: bool,
+}
+
+/// The value of the lowest set bit, or infinity for zero.
+fn lowest_bit(value: f32) -> f64 {
+    let wide = f64::from(value).abs();
+    let significand = wide.to_bits() & ((1 << 52) - 1) | 1 << 52;
+    if value == 0.0 {
+        f64::INFINITY
+    } else {
+        wide / (significand >> significand.trailing_zeros()) as f64
+    }
+}
+
+impl Ramp {
+    /// A ramp for the positions below `len`, where a position times `step` is exact in an f64.
+    pub fn new(start: f32, step: f32, len: usize, narrows: bool) -> Self {
+        let unit = lowest_bit(start).min(lowest_bit(step));
+        let (start, step) = (f64::from(start), f64::from(step));
+        // Every number and partial sum is a multiple of the unit, and no larger than this.
+        let most = start.abs() + step.abs() * len as f64;
+        let exact = match most / unit {
+            units if units <= (1 << 24) as f64 && most <= f32::MAX.into() => Exact::F32,
+            units if units <= (1u64 << 52) as f64 => Exact::F64,
+            _ => Exact::Neither,
+        };
+        Self { start, step, exact, narrows }
+    }
+
+    /// Writes the numbers from `position` on, up to [`BLOCK`] of them.
+    #[inline(never)]
+    pub fn write(&self, level: Level, position: usize, block: &mut [f32]) {
+        // These loops are left to the compiler's vectoriser, since the back ends have no f64.
+        dispatch!(level, |isa| self.write_inline(position, block));
+    }
+
+    #[inline(always)]
+    fn write_inline(&self, position: usize, block: &mut [f32]) {
+        const COUNTS: ([f32; BLOCK], [f64; BLOCK]) = {
+            let (mut counts, mut count) = (([0.0; BLOCK], [0.0; BLOCK]), 0);
+            while count < BLOCK {
+                (counts.0[count], counts.1[count]) = (count as f32, count as f64);
+                count += 1;
+            }
+            counts
+        };
+        let (narrow_counts, counts) = &COUNTS;
+        let (start, step, first) = (self.start, self.step, position as f64);
+        let (base, len) = (start + first * step, block.len().min(BLOCK));
+        let dropped = if self.narrows { DROPPED } else { 0 };
+        match self.exact {
+            Exact::F32 => {
+                for at in 0..len {
+                    block[at] = base as f32 + narrow_counts[at] * step as f32;
+                }
+            }
+            Exact::F64 if !self.narrows => {
+                for at in 0..len {
+                    block[at] = (base + counts[at] * step) as f32;
+                }
+            }
+            Exact::F64 => {
+                for at in 0..len {
+                    block[at] = narrow(base + counts[at] * step, dropped);
+                }
+            }
+            Exact::Neither => {
+                for at in 0..len {
+                    block[at] = narrow(add_to_odd(start, (first + counts[at]) * step), dropped);
+                }
+            }
+        }
+    }
+}
+
+/// Rounds to odd if `dropped` is [`DROPPED`], and to nearest if it is zero. Numbers in the
+/// subnormal range of an f32 are exact, as multiples of the start's or the step's lowest bit.
+#[inline(always)]
+fn narrow(value: f64, dropped: u64) -> f32 {
+    let bits = value.to_bits();
+    f64::from_bits((bits | ((bits & dropped) + dropped)) & !dropped) as f32
+}
+
+#[inline(always)]
+fn add_to_odd(a: f64, b: f64) -> f64 {
+    // Knuth's two-sum: `sum + error` is exactly `a + b`.
+    let sum = a + b;
+    let b_part = sum - a;
+    let error = (a - (sum - b_part)) + (b - b_part);
+    let inexact = u64::from(error != 0.0);
+    let overshot = (sum.to_bits() ^ error.to_bits()) >> 63 & inexact;
+    f64::from_bits((sum.to_bits() - overshot) | inexact)
+}

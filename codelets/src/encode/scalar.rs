@@ -1,0 +1,190 @@
+//! The types that one-hot and iota write, and the numbers that callers give for them.
+
+use core::fmt;
+
+use crate::{ArgumentError, Element, ViewMut, bf16, f16};
+
+/// A number for a [`Scalar`] output. Every `Scalar` converts into it, and so does `f64`.
+///
+/// An integer output takes the whole numbers in its range. A floating-point output takes the
+/// nearest `f32` of a floating-point number, and the integers that an `f32` holds exactly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// An integer.
+    Int(i64),
+    /// A floating-point number.
+    Float(f64),
+}
+
+impl From<f64> for Value {
+    fn from(value: f64) -> Self {
+        Self::Float(value)
+    }
+}
+
+impl Value {
+    pub(super) fn to_int(self, argument: &'static str) -> Result<i64, ArgumentError> {
+        match self {
+            Self::Int(value) => Ok(value),
+            // The cast saturates, and `i64::MAX` is no `f64`.
+            Self::Float(value) if value as i64 != i64::MAX && value as i64 as f64 == value => {
+                Ok(value as i64)
+            }
+            Self::Float(value) => Err(ArgumentError::number(argument, value, "a 64-bit integer")),
+        }
+    }
+
+    pub(super) fn to_float(self, argument: &'static str) -> Result<f32, ArgumentError> {
+        match self {
+            Self::Float(value) => Ok(value as f32),
+            Self::Int(value) if value as f32 as i128 == value.into() => Ok(value as f32),
+            Self::Int(value) => {
+                Err(ArgumentError::value(argument, value, "a number that an f32 holds exactly"))
+            }
+        }
+    }
+
+    /// The value as a `T`.
+    ///
+    /// # Errors
+    /// If `T` does not take it. The error names `argument`.
+    pub fn to<T: Scalar>(self, argument: &'static str) -> Result<T, ArgumentError> {
+        T::from_value(self, argument)
+    }
+}
+
+mod sealed {
+    use super::{ArgumentError, ScalarsMut, Value, ViewMut};
+
+    pub trait Sealed: Copy {
+        fn from_value(value: Value, argument: &'static str) -> Result<Self, ArgumentError>;
+        fn erase(view: ViewMut<'_, Self, 3>) -> ScalarsMut<'_>;
+    }
+}
+
+/// An output type: `f32`, [`f16`](struct@f16), [`bf16`], `u8`, `u32`, `i32` or `i64`.
+pub trait Scalar:
+    sealed::Sealed + bytemuck::Pod + Into<Value> + fmt::Debug + PartialEq + Send + Sync
+{
+    /// This type as a value.
+    const TYPE: ScalarType;
+}
+
+macro_rules! scalars {
+    (floats: $($float_tag:ident $float:ident),*; ints: $($int_tag:ident $int:ident),*) => {
+        scalars!(common: $($float_tag $float,)* $($int_tag $int),*);
+        $(scalars!(one: $float_tag $float, |value| Value::Float(value.widen().into()), |value, argument| {
+            value.to_float(argument).map(Self::narrow)
+        });)*
+        $(scalars!(one: $int_tag $int, |value| Value::Int(value.into()), |value, argument| {
+            let value = value.to_int(argument)?;
+            let expected = concat!("a number in the range of ", stringify!($int));
+            value.try_into().map_err(|_| ArgumentError::value(argument, value, expected))
+        });)*
+    };
+    (one: $tag:ident $type:ident, |$own:ident| $into:expr, |$value:ident, $name:ident| $from:expr) => {
+        impl From<$type> for Value {
+            fn from($own: $type) -> Self {
+                $into
+            }
+        }
+
+        impl sealed::Sealed for $type {
+            fn from_value($value: Value, $name: &'static str) -> Result<Self, ArgumentError> {
+                $from
+            }
+
+            fn erase(view: ViewMut<'_, Self, 3>) -> ScalarsMut<'_> {
+                ScalarsMut::$tag(view)
+            }
+        }
+
+        impl Scalar for $type {
+            const TYPE: ScalarType = ScalarType::$tag;
+        }
+    };
+    (common: $($tag:ident $type:ident),*) => {
+        /// A [`Scalar`] type, as a value.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum ScalarType {
+            $(#[doc = concat!("`", stringify!($type), "`.")] $tag),*
+        }
+
+        impl ScalarType {
+            /// Every type.
+            pub const ALL: &[Self] = &[$(Self::$tag),*];
+
+            /// The bytes of one element.
+            pub const fn size(self) -> usize {
+                match self { $(Self::$tag => size_of::<$type>()),* }
+            }
+
+            /// The Rust type's name.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$tag => stringify!($type)),* }
+            }
+        }
+
+        /// A mutable view of any [`Scalar`] type, so that calls on it compile once.
+        ///
+        /// Slices and views of up to three axes convert into it. Missing last axes have extent one.
+        #[derive(Debug)]
+        #[non_exhaustive]
+        pub enum ScalarsMut<'a> {
+            $(#[doc = concat!("A view of `", stringify!($type), "`.")] $tag(ViewMut<'a, $type, 3>)),*
+        }
+
+        impl ScalarsMut<'_> {
+            /// The type of the elements.
+            pub fn scalar_type(&self) -> ScalarType {
+                match self { $(Self::$tag(_) => ScalarType::$tag),* }
+            }
+
+            /// The extents.
+            pub fn shape(&self) -> [usize; 3] {
+                match self { $(Self::$tag(view) => view.shape()),* }
+            }
+        }
+    };
+}
+
+scalars!(floats: F32 f32, F16 f16, Bf16 bf16; ints: U8 u8, U32 u32, I32 i32, I64 i64);
+
+/// Evaluates `$body` with `$view` bound to the typed view within a [`ScalarsMut`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_scalars {
+    ($scalars:expr, |$view:ident| $body:expr) => {
+        match $scalars {
+            $crate::encode::ScalarsMut::F32($view) => $body,
+            $crate::encode::ScalarsMut::F16($view) => $body,
+            $crate::encode::ScalarsMut::Bf16($view) => $body,
+            $crate::encode::ScalarsMut::U8($view) => $body,
+            $crate::encode::ScalarsMut::U32($view) => $body,
+            $crate::encode::ScalarsMut::I32($view) => $body,
+            $crate::encode::ScalarsMut::I64($view) => $body,
+            #[allow(unreachable_patterns, reason = "other crates see a non-exhaustive enum")]
+            _ => unreachable!("every scalar type is listed"),
+        }
+    };
+}
+
+impl fmt::Display for ScalarType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl<'a, T: Scalar, const N: usize> From<ViewMut<'a, T, N>> for ScalarsMut<'a> {
+    fn from(view: ViewMut<'a, T, N>) -> Self {
+        T::erase(view.insert_axes(N))
+    }
+}
+
+impl<'a, T: Scalar> From<&'a mut [T]> for ScalarsMut<'a> {
+    fn from(values: &'a mut [T]) -> Self {
+        ViewMut::from(values).into()
+    }
+}

@@ -1,0 +1,194 @@
+//! Cuts an output into tiles. Both operations only write, so its size decides everything.
+
+use std::fmt;
+
+use super::params::product;
+use super::{IotaParams, MASKED_LABEL, OneHotParams, ScalarType};
+use crate::estimate::WAKE_NANOS;
+use crate::schedule::Program;
+use crate::{ArgumentError, Estimate, Level, Options, PhaseCost, Result};
+
+const BYTES_PER_NANO: f64 = 20.0;
+
+/// A thread is worth waking for this much output, and a tile is never planned smaller.
+const TILE_BYTES: usize = 2 << 20;
+
+/// More tiles than threads let a thread that starts late take less.
+const TILES_PER_THREAD: usize = 4;
+
+/// An output this large pushes itself out of a last-level cache, so it may as well bypass it.
+const BYPASS_BYTES: usize = 24 << 20;
+
+const MAX_SPLIT: usize = 1 << 12;
+
+/// What the two plans have in common.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Tiling {
+    pub level: Level,
+    pub threads: usize,
+    pub program: Program<&'static str>,
+    bytes: usize,
+}
+
+impl Tiling {
+    fn new(name: &'static str, bytes: usize, tiles: usize, threads: usize, level: Level) -> Self {
+        let mut program = Program::new();
+        program.set(name, if bytes == 0 { 0 } else { tiles });
+        Self { level, threads: threads.min(tiles), program, bytes }
+    }
+
+    fn estimate(&self) -> Estimate {
+        let exchange = self.bytes as f64 / BYTES_PER_NANO / self.threads as f64;
+        let sync = if self.threads > 1 { WAKE_NANOS } else { 0.0 };
+        let phases = vec![PhaseCost::from_nanos("write", 0.0, exchange, sync)];
+        Estimate { phases, memory: Vec::new() }
+    }
+}
+
+fn output_bytes(shape: &[usize], output_type: ScalarType) -> Result<usize> {
+    let (elements, size) = (product(shape), output_type.size());
+    ArgumentError::check_limit("the output's length", elements, isize::MAX as usize / size)?;
+    Ok(elements * size)
+}
+
+fn wanted_tiles(bytes: usize, threads: usize) -> usize {
+    if threads == 1 { 1 } else { (bytes / TILE_BYTES).clamp(1, threads * TILES_PER_THREAD) }
+}
+
+fn pinned_split(options: &Options, field: &str, extent: usize) -> Result<Option<usize>> {
+    options.pinned_count(field, 1..=extent.clamp(1, MAX_SPLIT))
+}
+
+/// A one-hot encoding, cut by rows and by windows of classes.
+///
+/// Its fields are `parallel.rows` and `parallel.classes`.
+///
+/// ```
+/// use tilekit::encode::{OneHotParams, OneHotPlan, OutOfRange, ScalarType};
+/// use tilekit::{Context, Options, ViewMut};
+///
+/// let params = OneHotParams::new(2, 3, ScalarType::F32).out_of_range(OutOfRange::AllOff);
+/// let plan = OneHotPlan::new(&params, &Options::new())?;
+/// let mut smoothed = [0f32; 6];
+/// let output = ViewMut::new(&mut smoothed, params.output_shape())?;
+/// plan.run(&[1, -100], 0.8, 0.1, output, &mut Context::new(&mut []))?;
+/// assert_eq!(smoothed, [0.1, 0.8, 0.1, 0.1, 0.1, 0.1]);
+/// # Ok::<(), tilekit::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OneHotPlan {
+    pub(super) params: OneHotParams,
+    pub(super) row_split: usize,
+    pub(super) class_split: usize,
+    pub(super) tiling: Tiling,
+}
+
+impl OneHotPlan {
+    pub(super) const FIELDS: [&str; 2] = ["parallel.rows", "parallel.classes"];
+
+    /// Plans the encoding.
+    ///
+    /// # Errors
+    /// If the output is larger than the address space, there are more than `u32::MAX` classes, or
+    /// a constraint is refused.
+    pub fn new(params: &OneHotParams, options: &Options) -> Result<Self> {
+        let threads = options.check(&Self::FIELDS)?;
+        let OneHotParams { rows, classes, .. } = *params;
+        ArgumentError::check_limit("classes", classes, MASKED_LABEL as usize)?;
+        let bytes = output_bytes(&params.output_shape(), params.output_type)?;
+        let wanted = wanted_tiles(bytes, threads);
+        // Rows come first, since a tile of whole rows is one piece of memory.
+        let class_split = pinned_split(options, Self::FIELDS[1], classes)?;
+        let row_split = pinned_split(options, Self::FIELDS[0], rows)?
+            .unwrap_or(wanted.div_ceil(class_split.unwrap_or(1)).min(rows.max(1)));
+        let class_split = class_split.unwrap_or((wanted / row_split).clamp(1, classes.max(1)));
+        let tiling = Tiling::new("one-hot", bytes, row_split * class_split, threads, options.level);
+        Ok(Self { params: *params, row_split, class_split, tiling })
+    }
+}
+
+impl fmt::Display for OneHotPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let OneHotParams { output_type, out_of_range, .. } = self.params;
+        let shape = self.params.output_shape();
+        writeln!(f, "one-hot into {shape:?} of {output_type}, out of range: {out_of_range:?}")?;
+        writeln!(f, "  level {}, threads {}", self.level(), self.threads())?;
+        write!(f, "  parallel.rows={} parallel.classes={}", self.row_split, self.class_split)
+    }
+}
+
+/// An iota, cut into runs of elements.
+///
+/// Its fields are `parallel.elements` and `bypass_cache`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct IotaPlan {
+    pub(super) params: IotaParams,
+    split: usize,
+    pub(super) bypass_cache: bool,
+    pub(super) tiling: Tiling,
+}
+
+impl IotaPlan {
+    pub(super) const FIELDS: [&str; 2] = ["parallel.elements", "bypass_cache"];
+
+    /// Plans the sequence.
+    ///
+    /// # Errors
+    /// If the output is larger than the address space, or a constraint is refused.
+    pub fn new(params: &IotaParams, options: &Options) -> Result<Self> {
+        let threads = options.check(&Self::FIELDS)?;
+        let bytes = output_bytes(&[params.len], params.output_type)?;
+        let split = pinned_split(options, Self::FIELDS[0], params.len)?
+            .unwrap_or(wanted_tiles(bytes, threads));
+        let bypass_cache = options.pinned_flag(Self::FIELDS[1])?.unwrap_or(bytes >= BYPASS_BYTES);
+        let tiling = Tiling::new("iota", bytes, split, threads, options.level);
+        Ok(Self { params: *params, split, bypass_cache, tiling })
+    }
+}
+
+impl fmt::Display for IotaPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "iota into [{}] of {}", self.params.len, self.params.output_type)?;
+        writeln!(f, "  level {}, threads {}", self.level(), self.threads())?;
+        write!(f, "  parallel.elements={} bypass_cache={}", self.split, self.bypass_cache)
+    }
+}
+
+macro_rules! accessors {
+    ($plan:ident, $params:ident) => {
+        impl $plan {
+            /// What was planned.
+            pub fn params(&self) -> &$params {
+                &self.params
+            }
+
+            /// The instruction set.
+            pub fn level(&self) -> Level {
+                self.tiling.level
+            }
+
+            /// The most threads that a run uses.
+            pub fn threads(&self) -> usize {
+                self.tiling.threads
+            }
+
+            /// The scratch that a run needs: none.
+            pub fn scratch_bytes(&self) -> usize {
+                0
+            }
+
+            /// The expected cost of a run.
+            pub fn estimate(&self) -> Estimate {
+                self.tiling.estimate()
+            }
+
+            /// The steps of a run.
+            pub fn program(&self) -> impl fmt::Display {
+                &self.tiling.program
+            }
+        }
+    };
+}
+
+accessors!(OneHotPlan, OneHotParams);
+accessors!(IotaPlan, IotaParams);
