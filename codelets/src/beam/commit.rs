@@ -1,0 +1,99 @@
+//! Takes the oldest tokens off the beams of a stream.
+
+use super::frame::Frame;
+use super::generate_output::Token;
+use super::history::ROOT;
+use super::prefixes::{Link, Prefixes};
+use super::select_copy::Timing;
+use super::step::Step;
+use crate::ViewMut;
+
+impl Prefixes<'_> {
+    /// How many tokens all beams share, times included. A beam's last token can still move.
+    fn settled(&self) -> u32 {
+        let before_last = |link: &Link| (self.history.record(link.node).previous, link.length.saturating_sub(1));
+        let mut beams = self.beams().iter().map(before_last);
+        let (mut shared, mut length) = beams.next().unwrap_or((ROOT, 0));
+        for (mut node, _) in beams {
+            // A record comes after its predecessor, so the later of two is no ancestor of the other.
+            while node != shared && shared != ROOT {
+                if node > shared {
+                    node = self.history.record(node).previous;
+                } else {
+                    (shared, length) = (self.history.record(shared).previous, length - 1);
+                }
+            }
+        }
+        length
+    }
+
+    /// Whether a beam begins with the first `count` of `best`, continues later than they end, and
+    /// has no token of its own that is more than `delay` frames old.
+    fn agrees(&self, link: &Link, best: &[Token], count: usize, delay: u64) -> bool {
+        let mut node = link.node;
+        link.length as usize >= count
+            && (0..link.length as usize).rev().all(|position| {
+                let record = self.history.record(node);
+                node = record.previous;
+                let must_match = position < count || self.age(record) > delay;
+                let is_early = count > 0 && position == count && self.frame(record) <= best[count - 1].frame;
+                !is_early && (!must_match || best.get(position).is_some_and(|token| token.id == record.token))
+            })
+    }
+
+    /// Forgets the first `count` tokens of every beam, and pins those that are left with none.
+    fn cut(&mut self, count: u32, peaks: &mut [f32]) {
+        for (link, peak) in self.links[..self.position.count].iter_mut().zip(peaks) {
+            link.length -= count;
+            if let Some(steps) = link.length.checked_sub(1) {
+                let first = self.history.back(link.node, steps);
+                self.history.records[first as usize].previous = ROOT;
+            } else {
+                (link.node, *peak) = (ROOT, f32::INFINITY);
+            }
+        }
+    }
+}
+
+impl Step<'_> {
+    /// Moves the tokens that all beams share to the start of `tokens`, and gives their count.
+    pub fn commit_settled(&mut self, tokens: &mut [Token]) -> usize {
+        let count = self.prefixes.settled();
+        if count > 0 {
+            self.prefixes.trace(Some(0), ViewMut::from(tokens));
+            self.prefixes.cut(count, self.beams.peaks);
+        }
+        count as usize
+    }
+
+    /// Likewise for the tokens of beam `best` that are more than `delay` frames old. It drops the
+    /// beams that disagree.
+    pub fn commit_older(&mut self, best: u32, delay: u64, tokens: &mut [Token]) -> usize {
+        let length = self.prefixes.trace(Some(best), ViewMut::from(&mut *tokens));
+        let tokens = &tokens[..length];
+        let frames = self.prefixes.position.frames;
+        let count = tokens.partition_point(|token| frames - token.frame as u64 > delay);
+
+        let blank = self.settings.blank as u32;
+        let mut kept = 0;
+        for (beam, link) in self.prefixes.beams().iter().enumerate() {
+            if beam == best as usize || self.prefixes.agrees(link, tokens, count, delay) {
+                self.candidates.keys[kept] = self.beams.totals[beam];
+                (self.candidates.beams[kept], self.candidates.classes[kept]) = (beam as u32, blank);
+                kept += 1;
+            }
+        }
+        if kept < self.prefixes.count() {
+            self.copies.totals.copy_from_slice(self.beams.totals);
+            self.copies.blanks.copy_from_slice(self.beams.blanks);
+            self.copies.symbols.copy_from_slice(self.beams.symbols);
+            self.copies.peaks.copy_from_slice(self.beams.peaks);
+            self.timings.fill(Timing::Kept as u32);
+            self.update(&Frame::empty(blank), kept);
+        }
+        if count > 0 {
+            self.prefixes.cut(count as u32, self.beams.peaks);
+        }
+        count
+    }
+}

@@ -1,0 +1,72 @@
+//! The candidates that leave a prefix as it is.
+
+use core::ops::Range;
+
+use super::frame::Frame;
+use super::lanes::{Indices, NEVER, beams_of, check_padded, for_vectors};
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
+
+/// Scores the two ways for each prefix to stay as it is: a blank, or its last token once more.
+///
+/// `blanks[b] = totals[b] + y(blank)` and `repeats[b] = y(lasts[b])`, where `y` is −∞ for a pruned
+/// class. [`SelectCopy`](super::SelectCopy) adds the repeat to the paths that can take it.
+#[derive(Debug)]
+pub struct GenerateCopy<'a> {
+    pub(super) frame: &'a Frame<'a>,
+    pub(super) totals: &'a [f32],
+    pub(super) lasts: &'a [u32],
+    /// How far a scorer eases pruning for each beam's last token.
+    pub(super) reprieves: Option<&'a [f32]>,
+    pub(super) blanks: &'a mut [f32],
+    pub(super) repeats: &'a mut [f32],
+}
+
+impl<'a> GenerateCopy<'a> {
+    /// The last token of the empty prefix, and of the padding, is the blank.
+    ///
+    /// # Errors
+    /// If the arrays are not padded alike, or a last token is no class of the frame.
+    pub fn new(
+        frame: &'a Frame<'a>,
+        totals: &'a [f32],
+        lasts: &'a [u32],
+        blanks: &'a mut [f32],
+        repeats: &'a mut [f32],
+    ) -> Result<Self, ArgumentError> {
+        check_padded(&[
+            ("totals", totals.len()),
+            ("lasts", lasts.len()),
+            ("blanks", blanks.len()),
+            ("repeats", repeats.len()),
+        ])?;
+        if let Some(beam) = lasts.iter().position(|&last| last as usize >= frame.classes) {
+            let error = ArgumentError::value("lasts", lasts[beam], "a class of the frame");
+            return Err(error.at_position(beam));
+        }
+        Ok(Self { frame, totals, lasts, reprieves: None, blanks, repeats })
+    }
+
+    /// Does one worker's share of the beams.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let beams = beams_of(worker, level, self.totals.len());
+        dispatch!(level, |isa| self.compute(isa, beams));
+    }
+
+    #[inline(always)]
+    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
+        let frame = *self.frame;
+        let blank = if frame.shortfall(frame.blank) <= 0.0 { frame.score(frame.blank) } else { NEVER };
+        for_vectors!(at in beams, I, {
+            isa.store(&mut self.blanks[at..], isa.load(&self.totals[at..]) + isa.splat(blank));
+            let lasts = Indices::below(isa, isa.load_int(&self.lasts[at..]), frame.row.len());
+            let inputs = lasts.gather(isa, frame.row);
+            let reprieves = match self.reprieves {
+                Some(reprieves) => isa.load(&reprieves[at..]),
+                None => isa.zero(),
+            };
+            let kept = frame.kept(isa, inputs, reprieves);
+            isa.store(&mut self.repeats[at..], kept.select(frame.scores(isa, inputs), isa.splat(NEVER)));
+        });
+    }
+}

@@ -1,0 +1,60 @@
+//! The candidates that append one class.
+
+use core::ops::Range;
+
+use super::frame::Frame;
+use super::lanes::{NEVER, beams_of, check_padded, for_vectors};
+use super::masses::Masses;
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
+
+/// Scores every prefix with `class` appended: `keys[b] = totals[b] + y(class)`.
+///
+/// A prefix that ends in `class` already needs a blank between the two, so `blanks[b]` stands in
+/// for its total. `y` is −∞ for a pruned class.
+#[derive(Debug)]
+pub struct GenerateExtend<'a> {
+    pub(super) class: u32,
+    pub(super) score: f32,
+    pub(super) beams: Masses<&'a [f32]>,
+    pub(super) lasts: &'a [u32],
+    /// The most that a scorer can make of each extension, on top of its acoustic score.
+    pub(super) bounds: Option<&'a [f32]>,
+    pub(super) keys: &'a mut [f32],
+}
+
+impl<'a> GenerateExtend<'a> {
+    /// # Errors
+    /// If the arrays are not padded alike, or `class` is the blank or no class of the frame.
+    pub fn new(
+        frame: &Frame<'_>,
+        class: u32,
+        beams: Masses<&'a [f32]>,
+        lasts: &'a [u32],
+        keys: &'a mut [f32],
+    ) -> Result<Self, ArgumentError> {
+        frame.check_class(class)?;
+        check_padded(&[("beams", beams.checked_len()?), ("lasts", lasts.len()), ("keys", keys.len())])?;
+        let score = if frame.shortfall(class) <= 0.0 { frame.score(class) } else { NEVER };
+        Ok(Self { class, score, beams, lasts, bounds: None, keys })
+    }
+
+    /// Does one worker's share of the beams.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let beams = beams_of(worker, level, self.lasts.len());
+        dispatch!(level, |isa| self.compute(isa, beams));
+    }
+
+    #[inline(always)]
+    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
+        for_vectors!(at in beams, I, {
+            let doubles = isa.load_int(&self.lasts[at..]).eq(isa.splat_int(self.class as i32));
+            let mut masses =
+                doubles.select(isa.load(&self.beams.blanks[at..]), isa.load(&self.beams.totals[at..]));
+            if let Some(bounds) = self.bounds {
+                masses = masses + isa.load(&bounds[at..]);
+            }
+            isa.store(&mut self.keys[at..], masses + isa.splat(self.score));
+        });
+    }
+}

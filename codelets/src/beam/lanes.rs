@@ -1,0 +1,138 @@
+//! Vector routines that the vertices share.
+
+use core::ops::Range;
+
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
+
+/// Arrays of beams and candidates are padded to a multiple of this, the widest vector.
+pub const GRAIN: usize = MAX_LANES;
+
+/// The logarithm of zero.
+pub(super) const NEVER: f32 = f32::NEG_INFINITY;
+
+/// Checks that the first array is padded, and that the others are as long.
+pub(super) fn check_padded(arrays: &[(&'static str, usize)]) -> Result<(), ArgumentError> {
+    let (first, len) = arrays[0];
+    ArgumentError::check(len % GRAIN == 0, first, len, "a length that is a multiple of 16")?;
+    ArgumentError::check_limit(first, len, i32::MAX as usize)?;
+    arrays.iter().try_for_each(|&(name, found)| ArgumentError::check_shape(name, [found], [len]))
+}
+
+/// A worker's beams.
+pub(super) fn beams_of(worker: Worker, level: Level, len: usize) -> Range<usize> {
+    worker.share(len, level.lanes())
+}
+
+/// Runs `$body` with `$at` at the start of each whole vector of `$range`.
+macro_rules! for_vectors {
+    ($at:ident in $range:expr, $isa:ty, $body:block) => {
+        let range: core::ops::Range<usize> = $range;
+        let mut $at = range.start;
+        while $at + <$isa>::LANES <= range.end {
+            $body
+            $at += <$isa>::LANES;
+        }
+    };
+}
+pub(super) use for_vectors;
+
+/// Indices into a table, clamped to lie within it.
+#[derive(Clone, Copy)]
+pub(super) struct Indices {
+    lanes: [u32; MAX_LANES],
+    bound: usize,
+}
+
+impl Indices {
+    /// Panics if `bound` is zero or does not fit an `i32`.
+    #[inline(always)]
+    pub fn below<I: Isa>(isa: I, indices: I::Int, bound: usize) -> Self {
+        assert!((1..=i32::MAX as usize).contains(&bound));
+        let mut lanes = [0; MAX_LANES];
+        let clamped = indices.max(isa.splat_int(0)).min(isa.splat_int(bound as i32 - 1));
+        isa.store_int(&mut lanes, clamped);
+        Self { lanes, bound }
+    }
+
+    #[inline(always)]
+    pub fn gather<I: Isa>(&self, isa: I, table: &[f32]) -> I::Float {
+        // SAFETY: every lane is below `bound`, and slicing checks that the table is so long.
+        unsafe { isa.gather(table[..self.bound].as_ptr(), self.lanes.as_ptr()) }
+    }
+}
+
+/// For each byte, the positions of its set bits. A spare row lets a 16-lane load end in the table.
+static SET_BITS: [[u16; 8]; 257] = {
+    let mut table = [[0; 8]; 257];
+    let mut byte = 0;
+    while byte < 256 {
+        let (mut rest, mut count) = (byte, 0);
+        while rest != 0 {
+            table[byte][count] = rest.trailing_zeros() as u16;
+            (rest, count) = (rest & (rest - 1), count + 1);
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// The numbers of the lanes whose bit is set, in order, and then anything.
+#[inline(always)]
+pub(super) fn chosen_lanes<I: Isa>(isa: I, bits: u32) -> I::Int {
+    let (low, high) = (bits as u8, (bits >> 8) as u8);
+    let of_low = chosen_of_eight(isa, low);
+    if I::LANES <= 8 {
+        return of_low;
+    }
+    let count = low.count_ones();
+    let shifted = isa.lane_numbers() - isa.splat_int(count as i32);
+    let of_high = chosen_of_eight(isa, high).cast_float().permute(shifted).to_bits();
+    isa.first_lanes(count as usize).select_int(of_low, of_high + isa.splat_int(8))
+}
+
+#[inline(always)]
+fn chosen_of_eight<I: Isa>(isa: I, bits: u8) -> I::Int {
+    let rows = &SET_BITS.as_flattened()[8 * usize::from(bits)..][..MAX_LANES];
+    // SAFETY: the slice holds a whole vector.
+    unsafe { isa.read_u16(rows.as_ptr()) }
+}
+
+/// The largest of whole vectors of values, NaN aside.
+#[inline(always)]
+pub(super) fn largest<I: Isa>(isa: I, values: &[f32]) -> f32 {
+    let mut most = isa.splat(NEVER);
+    for vector in values.chunks_exact(I::LANES) {
+        most = isa.load(vector).max(most);
+    }
+    most.reduce_max()
+}
+
+/// How many of whole vectors of values exceed `threshold`.
+#[inline(always)]
+pub(super) fn count_above<I: Isa>(isa: I, values: &[f32], threshold: f32) -> usize {
+    let mut count = 0;
+    for vector in values.chunks_exact(I::LANES) {
+        count += isa.load(vector).gt(isa.splat(threshold)).bits().count_ones() as usize;
+    }
+    count
+}
+
+/// `exp(x)` for `x ≤ 0`. Zero for NaN, and where its square would be subnormal.
+#[inline(always)]
+pub(super) fn exp_or_zero<I: Isa>(isa: I, x: I::Float) -> I::Float {
+    const NEGLIGIBLE: f32 = -30.0;
+    x.gt(isa.splat(NEGLIGIBLE)).keep(math::exp(isa, x))
+}
+
+/// `ln(1 + x)` for `0 ≤ x ≤ 2`, within 3e-7 relative: twice the `atanh` of `x / (2 + x)`.
+#[inline(always)]
+pub(super) fn ln_1p<I: Isa>(isa: I, x: I::Float) -> I::Float {
+    let s = x / (x + isa.splat(2.0));
+    let square = s * s;
+    let mut series = isa.splat(0.325_546_77);
+    for coefficient in [0.186_931_5, 0.289_031_7, 0.399_893_88, 0.666_667_2, 2.0] {
+        series = series.mul_add(square, isa.splat(coefficient));
+    }
+    s * series
+}

@@ -1,0 +1,60 @@
+//! The scores of the beams, as a struct of arrays.
+
+use super::lanes::check_padded;
+use super::memory::Carver;
+use crate::ArgumentError;
+
+/// The log-probabilities of each beam. `S` is `&[f32]` or `&mut [f32]`.
+#[derive(Clone, Copy, Debug)]
+pub struct Masses<S> {
+    /// Of all the paths that spell the prefix.
+    pub totals: S,
+    /// Of those that end in a blank.
+    pub blanks: S,
+    /// Of those that end in the last token.
+    pub symbols: S,
+    /// Of the last token alone, at its frame. +∞ pins that frame, as for the empty prefix.
+    pub peaks: S,
+}
+
+impl<S: AsRef<[f32]>> Masses<S> {
+    /// The same arrays, to read.
+    #[inline(always)]
+    pub fn as_ref(&self) -> Masses<&[f32]> {
+        Masses {
+            totals: self.totals.as_ref(),
+            blanks: self.blanks.as_ref(),
+            symbols: self.symbols.as_ref(),
+            peaks: self.peaks.as_ref(),
+        }
+    }
+
+    /// The common length of the arrays.
+    pub(super) fn checked_len(&self) -> Result<usize, ArgumentError> {
+        let Masses { totals, blanks, symbols, peaks } = self.as_ref();
+        check_padded(&[
+            ("totals", totals.len()),
+            ("blanks", blanks.len()),
+            ("symbols", symbols.len()),
+            ("peaks", peaks.len()),
+        ])?;
+        Ok(totals.len())
+    }
+}
+
+impl<'a> Masses<&'a mut [f32]> {
+    pub(super) fn carve(memory: &mut Carver<'a>, len: usize) -> Self {
+        Self {
+            totals: memory.take(len),
+            blanks: memory.take(len),
+            symbols: memory.take(len),
+            peaks: memory.take(len),
+        }
+    }
+
+    /// The same arrays, borrowed for a shorter time.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Masses<&mut [f32]> {
+        Masses { totals: self.totals, blanks: self.blanks, symbols: self.symbols, peaks: self.peaks }
+    }
+}

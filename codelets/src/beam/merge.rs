@@ -1,0 +1,62 @@
+//! The extensions that spell a prefix which is already in the beam.
+
+use core::ops::Range;
+
+use super::lanes::{Indices, NEVER, beams_of, for_vectors};
+use super::masses::Masses;
+use super::prefixes::check_links;
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
+
+/// Follows each beam's parent link, and gives the mass that its last token can carry over.
+///
+/// That is the parent's total, or only its blank part if both end in the same token. It is −∞ for
+/// a beam without a parent.
+#[derive(Debug)]
+pub struct Merge<'a> {
+    pub(super) beams: Masses<&'a [f32]>,
+    pub(super) lasts: &'a [u32],
+    pub(super) parents: &'a [u32],
+    pub(super) inflows: &'a mut [f32],
+}
+
+impl<'a> Merge<'a> {
+    /// `parents[b]` is the beam whose prefix is that of `b` less its last token, or
+    /// [`NO_PARENT`](super::NO_PARENT).
+    ///
+    /// # Errors
+    /// If the arrays are not padded alike, or a parent is no beam.
+    pub fn new(
+        beams: Masses<&'a [f32]>,
+        lasts: &'a [u32],
+        parents: &'a [u32],
+        inflows: &'a mut [f32],
+    ) -> Result<Self, ArgumentError> {
+        let len = beams.checked_len()?;
+        check_links(len, lasts, parents)?;
+        ArgumentError::check_shape("inflows", [inflows.len()], [len])?;
+        Ok(Self { beams, lasts, parents, inflows })
+    }
+
+    /// Does one worker's share of the beams.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let beams = beams_of(worker, level, self.lasts.len());
+        dispatch!(level, |isa| self.compute(isa, beams));
+    }
+
+    #[inline(always)]
+    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
+        for_vectors!(at in beams, I, {
+            let parents = isa.load_int(&self.parents[at..]);
+            let indices = Indices::below(isa, parents, self.lasts.len());
+            let their_lasts = indices.gather(isa, bytemuck::must_cast_slice(self.lasts)).to_bits();
+            let doubles = their_lasts.eq(isa.load_int(&self.lasts[at..]));
+            let masses = doubles.select(
+                indices.gather(isa, self.beams.blanks),
+                indices.gather(isa, self.beams.totals),
+            );
+            let orphans = parents.lt(isa.splat_int(0));
+            isa.store(&mut self.inflows[at..], orphans.select(isa.splat(NEVER), masses));
+        });
+    }
+}

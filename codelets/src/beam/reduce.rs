@@ -1,0 +1,84 @@
+//! Gathers the winners of a ranking.
+
+use core::ops::Range;
+
+use super::lanes::{chosen_lanes, for_vectors};
+use super::pool::Candidates;
+use super::rank::{Cut, check_groups};
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
+
+/// Moves the winners of each group to its front, in their order. What follows them is overwritten.
+#[derive(Debug)]
+pub struct Reduce<'a> {
+    pub(super) candidates: Candidates<'a>,
+    /// A further array that moves along: where a scorer's answers are.
+    pub(super) notes: Option<&'a mut [u32]>,
+    pub(super) cuts: &'a [Cut],
+}
+
+impl<'a> Reduce<'a> {
+    /// `cuts` comes from [`Rank`](super::Rank).
+    ///
+    /// # Errors
+    /// If the candidates do not divide into one padded group for each cut.
+    pub fn new(candidates: Candidates<'a>, cuts: &'a [Cut]) -> Result<Self, ArgumentError> {
+        check_groups(candidates.checked_len()?, cuts.len())?;
+        Ok(Self { candidates, notes: None, cuts })
+    }
+
+    /// Does one worker's share of the groups.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        for group in worker.share(self.cuts.len(), 1) {
+            let len = self.candidates.keys.len() / self.cuts.len();
+            dispatch!(level, |isa| self.compute(isa, group, group * len..(group + 1) * len));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn compute<I: Isa>(&mut self, isa: I, group: usize, places: Range<usize>) {
+        let cut = self.cuts[group];
+        if cut.ties > 0 {
+            return self.compute_with_ties(cut, places);
+        }
+        let Candidates { keys, beams, classes } = self.candidates.reborrow();
+        let mut end = places.start;
+        for_vectors!(at in places, I, {
+            let bits = isa.load(&keys[at..]).gt(isa.splat(cut.threshold)).bits();
+            let lanes = chosen_lanes(isa, bits);
+            move_lanes(isa, keys, at, end, lanes);
+            move_lanes(isa, beams, at, end, lanes);
+            move_lanes(isa, classes, at, end, lanes);
+            if let Some(notes) = &mut self.notes {
+                move_lanes(isa, notes, at, end, lanes);
+            }
+            end += bits.count_ones() as usize;
+        });
+    }
+
+    #[inline(never)]
+    fn compute_with_ties(&mut self, cut: Cut, places: Range<usize>) {
+        let (mut end, mut ties) = (places.start, 0);
+        for place in places {
+            let key = self.candidates.keys[place];
+            self.candidates.copy(place, end);
+            if let Some(notes) = &mut self.notes {
+                notes[end] = notes[place];
+            }
+            ties += usize::from(key == cut.threshold);
+            end += usize::from((key > cut.threshold) | ((key == cut.threshold) & (ties <= cut.ties)));
+        }
+    }
+}
+
+#[inline(always)]
+fn move_lanes<I: Isa, T: bytemuck::Pod>(
+    isa: I,
+    array: &mut [T],
+    from: usize,
+    to: usize,
+    lanes: I::Int,
+) {
+    let moved = isa.load_int(&array[from..]).cast_float().permute(lanes);
+    isa.store_int(&mut array[to..], moved.to_bits());
+}

@@ -1,0 +1,356 @@
+//! The whole search of one utterance.
+
+use core::fmt;
+
+use super::frame::{Input, Reader, Status};
+use super::generate_output::Token;
+use super::history::{Extent, History};
+use super::memory::Carver;
+use super::prefixes::Position;
+use super::scorer::Scorer;
+use super::settings::Settings;
+use super::step::{Offsets, Step};
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Floats, ViewMut};
+
+/// The scores of a hypothesis, in natural logarithms.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Path {
+    /// The count of its tokens.
+    pub length: usize,
+    /// `acoustic + language`; −∞ if there is no such hypothesis.
+    pub score: f64,
+    /// The log-probability of its alignments that stayed in the beam.
+    pub acoustic: f64,
+    /// What the scorer gave it.
+    pub language: f64,
+}
+
+impl Default for Path {
+    /// No hypothesis.
+    fn default() -> Self {
+        Self { length: 0, score: f64::NEG_INFINITY, acoustic: f64::NEG_INFINITY, language: 0.0 }
+    }
+}
+
+/// A prefix beam search in memory that the caller provides: a `&mut [u32]` or a `Vec<u32>`.
+///
+/// Each frame depends on the one before, so workers split utterances, not a search.
+///
+/// ```
+/// use tilekit_codelets::beam::{Path, Search, Settings, Token};
+/// use tilekit_codelets::{Level, View, ViewMut};
+///
+/// let logits = [0.0f32, 5.0, 0.0, /**/ 5.0, 0.0, 0.0, /**/ 0.0, 0.0, 5.0];
+/// let settings = Settings::new(3, 8);
+/// let memory = vec![0; settings.memory_words(3, false)?];
+/// let mut search = Search::new(&settings, None, memory)?;
+/// search.feed(Level::detect(), View::new(&logits, [3, 3])?.into())?;
+///
+/// let (mut paths, mut tokens) = ([Path::default()], [Token::default(); 3]);
+/// search.output(true, &mut paths, ViewMut::new(&mut tokens, [1, 3])?)?;
+/// assert_eq!((paths[0].length, tokens[0].id, tokens[1].id), (2, 1, 2));
+/// # Ok::<(), tilekit_codelets::ArgumentError>(())
+/// ```
+pub struct Search<'s, M> {
+    progress: Progress<'s>,
+    memory: M,
+}
+
+/// All of a search that is not in its memory. Its methods are not generic, so they compile here.
+#[derive(Clone, Copy)]
+struct Progress<'s> {
+    settings: Settings,
+    reader: Reader,
+    scorer: Option<&'s dyn Scorer>,
+    /// The words before the history.
+    fixed_words: usize,
+    position: Position,
+    extent: Extent,
+    offsets: Offsets,
+    status: Status,
+}
+
+impl<'s, M: AsMut<[u32]>> Search<'s, M> {
+    /// Starts from the empty prefix. The memory may be dirty.
+    ///
+    /// # Errors
+    /// If a setting is out of range, the scorer is for other classes, or the memory is less than
+    /// [`Settings::memory_words`] for zero frames.
+    pub fn new(
+        settings: &Settings,
+        scorer: Option<&'s dyn Scorer>,
+        mut memory: M,
+    ) -> Result<Self, ArgumentError> {
+        Ok(Self { progress: Progress::start(settings, scorer, memory.as_mut())?, memory })
+    }
+
+    /// Searches `scores`, which are `[frames, classes]`, and says how many frames it took.
+    ///
+    /// It takes fewer than all only if the memory is short: [`move_to`](Self::move_to) a larger
+    /// one, and feed the rest. After a failure it takes frames without reading them.
+    ///
+    /// # Errors
+    /// If the count of classes differs from the settings'.
+    pub fn feed(&mut self, level: Level, scores: Floats<'_, 2>) -> Result<usize, ArgumentError> {
+        self.progress.feed(self.memory.as_mut(), level, scores)
+    }
+
+    /// Writes the best hypotheses, one for each of `paths`, and their tokens, `[paths, room]`.
+    /// With `is_final`, they are ranked with the scorer's final score. The search can go on.
+    ///
+    /// # Errors
+    /// If `tokens` lacks a row for each path, or its rows are shorter than [`longest`](Self::longest).
+    pub fn output(
+        &mut self,
+        is_final: bool,
+        paths: &mut [Path],
+        tokens: ViewMut<'_, Token, 2>,
+    ) -> Result<Status, ArgumentError> {
+        self.progress.output(self.memory.as_mut(), is_final, paths, tokens)
+    }
+
+    /// Takes tokens off the start of all hypotheses, puts them at the start of `tokens`, and gives
+    /// their count. Later outputs leave them out.
+    ///
+    /// Without `max_age` they are the tokens that can no longer change. With it, they are those of
+    /// the best hypothesis before the last `max_age` frames, and the beams that disagree are dropped.
+    ///
+    /// # Errors
+    /// If `tokens` is shorter than [`longest`](Self::longest).
+    pub fn commit(
+        &mut self,
+        max_age: Option<usize>,
+        tokens: &mut [Token],
+    ) -> Result<usize, ArgumentError> {
+        self.progress.commit(self.memory.as_mut(), max_age, tokens)
+    }
+
+    /// The most uncommitted tokens of any hypothesis.
+    pub fn longest(&mut self) -> usize {
+        self.progress.longest(self.memory.as_mut())
+    }
+
+    /// Whether live history fills over half its memory. Such a search spends its time on
+    /// collecting, and should move unless it is about to end.
+    pub fn is_crowded(&mut self) -> bool {
+        let words = self.memory.as_mut().len().saturating_sub(self.progress.fixed_words);
+        2 * (self.progress.extent.held + self.progress.settings.width) > History::capacity(words)
+    }
+
+    /// Goes on in other memory, and gives the old one back.
+    ///
+    /// # Errors
+    /// If the new memory is shorter than the old.
+    pub fn move_to(&mut self, mut memory: M) -> Result<M, ArgumentError> {
+        let (old, new) = (self.memory.as_mut(), memory.as_mut());
+        ArgumentError::check_length("memory", new.len(), old.len())?;
+        let used = self.progress.fixed_words + self.progress.extent.words();
+        new[..used].copy_from_slice(&old[..used]);
+        Ok(core::mem::replace(&mut self.memory, memory))
+    }
+}
+
+impl<M> Search<'_, M> {
+    /// Whether the search has failed so far, and where.
+    pub fn status(&self) -> Status {
+        self.progress.status
+    }
+}
+
+impl<M> fmt::Debug for Search<'_, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Progress { settings, status, .. } = &self.progress;
+        f.debug_struct("Search").field("settings", settings).field("status", status).finish()
+    }
+}
+
+impl<'s> Progress<'s> {
+    fn start(
+        settings: &Settings,
+        scorer: Option<&'s dyn Scorer>,
+        memory: &mut [u32],
+    ) -> Result<Self, ArgumentError> {
+        ArgumentError::check_length("memory", memory.len(), settings.memory_words(0, scorer.is_some())?)?;
+        settings.check_scorer(scorer)?;
+        let progress = Self {
+            settings: *settings,
+            reader: Reader::new(settings.blank, settings.input, &settings.pruning),
+            scorer,
+            fixed_words: settings.fixed_words(scorer.is_some()),
+            position: Position::START,
+            extent: Extent::EMPTY,
+            offsets: Offsets::default(),
+            status: Status::Decoded,
+        };
+        memory[..progress.fixed_words].fill(0);
+        progress.resume(memory).0.start();
+        Ok(progress)
+    }
+
+    fn resume<'a>(&self, memory: &'a mut [u32]) -> (Step<'a>, &'a mut [f32])
+    where
+        's: 'a,
+    {
+        let memory = &mut Carver::new(memory);
+        let (mut step, row) =
+            Step::carve(memory, &self.settings, self.scorer.is_some(), self.position, self.extent);
+        (step.scorer, step.offsets) = (self.scorer, self.offsets);
+        (step, row)
+    }
+
+    fn suspend(&mut self, step: &Step<'_>) {
+        (self.position, self.extent) = (step.prefixes.position, step.prefixes.history.extent);
+        self.offsets = step.offsets;
+    }
+
+    fn feed(
+        &mut self,
+        memory: &mut [u32],
+        level: Level,
+        scores: Floats<'_, 2>,
+    ) -> Result<usize, ArgumentError> {
+        let frames = scores.shape()[0];
+        ArgumentError::check_shape("scores", scores.shape(), [frames, self.settings.classes])?;
+        if self.status != Status::Decoded {
+            return Ok(frames);
+        }
+        let (mut step, row) = self.resume(memory);
+        // If the scorer panics, the arrays are left in mid-frame, and the search stays failed.
+        self.fail(Status::Impossible { frame: frame_number(&step) });
+        let reader = self.reader;
+        match dispatch!(level, |isa| advance(isa, &mut step, &reader, row, scores)) {
+            Ok(taken) => {
+                self.status = Status::Decoded;
+                self.suspend(&step);
+                Ok(taken)
+            }
+            Err(status) => {
+                self.fail(status);
+                Ok(frames)
+            }
+        }
+    }
+
+    fn fail(&mut self, status: Status) {
+        (self.status, self.position.count) = (status, 0);
+    }
+
+    fn longest(&self, memory: &mut [u32]) -> usize {
+        self.resume(memory).0.prefixes.longest()
+    }
+
+    fn output(
+        &self,
+        memory: &mut [u32],
+        is_final: bool,
+        paths: &mut [Path],
+        mut tokens: ViewMut<'_, Token, 2>,
+    ) -> Result<Status, ArgumentError> {
+        let (mut step, _) = self.resume(memory);
+        ArgumentError::check_shape("tokens", [tokens.shape()[0]], [paths.len()])?;
+        ArgumentError::check_length("tokens", tokens.shape()[1], step.prefixes.longest())?;
+        let count = order(&mut step, is_final, paths.len());
+        for (rank, path) in paths.iter_mut().enumerate() {
+            let beam = step.candidates.beams[..count].get(rank).copied();
+            let length = step.prefixes.trace(beam, tokens.reborrow().index_axis(0, rank));
+            *path = beam.map_or(Path::default(), |beam| {
+                let mut acoustic = self.offsets.acoustic + f64::from(step.beams.totals[beam as usize]);
+                if self.settings.input == Input::Logits {
+                    acoustic = acoustic.min(0.0);
+                }
+                let language = self.offsets.language + f64::from(step.keys[beam as usize]);
+                Path { length, score: acoustic + language, acoustic, language }
+            });
+        }
+        let is_forbidden = count == 0 && self.status == Status::Decoded;
+        Ok(if is_forbidden { Status::Impossible { frame: frame_number(&step) } } else { self.status })
+    }
+
+    fn commit(
+        &mut self,
+        memory: &mut [u32],
+        max_age: Option<usize>,
+        tokens: &mut [Token],
+    ) -> Result<usize, ArgumentError> {
+        let (mut step, _) = self.resume(memory);
+        let longest = step.prefixes.longest();
+        ArgumentError::check_length("tokens", tokens.len(), longest)?;
+        let tokens = &mut tokens[..longest];
+        let count = match max_age {
+            None => step.commit_settled(tokens),
+            Some(_) if order(&mut step, false, 1) == 0 => 0,
+            Some(age) => step.commit_older(step.candidates.beams[0], age as u64, tokens),
+        };
+        self.suspend(&step);
+        Ok(count)
+    }
+}
+
+fn frame_number(step: &Step<'_>) -> usize {
+    usize::try_from(step.prefixes.position.frames).unwrap_or(usize::MAX)
+}
+
+#[inline(always)]
+fn advance<I: Isa>(
+    isa: I,
+    step: &mut Step<'_>,
+    reader: &Reader,
+    row: &mut [f32],
+    scores: Floats<'_, 2>,
+) -> Result<usize, Status> {
+    let (frames, width) = (scores.shape()[0], step.settings.width);
+    for taken in 0..frames {
+        let history = &step.prefixes.history;
+        if (history.room() < width || history.is_due(width)) && !make_room(step, frames - taken) {
+            return Ok(taken);
+        }
+        let number = frame_number(step);
+        step.advance(isa, reader.read(isa, scores.index_axis(0, taken), number, row)?);
+        if step.prefixes.count() == 0 {
+            return Err(Status::Impossible { frame: number });
+        }
+        step.prefixes.position.frames += 1;
+    }
+    Ok(frames)
+}
+
+/// Collects the history, and says whether that leaves room to go on at a steady pace.
+#[inline(never)]
+fn make_room(step: &mut Step<'_>, frames: usize) -> bool {
+    let (prefixes, width) = (&mut step.prefixes, step.settings.width);
+    let is_full = prefixes.history.room() < width;
+    prefixes.collect(is_full);
+    let wanted = frames.saturating_mul(width).min(prefixes.history.extent.len / 2 + width);
+    !is_full || prefixes.history.room() >= wanted
+}
+
+/// Lists the beams that have a score in `candidates.beams`, with the `top` best first and in order,
+/// and gives their count. Leaves each beam's language score in `keys`.
+fn order(step: &mut Step<'_>, is_final: bool, top: usize) -> usize {
+    let (languages, totals) = (&mut *step.keys, &*step.beams.totals);
+    let mut count = 0;
+    for beam in 0..step.prefixes.count() {
+        languages[beam] = match (&step.steering, step.scorer) {
+            (Some(steering), Some(scorer)) => {
+                let verdict = &steering.verdicts[beam];
+                verdict.language + if is_final { scorer.finish(&verdict.state) } else { 0.0 }
+            }
+            _ => 0.0,
+        };
+        step.candidates.beams[count] = beam as u32;
+        count += usize::from(languages[beam].is_finite());
+    }
+    let score = |beam: &u32| f64::from(totals[*beam as usize]) + f64::from(languages[*beam as usize]);
+    let better_first = |a: &u32, b: &u32| score(b).total_cmp(&score(a)).then(a.cmp(b));
+    let beams = &mut step.candidates.beams[..count];
+    if top == 1 {
+        if let Some(best) = beams.iter().copied().min_by(better_first) {
+            beams[0] = best;
+        }
+    } else {
+        beams.sort_unstable_by(better_first);
+    }
+    count
+}

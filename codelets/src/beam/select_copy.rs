@@ -1,0 +1,99 @@
+//! Sums the ways into each prefix of the beam, and times its last token by the likeliest.
+
+use core::ops::Range;
+
+use super::frame::Frame;
+use super::lanes::{beams_of, check_padded, exp_or_zero, for_vectors, ln_1p};
+use super::masses::Masses;
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
+
+/// What a frame does to the time of a beam's last token. Arrays hold it as a `u32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Timing {
+    /// Nothing.
+    Kept = 0,
+    /// The token repeats and is more probable than before, so it moves to this frame.
+    Moved = 1,
+    /// The likeliest way comes from the parent, so the beam takes the parent's times and this frame.
+    Merged = 2,
+}
+
+/// Completes the copy candidates from the outputs of [`GenerateCopy`](super::GenerateCopy) and
+/// [`Merge`](super::Merge).
+///
+/// With ⊕ for log-add, `symbols = (beams.symbols ⊕ inflows) + repeats` and
+/// `totals = blanks ⊕ symbols`.
+#[derive(Debug)]
+pub struct SelectCopy<'a> {
+    pub(super) frame: &'a Frame<'a>,
+    pub(super) beams: Masses<&'a [f32]>,
+    pub(super) repeats: &'a [f32],
+    pub(super) inflows: &'a [f32],
+    pub(super) copies: Masses<&'a mut [f32]>,
+    pub(super) timings: &'a mut [u32],
+}
+
+impl<'a> SelectCopy<'a> {
+    /// It reads `copies.blanks`, and writes the rest of `copies` and a [`Timing`] per beam.
+    ///
+    /// # Errors
+    /// If the arrays are not padded alike.
+    pub fn new(
+        frame: &'a Frame<'a>,
+        beams: Masses<&'a [f32]>,
+        repeats: &'a [f32],
+        inflows: &'a [f32],
+        copies: Masses<&'a mut [f32]>,
+        timings: &'a mut [u32],
+    ) -> Result<Self, ArgumentError> {
+        check_padded(&[
+            ("beams", beams.checked_len()?),
+            ("repeats", repeats.len()),
+            ("inflows", inflows.len()),
+            ("copies", copies.checked_len()?),
+            ("timings", timings.len()),
+        ])?;
+        Ok(Self { frame, beams, repeats, inflows, copies, timings })
+    }
+
+    /// Does one worker's share of the beams.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let beams = beams_of(worker, level, self.repeats.len());
+        dispatch!(level, |isa| self.compute(isa, beams));
+    }
+
+    /// Says whether any time changes.
+    #[inline(always)]
+    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> bool {
+        let to_log_prob = isa.splat(self.frame.top - self.frame.shift);
+        let mut changes = 0;
+        for_vectors!(at in beams, I, {
+            let (own, inflow) = (isa.load(&self.beams.symbols[at..]), isa.load(&self.inflows[at..]));
+            let (blank, repeat) = (isa.load(&self.copies.blanks[at..]), isa.load(&self.repeats[at..]));
+
+            // Both sums start from the same two exponentials, so neither waits for the other.
+            let symbol = own.max(inflow) + repeat;
+            let lesser = exp_or_zero(isa, own.min(inflow) - own.max(inflow));
+            let ratio = exp_or_zero(isa, symbol.min(blank) - symbol.max(blank));
+            let on_symbol = symbol.gt(blank);
+            let excess = on_symbol.select(lesser + ratio, ratio.mul_add(lesser, ratio));
+            isa.store(&mut self.copies.symbols[at..], symbol + ln_1p(isa, lesser));
+            isa.store(&mut self.copies.totals[at..], symbol.max(blank) + ln_1p(isa, excess));
+
+            let (peak, now) = (isa.load(&self.beams.peaks[at..]), repeat + to_log_prob);
+            let merged = on_symbol & inflow.gt(own);
+            let changed = merged | (on_symbol & now.gt(peak + isa.splat(LEAST_RISE)));
+            isa.store(&mut self.copies.peaks[at..], changed.select(now, peak));
+            let timing = merged
+                .select_int(isa.splat_int(Timing::Merged as i32), isa.splat_int(Timing::Moved as i32));
+            isa.store_int(&mut self.timings[at..], changed.keep(timing.cast_float()).to_bits());
+            changes |= changed.bits();
+        });
+        changes != 0
+    }
+}
+
+/// A token moves only for a rise in log-probability that is more than rounding.
+const LEAST_RISE: f32 = 1e-5;

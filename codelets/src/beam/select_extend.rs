@@ -1,0 +1,92 @@
+//! Admits extensions to the candidates.
+
+use core::ops::Range;
+
+use super::lanes::{NEVER, chosen_lanes, for_vectors};
+use super::pool::Candidates;
+use super::prefixes::check_links;
+use crate::ArgumentError;
+use crate::simd::prelude::*;
+
+/// Appends the extensions by one class that score above `threshold` to the candidates, in the order
+/// of their beams. It leaves out those that [`Merge`](super::Merge) took, and sets their keys to −∞.
+///
+/// Each append depends on the one before, so workers cannot split it.
+#[derive(Debug)]
+pub struct SelectExtend<'a> {
+    pub(super) class: u32,
+    pub(super) threshold: f32,
+    pub(super) keys: &'a mut [f32],
+    pub(super) lasts: &'a [u32],
+    pub(super) parents: &'a [u32],
+    pub(super) candidates: Candidates<'a>,
+    pub(super) count: usize,
+}
+
+impl<'a> SelectExtend<'a> {
+    /// `keys` comes from [`GenerateExtend`](super::GenerateExtend), and `count` candidates are there
+    /// already.
+    ///
+    /// # Errors
+    /// If the arrays are not padded alike, a parent is no beam, or the candidates lack room for
+    /// every key.
+    pub fn new(
+        class: u32,
+        threshold: f32,
+        keys: &'a mut [f32],
+        lasts: &'a [u32],
+        parents: &'a [u32],
+        candidates: Candidates<'a>,
+        count: usize,
+    ) -> Result<Self, ArgumentError> {
+        check_links(keys.len(), lasts, parents)?;
+        let room = candidates.checked_len()?;
+        ArgumentError::check_length("candidates", room, count.saturating_add(keys.len()))?;
+        Ok(Self { class, threshold, keys, lasts, parents, candidates, count })
+    }
+
+    /// Gives the new count of candidates. What lies past them is overwritten.
+    pub fn run(&mut self, level: Level) -> usize {
+        let beams = 0..self.keys.len();
+        dispatch!(level, |isa| {
+            self.mask_merged(isa, beams.end);
+            self.append(isa, beams)
+        })
+    }
+
+    /// Masks the extensions that spell one of the first `len` beams.
+    #[inline(always)]
+    pub(super) fn mask_merged<I: Isa>(&mut self, isa: I, len: usize) {
+        // One word of bits serves several vectors, so that few loops end unpredictably.
+        const WORD: usize = u64::BITS as usize;
+        let mut start = 0;
+        while start < len {
+            let mut children = 0u64;
+            for_vectors!(at in start..len.min(start + WORD), I, {
+                let ends_alike = isa.load_int(&self.lasts[at..]).eq(isa.splat_int(self.class as i32));
+                let has_parent = isa.load_int(&self.parents[at..]).gt(isa.splat_int(-1));
+                children |= u64::from((ends_alike & has_parent).bits()) << (at - start);
+            });
+            while children != 0 {
+                self.keys[self.parents[start + children.trailing_zeros() as usize] as usize] = NEVER;
+                children &= children - 1;
+            }
+            start += WORD;
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn append<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> usize {
+        let mut count = self.count;
+        for_vectors!(at in beams, I, {
+            let keys = isa.load(&self.keys[at..]);
+            let bits = keys.gt(isa.splat(self.threshold)).bits();
+            let lanes = chosen_lanes(isa, bits);
+            isa.store(&mut self.candidates.keys[count..], keys.permute(lanes));
+            isa.store_int(&mut self.candidates.beams[count..], lanes + isa.splat_int(at as i32));
+            isa.store_int(&mut self.candidates.classes[count..], isa.splat_int(self.class as i32));
+            count += bits.count_ones() as usize;
+        });
+        count
+    }
+}

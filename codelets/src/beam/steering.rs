@@ -1,0 +1,245 @@
+//! The part of a search that consults a scorer.
+
+use core::hint::select_unpredictable;
+use core::ops::Range;
+
+use super::frame::Frame;
+use super::lanes::{NEVER, for_vectors};
+use super::masses::Masses;
+use super::memory::{Carver, plain_words};
+use super::pool::Candidates;
+use super::prefixes::room_for;
+use super::scorer::{Extension, Outlook, Scorer, State};
+use super::settings::Settings;
+use crate::simd::prelude::*;
+
+/// What the scorer has said about one beam.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct Verdict {
+    pub state: State,
+    outlook: Outlook,
+    /// The sum of its scores, less the search's offset.
+    pub language: f32,
+    /// The reprieve that its last token had.
+    last_reprieve: f32,
+}
+
+plain_words!(Verdict: 14);
+
+/// Bounds over all the beams of a frame.
+#[derive(Clone, Copy)]
+pub(super) struct Ceilings {
+    /// The most that any extension can score, before its class is added.
+    pub any: f32,
+    /// Likewise for a class that no beam favours.
+    pub unfavoured: f32,
+    pub favoured: u32,
+    pub reprieve: f32,
+}
+
+impl Ceilings {
+    /// The bounds without a scorer.
+    #[inline(always)]
+    pub fn plain(best: f32) -> Self {
+        Self { any: best, unfavoured: best, favoured: 0, reprieve: 0.0 }
+    }
+}
+
+/// The scorer's view of the beams and of the candidates.
+pub(super) struct Steering<'a> {
+    pub verdicts: &'a mut [Verdict],
+    next_verdicts: &'a mut [Verdict],
+    // The verdicts again, as arrays for the vector loops. The bounds include `languages`.
+    pub languages: &'a mut [f32],
+    pub last_reprieves: &'a mut [f32],
+    plain_bounds: &'a mut [f32],
+    favoured_bounds: &'a mut [f32],
+    favoured: &'a mut [u32],
+    reprieves: &'a mut [f32],
+    /// The bounds for the class at hand.
+    pub bounds: &'a mut [f32],
+    /// The acoustic score of each winner.
+    pub acoustics: &'a mut [f32],
+    /// For each scored candidate, its place among `answers`.
+    pub notes: &'a mut [u32],
+    answers: &'a mut [Extension],
+    answered: usize,
+}
+
+/// The beams as they were before the frame.
+#[derive(Clone, Copy)]
+pub(super) struct Before<'a> {
+    pub frame: &'a Frame<'a>,
+    pub beams: Masses<&'a [f32]>,
+    pub lasts: &'a [u32],
+}
+
+impl Before<'_> {
+    /// The mass of `beam` that `class` can extend.
+    #[inline(always)]
+    fn mass(&self, beam: usize, class: u32) -> f32 {
+        let doubles = self.lasts[beam] == class;
+        *select_unpredictable(doubles, &self.beams.blanks[beam], &self.beams.totals[beam])
+    }
+}
+
+impl<'a> Steering<'a> {
+    pub fn carve(memory: &mut Carver<'a>, settings: &Settings, is_flipped: bool) -> Self {
+        let (width, room) = (settings.width, room_for(settings.width));
+        let (first, second) = (memory.take(width), memory.take(width));
+        let (verdicts, next_verdicts) = if is_flipped { (second, first) } else { (first, second) };
+        Self {
+            verdicts,
+            next_verdicts,
+            languages: memory.take(room),
+            last_reprieves: memory.take(room),
+            plain_bounds: memory.take(room),
+            favoured_bounds: memory.take(room),
+            favoured: memory.take(room),
+            reprieves: memory.take(room),
+            bounds: memory.take(room),
+            acoustics: memory.take(room),
+            notes: memory.take(settings.candidates()),
+            answers: memory.take(2 * settings.candidates()),
+            answered: 0,
+        }
+    }
+
+    pub fn start(&mut self, scorer: &dyn Scorer) {
+        let (state, outlook) = scorer.start();
+        self.verdicts[0] = Verdict { state, outlook, language: 0.0, last_reprieve: 0.0 };
+        self.spread(1, 0.0);
+    }
+
+    /// The padding's totals are −∞, which hides whatever the other arrays hold there.
+    #[inline(always)]
+    pub fn ceilings<I: Isa>(&self, isa: I, totals: &[f32]) -> Ceilings {
+        let (mut plain, mut any, mut reprieve) = (isa.splat(NEVER), isa.splat(NEVER), isa.zero());
+        let mut favoured = isa.splat_int(0);
+        for_vectors!(at in 0..totals.len(), I, {
+            let total = isa.load(&totals[at..]);
+            let is_live = total.gt(isa.splat(NEVER));
+            plain = (total + isa.load(&self.plain_bounds[at..])).max(plain);
+            any = (total + isa.load(&self.favoured_bounds[at..])).max(any);
+            let reprieves = isa.load(&self.reprieves[at..]).max(isa.load(&self.last_reprieves[at..]));
+            reprieve = is_live.keep(reprieves).max(reprieve);
+            favoured = favoured | is_live.keep(isa.load_int(&self.favoured[at..]).cast_float()).to_bits();
+        });
+        let mut union = 0;
+        for lane in &isa.to_array(favoured.cast_float())[..I::LANES] {
+            union |= lane.to_bits();
+        }
+        Ceilings {
+            any: any.max(plain).reduce_max(),
+            unfavoured: plain.reduce_max(),
+            favoured: union,
+            reprieve: reprieve.reduce_max(),
+        }
+    }
+
+    /// Sets `bounds` for a class that lies `shortfall` below the pruning cut.
+    #[inline(always)]
+    pub fn bound<I: Isa>(&mut self, isa: I, class: u32, shortfall: f32, beams: Range<usize>) {
+        let bit = isa.splat_int(Outlook::bit(class) as i32);
+        for_vectors!(at in beams, I, {
+            let favours = (isa.load_int(&self.favoured[at..]) & bit).eq(bit);
+            let bounds = favours
+                .select(isa.load(&self.favoured_bounds[at..]), isa.load(&self.plain_bounds[at..]));
+            let is_kept = isa.splat(shortfall).le(favours.keep(isa.load(&self.reprieves[at..])));
+            isa.store(&mut self.bounds[at..], is_kept.select(bounds, isa.splat(NEVER)));
+        });
+    }
+
+    /// Replaces the bounds of the `pending` candidates by true scores, drops those that do not
+    /// exceed `threshold`, and gives the new count of candidates.
+    #[inline(never)]
+    pub fn score(
+        &mut self,
+        scorer: &dyn Scorer,
+        before: Before<'_>,
+        candidates: &mut Candidates<'_>,
+        pending: Range<usize>,
+        threshold: f32,
+    ) -> usize {
+        if self.answered + pending.len() > self.answers.len() {
+            self.forget_losers(&candidates.classes[..pending.start], before.frame.blank);
+        }
+        let first = self.answered;
+        self.answered += pending.len();
+        let batch = &mut self.answers[first..self.answered];
+        let asked = candidates.beams[pending.clone()].iter().zip(&candidates.classes[pending.clone()]);
+        for (question, (&beam, &class)) in batch.iter_mut().zip(asked) {
+            (question.state, question.token) = (self.verdicts[beam as usize].state, class);
+        }
+        scorer.extend(batch);
+
+        let (mut count, end) = (pending.start, pending.end);
+        let Candidates { keys, beams, classes } = candidates;
+        let (keys, beams, classes) = (&mut keys[..end], &mut beams[..end], &mut classes[..end]);
+        let notes = &mut self.notes[..end];
+        for ((answer, note), place) in batch.iter().zip(first as u32..).zip(pending) {
+            let (beam, class) = (beams[place], classes[place]);
+            let language = self.languages[beam as usize] + answer.score;
+            let key = (before.mass(beam as usize, class) + language) + before.frame.score(class);
+            (keys[count], beams[count], classes[count], notes[count]) = (key, beam, class, note);
+            count += usize::from((key > threshold) & (key < f32::INFINITY));
+        }
+        count
+    }
+
+    fn forget_losers(&mut self, classes: &[u32], blank: u32) {
+        self.answered = 0;
+        for (note, _) in self.notes.iter_mut().zip(classes).filter(|(_, class)| **class != blank) {
+            self.answers[self.answered] = self.answers[*note as usize];
+            *note = self.answered as u32;
+            self.answered += 1;
+        }
+    }
+
+    /// Makes the winners the beams, and sets `acoustics`. Gives what it took off every language
+    /// score to keep them small.
+    #[inline(never)]
+    pub fn update(&mut self, before: Before<'_>, copies: &[f32], beams: &[u32], classes: &[u32]) -> f32 {
+        let count = beams.len();
+        let first_extension = classes.partition_point(|&class| class == before.frame.blank);
+        let (next, acoustics) = (&mut self.next_verdicts[..count], &mut self.acoustics[..count]);
+        for place in 0..first_extension {
+            let beam = beams[place] as usize;
+            (next[place], acoustics[place]) = (self.verdicts[beam], copies[beam]);
+        }
+        for place in first_extension..count {
+            let (beam, class) = (beams[place] as usize, classes[place]);
+            let (parent, answer) = (&self.verdicts[beam], &self.answers[self.notes[place] as usize]);
+            let is_favoured = parent.outlook.favoured & Outlook::bit(class) != 0;
+            let reprieve = select_unpredictable(is_favoured, self.reprieves[beam].to_bits(), 0);
+            next[place] = Verdict {
+                state: answer.state,
+                outlook: answer.outlook,
+                language: parent.language + answer.score,
+                last_reprieve: f32::from_bits(reprieve),
+            };
+            acoustics[place] = before.mass(beam, class) + before.frame.score(class);
+        }
+        core::mem::swap(&mut self.verdicts, &mut self.next_verdicts);
+        self.answered = 0;
+        let offset = self.verdicts[..count].first().map_or(0.0, |verdict| verdict.language);
+        self.spread(count, offset);
+        offset
+    }
+
+    #[inline(always)]
+    fn spread(&mut self, count: usize, offset: f32) {
+        let (languages, last_reprieves) = (&mut self.languages[..count], &mut self.last_reprieves[..count]);
+        let (plain, raised) = (&mut self.plain_bounds[..count], &mut self.favoured_bounds[..count]);
+        let (favoured, reprieves) = (&mut self.favoured[..count], &mut self.reprieves[..count]);
+        for (beam, verdict) in self.verdicts[..count].iter_mut().enumerate() {
+            verdict.language -= offset;
+            let Verdict { outlook, language, last_reprieve, .. } = *verdict;
+            (languages[beam], last_reprieves[beam]) = (language, last_reprieve);
+            (plain[beam], raised[beam]) = (language + outlook.bonus, language + outlook.favoured_bonus);
+            favoured[beam] = outlook.favoured;
+            reprieves[beam] = if outlook.reprieve > 0.0 { outlook.reprieve } else { 0.0 };
+        }
+    }
+}

@@ -1,0 +1,319 @@
+//! One frame of a search: the vertices, fused.
+
+use super::frame::Frame;
+use super::generate_copy::GenerateCopy;
+use super::generate_extend::GenerateExtend;
+use super::history::Extent;
+use super::lanes::{GRAIN, NEVER, for_vectors, largest};
+use super::masses::Masses;
+use super::memory::Carver;
+use super::merge::Merge;
+use super::pool::Candidates;
+use super::prefixes::{Position, Prefixes, room_for};
+use super::rank::{floor_below, rank};
+use super::reduce::Reduce;
+use super::scorer::{Outlook, Scorer};
+use super::select_copy::SelectCopy;
+use super::select_extend::SelectExtend;
+use super::settings::Settings;
+use super::steering::{Before, Ceilings, Steering};
+use super::update::Update;
+use crate::simd::prelude::*;
+
+/// What the scores of the beams are relative to.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Offsets {
+    pub acoustic: f64,
+    pub language: f64,
+}
+
+/// The arrays of a search, but for the frame's.
+pub(super) struct Step<'a> {
+    pub settings: Settings,
+    pub offsets: Offsets,
+    pub beams: Masses<&'a mut [f32]>,
+    pub copies: Masses<&'a mut [f32]>,
+    pub timings: &'a mut [u32],
+    repeats: &'a mut [f32],
+    inflows: &'a mut [f32],
+    /// The extensions by the class at hand.
+    pub keys: &'a mut [f32],
+    pub candidates: Candidates<'a>,
+    pub scorer: Option<&'a dyn Scorer>,
+    pub steering: Option<Steering<'a>>,
+    pub prefixes: Prefixes<'a>,
+}
+
+/// How far the candidates of a frame have come.
+struct Contest {
+    /// The beams, padded to whole vectors.
+    beams: usize,
+    count: usize,
+    /// The candidates before this have true scores, not bounds.
+    scored: usize,
+    /// The count after the last ranking.
+    ranked: usize,
+    /// An extension must exceed this to stand a chance.
+    threshold: f32,
+    /// The classes from this on belong to a later stage.
+    stage_end: usize,
+}
+
+impl<'a> Step<'a> {
+    /// Also gives the buffer for a frame.
+    pub fn carve(
+        memory: &mut Carver<'a>,
+        settings: &Settings,
+        has_scorer: bool,
+        position: Position,
+        extent: Extent,
+    ) -> (Self, &'a mut [f32]) {
+        let room = room_for(settings.width);
+        let row = memory.take(settings.classes.next_multiple_of(GRAIN));
+        let step = Self {
+            settings: *settings,
+            offsets: Offsets::default(),
+            beams: Masses::carve(memory, room),
+            copies: Masses::carve(memory, room),
+            timings: memory.take(room),
+            repeats: memory.take(room),
+            inflows: memory.take(room),
+            keys: memory.take(room),
+            candidates: Candidates::carve(memory, settings.candidates()),
+            scorer: None,
+            steering: has_scorer.then(|| Steering::carve(memory, settings, position.is_flipped)),
+            prefixes: Prefixes::carve(memory, settings.width, position, extent),
+        };
+        (step, row)
+    }
+
+    pub fn start(&mut self) {
+        for array in [&mut self.beams.totals, &mut self.beams.blanks, &mut self.beams.symbols] {
+            array.fill(NEVER);
+        }
+        (self.beams.totals[0], self.beams.blanks[0], self.beams.peaks[0]) = (0.0, 0.0, f32::INFINITY);
+        self.prefixes.start(self.settings.blank as u32);
+        if let (Some(steering), Some(scorer)) = (&mut self.steering, self.scorer) {
+            steering.start(scorer);
+        }
+    }
+
+    /// Moves the beams over one frame. The history must have room for a record per beam.
+    #[inline(always)]
+    pub fn advance<I: Isa>(&mut self, isa: I, mut frame: Frame<'_>) {
+        let beams = self.prefixes.count().next_multiple_of(I::LANES);
+        let totals = &self.beams.totals[..beams];
+        let best = largest(isa, totals);
+        let ceilings = match &self.steering {
+            Some(steering) => steering.ceilings(isa, totals),
+            None => Ceilings::plain(best),
+        };
+        self.offsets.acoustic += f64::from(frame.top);
+        if frame.is_silent(isa, ceilings.reprieve) {
+            for_vectors!(at in 0..beams, I, {
+                isa.store(&mut self.beams.blanks[at..], isa.load(&self.beams.totals[at..]));
+                isa.store(&mut self.beams.symbols[at..], isa.splat(NEVER));
+            });
+            return;
+        }
+        frame.shift = -best;
+        self.offsets.acoustic += f64::from(best);
+
+        let times_change = self.copy(isa, &frame, beams);
+        let mut contest = self.enter_copies(isa, frame.blank, beams);
+        self.enter_extensions(isa, &frame, ceilings, &mut contest);
+        self.score(&frame, &mut contest);
+        self.rank(isa, &mut contest);
+
+        let last = contest.count.checked_sub(1).map(|last| self.candidates.classes[last]);
+        if times_change || contest.count != self.prefixes.count() || last != Some(frame.blank) {
+            return self.update(&frame, contest.count);
+        }
+        for_vectors!(at in 0..beams, I, {
+            isa.store(&mut self.beams.totals[at..], isa.load(&self.copies.totals[at..]));
+            isa.store(&mut self.beams.blanks[at..], isa.load(&self.copies.blanks[at..]));
+            isa.store(&mut self.beams.symbols[at..], isa.load(&self.copies.symbols[at..]));
+        });
+    }
+
+    #[inline(always)]
+    fn copy<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, len: usize) -> bool {
+        let (beams, lasts) = (self.beams.as_ref(), &self.prefixes.lasts[..len]);
+        let reprieves = self.steering.as_ref().map(|steering| &*steering.last_reprieves);
+        let (blanks, repeats) = (&mut *self.copies.blanks, &mut *self.repeats);
+        GenerateCopy { frame, totals: beams.totals, lasts, reprieves, blanks, repeats }.compute(isa, 0..len);
+        Merge { beams, lasts, parents: self.prefixes.parents, inflows: self.inflows }.compute(isa, 0..len);
+        let (copies, timings) = (self.copies.reborrow(), &mut *self.timings);
+        SelectCopy { frame, beams, repeats: self.repeats, inflows: self.inflows, copies, timings }
+            .compute(isa, 0..len)
+    }
+
+    #[inline(always)]
+    fn enter_copies<I: Isa>(&mut self, isa: I, blank: u32, beams: usize) -> Contest {
+        let count = self.prefixes.count();
+        let (mut best, mut worst) = (isa.splat(NEVER), isa.splat(f32::INFINITY));
+        for_vectors!(at in 0..beams, I, {
+            let mut keys = isa.load(&self.copies.totals[at..]);
+            if let Some(steering) = &self.steering {
+                keys = (keys + isa.load(&steering.languages[at..])).max(isa.splat(NEVER));
+            }
+            let numbers = isa.lane_numbers() + isa.splat_int(at as i32);
+            isa.store(&mut self.candidates.keys[at..], keys);
+            isa.store_int(&mut self.candidates.beams[at..], numbers);
+            isa.store_int(&mut self.candidates.classes[at..], isa.splat_int(blank as i32));
+            best = keys.max(best);
+            worst = numbers.lt(isa.splat_int(count as i32)).select(keys, worst).min(worst);
+        });
+        let mut threshold = floor_below(best.reduce_max(), self.settings.pruning.margin);
+        if count == self.settings.width {
+            threshold = threshold.max(worst.reduce_min());
+        }
+        Contest { beams, count, scored: count, ranked: count, threshold, stage_end: 0 }
+    }
+
+    /// The best class goes first, since it raises the threshold most.
+    #[inline(always)]
+    fn enter_extensions<I: Isa>(
+        &mut self,
+        isa: I,
+        frame: &Frame<'_>,
+        ceilings: Ceilings,
+        contest: &mut Contest,
+    ) {
+        const WORD: usize = u64::BITS as usize;
+        if frame.best != frame.blank {
+            self.enter_class(isa, frame, frame.best, contest);
+        }
+        for (word, inputs) in frame.row.chunks(WORD).enumerate() {
+            let mut hopeful = 0u64;
+            for_vectors!(at in 0..inputs.len(), I, {
+                let inputs = isa.load(&inputs[at..]);
+                let bounds = isa.splat(ceilings.any) + frame.scores(isa, inputs);
+                let kept = frame.kept(isa, inputs, isa.splat(ceilings.reprieve));
+                hopeful |= u64::from((kept & bounds.gt(isa.splat(contest.threshold))).bits()) << at;
+            });
+            for done in [frame.blank as usize, frame.best as usize] {
+                hopeful &= !(u64::from(done / WORD == word) << (done % WORD));
+            }
+            while hopeful != 0 {
+                let class = (word * WORD) as u32 + hopeful.trailing_zeros();
+                hopeful &= hopeful - 1;
+                if class as usize >= contest.stage_end {
+                    self.end_stage(isa, frame, class as usize, contest);
+                }
+                let is_favoured = ceilings.favoured & Outlook::bit(class) != 0;
+                let ceiling = if is_favoured { ceilings.any } else { ceilings.unfavoured };
+                if ceiling + frame.score(class) > contest.threshold {
+                    self.enter_class(isa, frame, class, contest);
+                }
+            }
+        }
+    }
+
+    /// Ranks, if that can raise the threshold for the stage of `class`.
+    #[inline(always)]
+    fn end_stage<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, class: usize, contest: &mut Contest) {
+        let Settings { width, class_group, pruning, .. } = self.settings;
+        let is_first = contest.stage_end == 0;
+        contest.stage_end =
+            if class < class_group { class_group } else { (class - class % class_group) + class_group };
+        let by_width = !is_first && contest.count > width;
+        if contest.count > contest.ranked && (by_width || pruning.margin < f32::INFINITY) {
+            self.score(frame, contest);
+            self.rank(isa, contest);
+        }
+    }
+
+    #[inline(always)]
+    fn enter_class<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, class: u32, contest: &mut Contest) {
+        outline!(isa, self.extend(isa, frame, class, contest));
+    }
+
+    #[inline(always)]
+    fn extend<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, class: u32, contest: &mut Contest) {
+        let (len, limit) = (contest.beams, self.settings.width + self.settings.surplus);
+        let mut bounds = None;
+        if let Some(steering) = &mut self.steering {
+            steering.bound(isa, class, frame.shortfall(class), 0..len);
+            bounds = Some(&*steering.bounds);
+        }
+        let (beams, lasts, keys) = (self.beams.as_ref(), &*self.prefixes.lasts, &mut *self.keys);
+        GenerateExtend { class, score: frame.score(class), beams, lasts, bounds, keys }.compute(isa, 0..len);
+        self.select(class, contest).mask_merged(isa, len);
+
+        let mut start = 0;
+        while start < len {
+            if contest.count > limit {
+                self.score(frame, contest);
+            }
+            if contest.count > limit {
+                self.rank(isa, contest);
+            }
+            let end = len.min(start + self.settings.beam_group);
+            contest.count = self.select(class, contest).append(isa, start..end);
+            start = end;
+        }
+    }
+
+    #[inline(always)]
+    fn select(&mut self, class: u32, contest: &Contest) -> SelectExtend<'_> {
+        SelectExtend {
+            class,
+            threshold: contest.threshold,
+            keys: self.keys,
+            lasts: self.prefixes.lasts,
+            parents: self.prefixes.parents,
+            candidates: self.candidates.reborrow(),
+            count: contest.count,
+        }
+    }
+
+    #[inline(always)]
+    fn score(&mut self, frame: &Frame<'_>, contest: &mut Contest) {
+        if let (Some(steering), Some(scorer)) = (&mut self.steering, self.scorer)
+            && contest.scored < contest.count
+        {
+            let before = Before { frame, beams: self.beams.as_ref(), lasts: self.prefixes.lasts };
+            let pending = contest.scored..contest.count;
+            contest.count = steering.score(scorer, before, &mut self.candidates, pending, contest.threshold);
+            contest.scored = contest.count;
+        }
+    }
+
+    #[inline(always)]
+    fn rank<I: Isa>(&mut self, isa: I, contest: &mut Contest) {
+        outline!(isa, {
+            isa.store(&mut self.candidates.keys[contest.count..], isa.splat(NEVER));
+            let len = contest.count.next_multiple_of(I::LANES);
+            let keys = &self.candidates.keys[..len];
+            let cut = rank(isa, keys, self.settings.width, self.settings.pruning.margin);
+            if cut.winners < contest.count {
+                let notes = self.steering.as_mut().map(|steering| &mut *steering.notes);
+                Reduce { candidates: self.candidates.reborrow(), notes, cuts: &[cut] }.compute(isa, 0, 0..len);
+            }
+            (contest.count, contest.scored, contest.ranked) = (cut.winners, cut.winners, cut.winners);
+            contest.threshold = contest.threshold.max(cut.threshold);
+        });
+    }
+
+    /// Makes the first `count` candidates the beams.
+    #[inline(always)]
+    pub fn update(&mut self, frame: &Frame<'_>, count: usize) {
+        let Candidates { keys, beams: sources, classes } = &self.candidates;
+        let (mut acoustics, sources, classes) = (&keys[..count], &sources[..count], &classes[..count]);
+        if let Some(steering) = &mut self.steering {
+            let before = Before { frame, beams: self.beams.as_ref(), lasts: self.prefixes.lasts };
+            self.offsets.language += f64::from(steering.update(before, self.copies.totals, sources, classes));
+            acoustics = &steering.acoustics[..count];
+        }
+        Update {
+            frame,
+            winners: (acoustics, sources, classes),
+            copies: self.copies.as_ref(),
+            timings: self.timings,
+            prefixes: &mut self.prefixes,
+            beams: self.beams.reborrow(),
+        }
+        .compute_and_pad();
+    }
+}
