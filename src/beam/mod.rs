@@ -1,1 +1,42 @@
-//! The `beam` operation.
+//! CTC prefix beam search: from a model's scores to the most probable token sequences.
+//!
+//! [`decode`] and [`decode_batch`] plan, allocate and run. A [`Plan`] runs without allocating, and
+//! a [`Stream`] takes an utterance in chunks. Each can consult a [`Scorer`].
+//!
+//! ```
+//! use tilekit::View;
+//! use tilekit::beam::{self, Config, Input};
+//!
+//! // The best path is all blanks, but "1" has more probability over all its paths.
+//! let scores = [0.7f32, 0.3, 0.7, 0.3, 0.7, 0.3].map(f32::ln);
+//! let config = Config::new(16).top(2).input(Input::LogProbs);
+//! let decoded = beam::decode(View::new(&scores, [3, 2])?.into(), &config, None)?;
+//! assert!(decoded.hypotheses[0].ids().eq([1]));
+//! assert!((decoded.hypotheses[0].score + 0.5209).abs() < 1e-4);
+//! # Ok::<(), tilekit::Error>(())
+//! ```
+//!
+//! Without [`Pruning`] the search is exact: after each frame it keeps the prefixes that trying
+//! every class on every prefix would. Of two prefixes with equal scores, the one that entered the
+//! beam first wins. Those of one frame enter by their last class, the frame's best class first and
+//! then from the lowest up, and within a class in the order of their parents.
+
+#[cfg(feature = "arbitrary")]
+mod arbitrary;
+mod batch;
+mod decode;
+mod hypothesis;
+mod params;
+mod plan;
+mod program;
+mod stream;
+
+pub use batch::{Batch, Outputs};
+pub use decode::{decode, decode_batch};
+pub use hypothesis::{Decoded, Hypothesis};
+pub use params::{Config, Params};
+pub use plan::Plan;
+pub use stream::Stream;
+pub use tilekit_codelets::beam::{
+    Extension, Input, MAX_CLASSES, MAX_WIDTH, Outlook, Path, Pruning, Scorer, State, Status, Token,
+};

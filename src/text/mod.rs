@@ -1,12 +1,20 @@
-//! The `text` operation.
+//! From token ids to text, word times and word error rates.
+//!
+//! ```
+//! use tilekit::text::Vocabulary;
+//!
+//! let vocabulary = Vocabulary::new([("<blank>", 0), ("▁go", 1), ("▁ho", 2), ("me", 3)])?;
+//! assert_eq!(vocabulary.text([1, 2, 3]), "go home");
+//!
+//! let words = vocabulary.words([(1, 0..1), (2, 2..3), (3, 3..4)]);
+//! assert_eq!((words[1].text.as_str(), words[1].start, words[1].end), ("home", 2, 4));
+//! # Ok::<(), tilekit::text::TextError>(())
+//! ```
 
-/// A failure particular to this module.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum TextError {}
+mod error;
+mod vocabulary;
+mod word_errors;
 
-impl std::fmt::Display for TextError {
-    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match *self {}
-    }
-}
+pub use error::TextError;
+pub use vocabulary::{Marking, Piece, Vocabulary, Word};
+pub use word_errors::WordErrors;

@@ -11,7 +11,8 @@ use crate::ViewMut;
 impl Prefixes<'_> {
     /// How many tokens all beams share, times included. A beam's last token can still move.
     fn settled(&self) -> u32 {
-        let before_last = |link: &Link| (self.history.record(link.node).previous, link.length.saturating_sub(1));
+        let before_last =
+            |link: &Link| (self.history.record(link.node).previous, link.length.saturating_sub(1));
         let mut beams = self.beams().iter().map(before_last);
         let (mut shared, mut length) = beams.next().unwrap_or((ROOT, 0));
         for (mut node, _) in beams {
@@ -36,8 +37,11 @@ impl Prefixes<'_> {
                 let record = self.history.record(node);
                 node = record.previous;
                 let must_match = position < count || self.age(record) > delay;
-                let is_early = count > 0 && position == count && self.frame(record) <= best[count - 1].frame;
-                !is_early && (!must_match || best.get(position).is_some_and(|token| token.id == record.token))
+                let is_early =
+                    count > 0 && position == count && self.frame(record) <= best[count - 1].frame;
+                !is_early
+                    && (!must_match
+                        || best.get(position).is_some_and(|token| token.id == record.token))
             })
     }
 

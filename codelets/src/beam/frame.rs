@@ -1,10 +1,10 @@
 //! Reads one frame: widens it, normalises it, and finds where pruning cuts it.
 
-use core::fmt;
-
 use super::lanes::{GRAIN, NEVER, count_above, for_vectors};
+use super::pruning::Pruning;
 use super::rank;
 use super::settings::check_classes;
+use super::status::Status;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats};
 
@@ -17,87 +17,6 @@ pub enum Input {
     Logits,
     /// They are used as they are.
     LogProbs,
-}
-
-/// Ways to trade exactness for speed. The default has none, and each works alone.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Pruning {
-    /// A class less probable than this counts as impossible in its frame, be it the blank or a
-    /// repeat. The frame's best class always stays.
-    pub min_probability: f32,
-    /// Likewise for all but so many best classes of each frame. Ties favour the lower class.
-    pub top_classes: usize,
-    /// A prefix that scores more than this below the frame's best is dropped.
-    pub margin: f32,
-}
-
-impl Pruning {
-    /// No pruning.
-    pub const EXACT: Self =
-        Self { min_probability: 0.0, top_classes: usize::MAX, margin: f32::INFINITY };
-
-    /// Sets [`min_probability`](field@Self::min_probability).
-    #[must_use]
-    pub const fn min_probability(self, min_probability: f32) -> Self {
-        Self { min_probability, ..self }
-    }
-
-    /// Sets [`top_classes`](field@Self::top_classes).
-    #[must_use]
-    pub const fn top_classes(self, top_classes: usize) -> Self {
-        Self { top_classes, ..self }
-    }
-
-    /// Sets [`margin`](field@Self::margin).
-    #[must_use]
-    pub const fn margin(self, margin: f32) -> Self {
-        Self { margin, ..self }
-    }
-
-    pub(super) fn check(&self) -> Result<(), ArgumentError> {
-        if !(0.0..=1.0).contains(&self.min_probability) {
-            let expected = "a number from 0 to 1";
-            return Err(ArgumentError::number("min_probability", self.min_probability, expected));
-        }
-        ArgumentError::check(self.top_classes > 0, "top_classes", 0, "at least 1")?;
-        rank::check_margin(self.margin)
-    }
-}
-
-impl Default for Pruning {
-    fn default() -> Self {
-        Self::EXACT
-    }
-}
-
-/// How the search of one utterance went.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Status {
-    /// There is at least one hypothesis.
-    #[default]
-    Decoded,
-    /// A frame holds NaN or +∞. There is no hypothesis.
-    NotFinite {
-        /// The first such frame.
-        frame: usize,
-    },
-    /// Every prefix has probability zero, or the scorer forbids it. There is no hypothesis.
-    Impossible {
-        /// The frame that ended the last prefix; the count of frames if the final score did.
-        frame: usize,
-    },
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Decoded => write!(f, "decoded"),
-            Self::NotFinite { frame } => write!(f, "frame {frame} holds NaN or +inf"),
-            Self::Impossible { frame } => write!(f, "no hypothesis is possible at frame {frame}"),
-        }
-    }
 }
 
 /// One frame's scores, ready for the vertices.
@@ -225,8 +144,11 @@ impl Reader {
             widen_strided(scores, row)
         };
         if !max.is_finite() {
-            let failure =
-                if max == NEVER { Status::Impossible { frame } } else { Status::NotFinite { frame } };
+            let failure = if max == NEVER {
+                Status::Impossible { frame }
+            } else {
+                Status::NotFinite { frame }
+            };
             return Err(failure);
         }
         let best = first_equal(isa, row, max);

@@ -56,7 +56,8 @@ impl<'a> GenerateCopy<'a> {
     #[inline(always)]
     pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
         let frame = *self.frame;
-        let blank = if frame.shortfall(frame.blank) <= 0.0 { frame.score(frame.blank) } else { NEVER };
+        let blank =
+            if frame.shortfall(frame.blank) <= 0.0 { frame.score(frame.blank) } else { NEVER };
         for_vectors!(at in beams, I, {
             isa.store(&mut self.blanks[at..], isa.load(&self.totals[at..]) + isa.splat(blank));
             let lasts = Indices::below(isa, isa.load_int(&self.lasts[at..]), frame.row.len());

@@ -34,7 +34,11 @@ impl<'a> GenerateExtend<'a> {
         keys: &'a mut [f32],
     ) -> Result<Self, ArgumentError> {
         frame.check_class(class)?;
-        check_padded(&[("beams", beams.checked_len()?), ("lasts", lasts.len()), ("keys", keys.len())])?;
+        check_padded(&[
+            ("beams", beams.checked_len()?),
+            ("lasts", lasts.len()),
+            ("keys", keys.len()),
+        ])?;
         let score = if frame.shortfall(class) <= 0.0 { frame.score(class) } else { NEVER };
         Ok(Self { class, score, beams, lasts, bounds: None, keys })
     }

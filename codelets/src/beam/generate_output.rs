@@ -41,7 +41,8 @@ impl<'a> GenerateOutput<'a> {
         ArgumentError::check_shape("lengths", [lengths.len()], [beams.len()])?;
         for (path, &beam) in beams.iter().enumerate() {
             let link = prefixes.beams().get(beam as usize);
-            let link = link.ok_or(ArgumentError::value("beams", beam, "a live beam").at_position(path))?;
+            let link =
+                link.ok_or(ArgumentError::value("beams", beam, "a live beam").at_position(path))?;
             ArgumentError::check_length("tokens", room, link.length as usize)?;
         }
         Ok(Self { prefixes, beams, tokens, lengths })

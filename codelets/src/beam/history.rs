@@ -71,7 +71,8 @@ impl<'a> History<'a> {
 
     pub fn over(memory: &'a mut [u32], extent: Extent) -> Self {
         let capacity = Self::capacity(memory.len());
-        let (records, marks) = memory[..Self::words(capacity)].split_at_mut(capacity * RECORD_WORDS);
+        let (records, marks) =
+            memory[..Self::words(capacity)].split_at_mut(capacity * RECORD_WORDS);
         Self {
             records: bytemuck::cast_slice_mut(records),
             marks: bytemuck::cast_slice_mut(marks),
@@ -134,14 +135,16 @@ impl<'a> History<'a> {
             let mut alive = marks[block].alive;
             while alive != 0 {
                 let record = self.records[start + block * BLOCK + alive.trailing_zeros() as usize];
-                self.records[end] = Record { previous: moved(marks, start, record.previous), ..record };
+                self.records[end] =
+                    Record { previous: moved(marks, start, record.previous), ..record };
                 (alive, end) = (alive & (alive - 1), end + 1);
             }
         }
         for beam in beams {
             beam.node = moved(marks, start, beam.node);
         }
-        self.extent = Extent { len: end, old: end, held: if fully { end } else { self.extent.held } };
+        self.extent =
+            Extent { len: end, old: end, held: if fully { end } else { self.extent.held } };
     }
 }
 

@@ -62,42 +62,6 @@ impl Indices {
     }
 }
 
-/// For each byte, the positions of its set bits. A spare row lets a 16-lane load end in the table.
-static SET_BITS: [[u16; 8]; 257] = {
-    let mut table = [[0; 8]; 257];
-    let mut byte = 0;
-    while byte < 256 {
-        let (mut rest, mut count) = (byte, 0);
-        while rest != 0 {
-            table[byte][count] = rest.trailing_zeros() as u16;
-            (rest, count) = (rest & (rest - 1), count + 1);
-        }
-        byte += 1;
-    }
-    table
-};
-
-/// The numbers of the lanes whose bit is set, in order, and then anything.
-#[inline(always)]
-pub(super) fn chosen_lanes<I: Isa>(isa: I, bits: u32) -> I::Int {
-    let (low, high) = (bits as u8, (bits >> 8) as u8);
-    let of_low = chosen_of_eight(isa, low);
-    if I::LANES <= 8 {
-        return of_low;
-    }
-    let count = low.count_ones();
-    let shifted = isa.lane_numbers() - isa.splat_int(count as i32);
-    let of_high = chosen_of_eight(isa, high).cast_float().permute(shifted).to_bits();
-    isa.first_lanes(count as usize).select_int(of_low, of_high + isa.splat_int(8))
-}
-
-#[inline(always)]
-fn chosen_of_eight<I: Isa>(isa: I, bits: u8) -> I::Int {
-    let rows = &SET_BITS.as_flattened()[8 * usize::from(bits)..][..MAX_LANES];
-    // SAFETY: the slice holds a whole vector.
-    unsafe { isa.read_u16(rows.as_ptr()) }
-}
-
 /// The largest of whole vectors of values, NaN aside.
 #[inline(always)]
 pub(super) fn largest<I: Isa>(isa: I, values: &[f32]) -> f32 {

@@ -55,6 +55,11 @@ impl<'a> Masses<&'a mut [f32]> {
     /// The same arrays, borrowed for a shorter time.
     #[inline(always)]
     pub fn reborrow(&mut self) -> Masses<&mut [f32]> {
-        Masses { totals: self.totals, blanks: self.blanks, symbols: self.symbols, peaks: self.peaks }
+        Masses {
+            totals: self.totals,
+            blanks: self.blanks,
+            symbols: self.symbols,
+            peaks: self.peaks,
+        }
     }
 }

@@ -29,7 +29,11 @@ impl<'a> Candidates<'a> {
     /// The common length of the arrays.
     pub(super) fn checked_len(&self) -> Result<usize, ArgumentError> {
         let len = self.keys.len();
-        check_padded(&[("keys", len), ("beams", self.beams.len()), ("classes", self.classes.len())])?;
+        check_padded(&[
+            ("keys", len),
+            ("beams", self.beams.len()),
+            ("classes", self.classes.len()),
+        ])?;
         Ok(len)
     }
 

@@ -98,7 +98,8 @@ impl<'a> Prefixes<'a> {
     /// If the width is out of range, or the memory is too short for zero frames.
     pub fn new(memory: &'a mut [u32], width: usize, blank: u32) -> Result<Self, ArgumentError> {
         ArgumentError::check_length("memory", memory.len(), Self::memory_words(width, 0)?)?;
-        let mut prefixes = Self::carve(&mut Carver::new(memory), width, Position::START, Extent::EMPTY);
+        let mut prefixes =
+            Self::carve(&mut Carver::new(memory), width, Position::START, Extent::EMPTY);
         prefixes.start(blank);
         Ok(prefixes)
     }
@@ -112,7 +113,8 @@ impl<'a> Prefixes<'a> {
     ) -> Self {
         let (lasts, parents) = (memory.take(room_for(width)), memory.take(room_for(width)));
         let (first, second) = (memory.take(2 * width + 1), memory.take(2 * width + 1));
-        let (links, next_links) = if position.is_flipped { (second, first) } else { (first, second) };
+        let (links, next_links) =
+            if position.is_flipped { (second, first) } else { (first, second) };
         let fates = memory.take(2 * width + 1);
         let history = History::over(memory.rest(), extent);
         Self { width, position, links, next_links, fates, lasts, parents, history }
@@ -174,7 +176,9 @@ pub(super) fn room_for(width: usize) -> usize {
 pub(super) fn check_links(len: usize, lasts: &[u32], parents: &[u32]) -> Result<(), ArgumentError> {
     check_padded(&[("beams", len), ("lasts", lasts.len()), ("parents", parents.len())])?;
     match parents.iter().position(|&parent| parent != NO_PARENT && parent as usize >= len) {
-        Some(beam) => Err(ArgumentError::value("parents", parents[beam], "a beam").at_position(beam)),
+        Some(beam) => {
+            Err(ArgumentError::value("parents", parents[beam], "a beam").at_position(beam))
+        }
         None => Ok(()),
     }
 }

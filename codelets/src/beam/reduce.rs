@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::lanes::{chosen_lanes, for_vectors};
+use super::lanes::for_vectors;
 use super::pool::Candidates;
 use super::rank::{Cut, check_groups};
 use crate::simd::prelude::*;
@@ -45,12 +45,11 @@ impl<'a> Reduce<'a> {
         let mut end = places.start;
         for_vectors!(at in places, I, {
             let bits = isa.load(&keys[at..]).gt(isa.splat(cut.threshold)).bits();
-            let lanes = chosen_lanes(isa, bits);
-            move_lanes(isa, keys, at, end, lanes);
-            move_lanes(isa, beams, at, end, lanes);
-            move_lanes(isa, classes, at, end, lanes);
+            move_lanes(isa, keys, at, end, bits);
+            move_lanes(isa, beams, at, end, bits);
+            move_lanes(isa, classes, at, end, bits);
             if let Some(notes) = &mut self.notes {
-                move_lanes(isa, notes, at, end, lanes);
+                move_lanes(isa, notes, at, end, bits);
             }
             end += bits.count_ones() as usize;
         });
@@ -66,7 +65,8 @@ impl<'a> Reduce<'a> {
                 notes[end] = notes[place];
             }
             ties += usize::from(key == cut.threshold);
-            end += usize::from((key > cut.threshold) | ((key == cut.threshold) & (ties <= cut.ties)));
+            end +=
+                usize::from((key > cut.threshold) | ((key == cut.threshold) & (ties <= cut.ties)));
         }
     }
 }
@@ -77,8 +77,8 @@ fn move_lanes<I: Isa, T: bytemuck::Pod>(
     array: &mut [T],
     from: usize,
     to: usize,
-    lanes: I::Int,
+    bits: u32,
 ) {
-    let moved = isa.load_int(&array[from..]).cast_float().permute(lanes);
+    let moved = isa.compress(isa.load_int(&array[from..]).cast_float(), bits);
     isa.store_int(&mut array[to..], moved.to_bits());
 }

@@ -2,13 +2,14 @@
 
 use core::fmt;
 
-use super::frame::{Input, Reader, Status};
+use super::frame::{Input, Reader};
 use super::generate_output::Token;
 use super::history::{Extent, History};
 use super::memory::Carver;
 use super::prefixes::Position;
 use super::scorer::Scorer;
 use super::settings::Settings;
+use super::status::Status;
 use super::step::{Offsets, Step};
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats, ViewMut};
@@ -172,7 +173,11 @@ impl<'s> Progress<'s> {
         scorer: Option<&'s dyn Scorer>,
         memory: &mut [u32],
     ) -> Result<Self, ArgumentError> {
-        ArgumentError::check_length("memory", memory.len(), settings.memory_words(0, scorer.is_some())?)?;
+        ArgumentError::check_length(
+            "memory",
+            memory.len(),
+            settings.memory_words(0, scorer.is_some())?,
+        )?;
         settings.check_scorer(scorer)?;
         let progress = Self {
             settings: *settings,
@@ -256,7 +261,8 @@ impl<'s> Progress<'s> {
             let beam = step.candidates.beams[..count].get(rank).copied();
             let length = step.prefixes.trace(beam, tokens.reborrow().index_axis(0, rank));
             *path = beam.map_or(Path::default(), |beam| {
-                let mut acoustic = self.offsets.acoustic + f64::from(step.beams.totals[beam as usize]);
+                let mut acoustic =
+                    self.offsets.acoustic + f64::from(step.beams.totals[beam as usize]);
                 if self.settings.input == Input::Logits {
                     acoustic = acoustic.min(0.0);
                 }
@@ -265,7 +271,11 @@ impl<'s> Progress<'s> {
             });
         }
         let is_forbidden = count == 0 && self.status == Status::Decoded;
-        Ok(if is_forbidden { Status::Impossible { frame: frame_number(&step) } } else { self.status })
+        Ok(if is_forbidden {
+            Status::Impossible { frame: frame_number(&step) }
+        } else {
+            self.status
+        })
     }
 
     fn commit(
@@ -342,7 +352,8 @@ fn order(step: &mut Step<'_>, is_final: bool, top: usize) -> usize {
         step.candidates.beams[count] = beam as u32;
         count += usize::from(languages[beam].is_finite());
     }
-    let score = |beam: &u32| f64::from(totals[*beam as usize]) + f64::from(languages[*beam as usize]);
+    let score =
+        |beam: &u32| f64::from(totals[*beam as usize]) + f64::from(languages[*beam as usize]);
     let better_first = |a: &u32, b: &u32| score(b).total_cmp(&score(a)).then(a.cmp(b));
     let beams = &mut step.candidates.beams[..count];
     if top == 1 {

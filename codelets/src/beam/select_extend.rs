@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::lanes::{NEVER, chosen_lanes, for_vectors};
+use super::lanes::{NEVER, for_vectors};
 use super::pool::Candidates;
 use super::prefixes::check_links;
 use crate::ArgumentError;
@@ -68,7 +68,8 @@ impl<'a> SelectExtend<'a> {
                 children |= u64::from((ends_alike & has_parent).bits()) << (at - start);
             });
             while children != 0 {
-                self.keys[self.parents[start + children.trailing_zeros() as usize] as usize] = NEVER;
+                self.keys[self.parents[start + children.trailing_zeros() as usize] as usize] =
+                    NEVER;
                 children &= children - 1;
             }
             start += WORD;
@@ -81,8 +82,8 @@ impl<'a> SelectExtend<'a> {
         for_vectors!(at in beams, I, {
             let keys = isa.load(&self.keys[at..]);
             let bits = keys.gt(isa.splat(self.threshold)).bits();
-            let lanes = chosen_lanes(isa, bits);
-            isa.store(&mut self.candidates.keys[count..], keys.permute(lanes));
+            let lanes = isa.compress(isa.lane_numbers().cast_float(), bits).to_bits();
+            isa.store(&mut self.candidates.keys[count..], isa.compress(keys, bits));
             isa.store_int(&mut self.candidates.beams[count..], lanes + isa.splat_int(at as i32));
             isa.store_int(&mut self.candidates.classes[count..], isa.splat_int(self.class as i32));
             count += bits.count_ones() as usize;

@@ -1,10 +1,11 @@
 //! What a search is asked to do, and in what portions.
 
-use super::frame::{Input, Pruning};
+use super::frame::Input;
 use super::history::Extent;
 use super::lanes::GRAIN;
 use super::memory::Carver;
 use super::prefixes::{Position, Prefixes};
+use super::pruning::Pruning;
 use super::scorer::Scorer;
 use super::step::Step;
 use crate::ArgumentError;
@@ -16,7 +17,7 @@ pub const MAX_WIDTH: usize = 1 << 20;
 pub const MAX_CLASSES: usize = 1 << 22;
 
 /// The settings of a [`Search`](super::Search). The last three change its speed, never its result.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Settings {
     /// The classes of a frame, with the blank.
@@ -58,7 +59,8 @@ impl Settings {
     /// If a setting is out of range, or width times frames is 2³¹ or more.
     pub fn memory_words(&self, frames: usize, has_scorer: bool) -> Result<usize, ArgumentError> {
         self.check()?;
-        let history = Prefixes::memory_words(self.width, frames)? - Prefixes::fixed_words(self.width);
+        let history =
+            Prefixes::memory_words(self.width, frames)? - Prefixes::fixed_words(self.width);
         Ok(self.fixed_words(has_scorer).saturating_add(history))
     }
 
@@ -79,13 +81,22 @@ impl Settings {
         ArgumentError::check(fits, "scorer", found, "a vocabulary with a token for each class")
     }
 
-    fn check(&self) -> Result<(), ArgumentError> {
+    /// Checks that every setting is in range.
+    ///
+    /// # Errors
+    /// For the first that is not.
+    pub fn check(&self) -> Result<(), ArgumentError> {
         check_classes(self.classes, self.blank)?;
         check_width(self.width)?;
         self.pruning.check()?;
         ArgumentError::check(self.class_group > 0, "class_group", 0, "at least 1")?;
         let is_padded = self.beam_group > 0 && self.beam_group.is_multiple_of(GRAIN);
-        ArgumentError::check(is_padded, "beam_group", self.beam_group, "a positive multiple of 16")?;
+        ArgumentError::check(
+            is_padded,
+            "beam_group",
+            self.beam_group,
+            "a positive multiple of 16",
+        )?;
         ArgumentError::check_limit("beam_group", self.beam_group, MAX_WIDTH)?;
         ArgumentError::check_limit("surplus", self.surplus, MAX_WIDTH)
     }

@@ -168,7 +168,8 @@ impl<'a> Steering<'a> {
         let first = self.answered;
         self.answered += pending.len();
         let batch = &mut self.answers[first..self.answered];
-        let asked = candidates.beams[pending.clone()].iter().zip(&candidates.classes[pending.clone()]);
+        let asked =
+            candidates.beams[pending.clone()].iter().zip(&candidates.classes[pending.clone()]);
         for (question, (&beam, &class)) in batch.iter_mut().zip(asked) {
             (question.state, question.token) = (self.verdicts[beam as usize].state, class);
         }
@@ -200,7 +201,13 @@ impl<'a> Steering<'a> {
     /// Makes the winners the beams, and sets `acoustics`. Gives what it took off every language
     /// score to keep them small.
     #[inline(never)]
-    pub fn update(&mut self, before: Before<'_>, copies: &[f32], beams: &[u32], classes: &[u32]) -> f32 {
+    pub fn update(
+        &mut self,
+        before: Before<'_>,
+        copies: &[f32],
+        beams: &[u32],
+        classes: &[u32],
+    ) -> f32 {
         let count = beams.len();
         let first_extension = classes.partition_point(|&class| class == before.frame.blank);
         let (next, acoustics) = (&mut self.next_verdicts[..count], &mut self.acoustics[..count]);
@@ -210,7 +217,8 @@ impl<'a> Steering<'a> {
         }
         for place in first_extension..count {
             let (beam, class) = (beams[place] as usize, classes[place]);
-            let (parent, answer) = (&self.verdicts[beam], &self.answers[self.notes[place] as usize]);
+            let (parent, answer) =
+                (&self.verdicts[beam], &self.answers[self.notes[place] as usize]);
             let is_favoured = parent.outlook.favoured & Outlook::bit(class) != 0;
             let reprieve = select_unpredictable(is_favoured, self.reprieves[beam].to_bits(), 0);
             next[place] = Verdict {
@@ -230,14 +238,16 @@ impl<'a> Steering<'a> {
 
     #[inline(always)]
     fn spread(&mut self, count: usize, offset: f32) {
-        let (languages, last_reprieves) = (&mut self.languages[..count], &mut self.last_reprieves[..count]);
+        let (languages, last_reprieves) =
+            (&mut self.languages[..count], &mut self.last_reprieves[..count]);
         let (plain, raised) = (&mut self.plain_bounds[..count], &mut self.favoured_bounds[..count]);
         let (favoured, reprieves) = (&mut self.favoured[..count], &mut self.reprieves[..count]);
         for (beam, verdict) in self.verdicts[..count].iter_mut().enumerate() {
             verdict.language -= offset;
             let Verdict { outlook, language, last_reprieve, .. } = *verdict;
             (languages[beam], last_reprieves[beam]) = (language, last_reprieve);
-            (plain[beam], raised[beam]) = (language + outlook.bonus, language + outlook.favoured_bonus);
+            (plain[beam], raised[beam]) =
+                (language + outlook.bonus, language + outlook.favoured_bonus);
             favoured[beam] = outlook.favoured;
             reprieves[beam] = if outlook.reprieve > 0.0 { outlook.reprieve } else { 0.0 };
         }

@@ -91,7 +91,8 @@ impl<'a> Step<'a> {
         for array in [&mut self.beams.totals, &mut self.beams.blanks, &mut self.beams.symbols] {
             array.fill(NEVER);
         }
-        (self.beams.totals[0], self.beams.blanks[0], self.beams.peaks[0]) = (0.0, 0.0, f32::INFINITY);
+        (self.beams.totals[0], self.beams.blanks[0], self.beams.peaks[0]) =
+            (0.0, 0.0, f32::INFINITY);
         self.prefixes.start(self.settings.blank as u32);
         if let (Some(steering), Some(scorer)) = (&mut self.steering, self.scorer) {
             steering.start(scorer);
@@ -141,8 +142,10 @@ impl<'a> Step<'a> {
         let (beams, lasts) = (self.beams.as_ref(), &self.prefixes.lasts[..len]);
         let reprieves = self.steering.as_ref().map(|steering| &*steering.last_reprieves);
         let (blanks, repeats) = (&mut *self.copies.blanks, &mut *self.repeats);
-        GenerateCopy { frame, totals: beams.totals, lasts, reprieves, blanks, repeats }.compute(isa, 0..len);
-        Merge { beams, lasts, parents: self.prefixes.parents, inflows: self.inflows }.compute(isa, 0..len);
+        GenerateCopy { frame, totals: beams.totals, lasts, reprieves, blanks, repeats }
+            .compute(isa, 0..len);
+        Merge { beams, lasts, parents: self.prefixes.parents, inflows: self.inflows }
+            .compute(isa, 0..len);
         let (copies, timings) = (self.copies.reborrow(), &mut *self.timings);
         SelectCopy { frame, beams, repeats: self.repeats, inflows: self.inflows, copies, timings }
             .compute(isa, 0..len)
@@ -212,11 +215,20 @@ impl<'a> Step<'a> {
 
     /// Ranks, if that can raise the threshold for the stage of `class`.
     #[inline(always)]
-    fn end_stage<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, class: usize, contest: &mut Contest) {
+    fn end_stage<I: Isa>(
+        &mut self,
+        isa: I,
+        frame: &Frame<'_>,
+        class: usize,
+        contest: &mut Contest,
+    ) {
         let Settings { width, class_group, pruning, .. } = self.settings;
         let is_first = contest.stage_end == 0;
-        contest.stage_end =
-            if class < class_group { class_group } else { (class - class % class_group) + class_group };
+        contest.stage_end = if class < class_group {
+            class_group
+        } else {
+            (class - class % class_group) + class_group
+        };
         let by_width = !is_first && contest.count > width;
         if contest.count > contest.ranked && (by_width || pruning.margin < f32::INFINITY) {
             self.score(frame, contest);
@@ -225,7 +237,13 @@ impl<'a> Step<'a> {
     }
 
     #[inline(always)]
-    fn enter_class<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, class: u32, contest: &mut Contest) {
+    fn enter_class<I: Isa>(
+        &mut self,
+        isa: I,
+        frame: &Frame<'_>,
+        class: u32,
+        contest: &mut Contest,
+    ) {
         outline!(isa, self.extend(isa, frame, class, contest));
     }
 
@@ -238,7 +256,8 @@ impl<'a> Step<'a> {
             bounds = Some(&*steering.bounds);
         }
         let (beams, lasts, keys) = (self.beams.as_ref(), &*self.prefixes.lasts, &mut *self.keys);
-        GenerateExtend { class, score: frame.score(class), beams, lasts, bounds, keys }.compute(isa, 0..len);
+        GenerateExtend { class, score: frame.score(class), beams, lasts, bounds, keys }
+            .compute(isa, 0..len);
         self.select(class, contest).mask_merged(isa, len);
 
         let mut start = 0;
@@ -275,7 +294,8 @@ impl<'a> Step<'a> {
         {
             let before = Before { frame, beams: self.beams.as_ref(), lasts: self.prefixes.lasts };
             let pending = contest.scored..contest.count;
-            contest.count = steering.score(scorer, before, &mut self.candidates, pending, contest.threshold);
+            contest.count =
+                steering.score(scorer, before, &mut self.candidates, pending, contest.threshold);
             contest.scored = contest.count;
         }
     }
@@ -289,9 +309,14 @@ impl<'a> Step<'a> {
             let cut = rank(isa, keys, self.settings.width, self.settings.pruning.margin);
             if cut.winners < contest.count {
                 let notes = self.steering.as_mut().map(|steering| &mut *steering.notes);
-                Reduce { candidates: self.candidates.reborrow(), notes, cuts: &[cut] }.compute(isa, 0, 0..len);
+                Reduce { candidates: self.candidates.reborrow(), notes, cuts: &[cut] }.compute(
+                    isa,
+                    0,
+                    0..len,
+                );
             }
-            (contest.count, contest.scored, contest.ranked) = (cut.winners, cut.winners, cut.winners);
+            (contest.count, contest.scored, contest.ranked) =
+                (cut.winners, cut.winners, cut.winners);
             contest.threshold = contest.threshold.max(cut.threshold);
         });
     }
@@ -300,10 +325,12 @@ impl<'a> Step<'a> {
     #[inline(always)]
     pub fn update(&mut self, frame: &Frame<'_>, count: usize) {
         let Candidates { keys, beams: sources, classes } = &self.candidates;
-        let (mut acoustics, sources, classes) = (&keys[..count], &sources[..count], &classes[..count]);
+        let (mut acoustics, sources, classes) =
+            (&keys[..count], &sources[..count], &classes[..count]);
         if let Some(steering) = &mut self.steering {
             let before = Before { frame, beams: self.beams.as_ref(), lasts: self.prefixes.lasts };
-            self.offsets.language += f64::from(steering.update(before, self.copies.totals, sources, classes));
+            self.offsets.language +=
+                f64::from(steering.update(before, self.copies.totals, sources, classes));
             acoustics = &steering.acoustics[..count];
         }
         Update {

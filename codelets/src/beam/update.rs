@@ -101,7 +101,8 @@ impl<'a, 'm> Update<'a, 'm> {
         let (count, frame) = (keys.len(), *self.frame);
         let Prefixes { width, position, links, next_links, fates, history, .. } = self.prefixes;
         let Masses { totals, blanks, symbols, peaks } = self.beams.reborrow();
-        let (totals, blanks, symbols) = (&mut totals[..count], &mut blanks[..count], &mut symbols[..count]);
+        let (totals, blanks, symbols) =
+            (&mut totals[..count], &mut blanks[..count], &mut symbols[..count]);
         let (sources, classes, peaks) = (&sources[..count], &classes[..count], &mut peaks[..count]);
         let (links, next_links) = (&links[..*width], &mut next_links[..count]);
         let (old_fates, new_fates) = fates.split_at_mut(*width);
@@ -132,8 +133,10 @@ impl<'a, 'm> Update<'a, 'm> {
         let (keys, sources) = (&self.winners.0[..count], &self.winners.1[..count]);
         let Prefixes { position, links, next_links, fates, history, .. } = self.prefixes;
         let Masses { totals, blanks, symbols, peaks } = self.beams.reborrow();
-        let (totals, blanks, symbols) = (&mut totals[..count], &mut blanks[..count], &mut symbols[..count]);
-        let (peaks, next_links, old) = (&mut peaks[..count], &mut next_links[..count], position.count);
+        let (totals, blanks, symbols) =
+            (&mut totals[..count], &mut blanks[..count], &mut symbols[..count]);
+        let (peaks, next_links, old) =
+            (&mut peaks[..count], &mut next_links[..count], position.count);
         let Masses { blanks: old_blanks, symbols: old_symbols, peaks: old_peaks, .. } = self.copies;
         let (old_blanks, old_symbols) = (&old_blanks[..old], &old_symbols[..old]);
         let (old_peaks, timings) = (&old_peaks[..old], &self.timings[..old]);
@@ -190,7 +193,8 @@ impl Prefixes<'_> {
         for place in 0..count {
             let Link { mut ancestor, mut branch, last, length, .. } = next_links[place];
             // One step without a branch is nearly always enough.
-            let (first, is_dropped) = (ancestor as usize, fates[ancestor as usize].place == Fate::DROPPED);
+            let (first, is_dropped) =
+                (ancestor as usize, fates[ancestor as usize].place == Fate::DROPPED);
             ancestor = select_unpredictable(is_dropped, links[first].ancestor, ancestor);
             branch = select_unpredictable(is_dropped, links[first].branch, branch);
             while fates[ancestor as usize].place == Fate::DROPPED {

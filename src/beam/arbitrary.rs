@@ -1,0 +1,67 @@
+//! Valid parameters and plans for fuzzers. They are small, so that a run is quick.
+
+use ::arbitrary::{Arbitrary, Error, Result, Unstructured};
+use tilekit_codelets::beam::GRAIN;
+
+use super::plan::FIELDS;
+use super::{Config, Input, Params, Plan, Pruning};
+use crate::{Level, Options};
+
+impl<'a> Arbitrary<'a> for Params {
+    fn arbitrary(u: &mut Unstructured<'a>) -> Result<Self> {
+        let mut up_to = |limits: &[usize]| {
+            let limit = *u.choose(limits)?;
+            u.int_in_range(1..=limit)
+        };
+        let (classes, width) = (up_to(&[3, 6, 6, 40, 140])?, up_to(&[4, 12, 20, 70])?);
+        let mut pruning = Pruning::EXACT;
+        if u.ratio(1, 4)? {
+            pruning.min_probability = *u.choose(&[1e-6, 0.003, 0.07, 0.3, 1.0])?;
+        }
+        if u.ratio(1, 4)? {
+            pruning.top_classes = u.int_in_range(1..=classes)?;
+        }
+        if u.ratio(1, 4)? {
+            pruning.margin = *u.choose(&[0.0, 0.7, 3.0, 12.0])?;
+        }
+        let config = Config::new(width)
+            .top(u.int_in_range(1..=width)?)
+            .blank(u.choose_index(classes)?)
+            .input(*u.choose(&[Input::Logits, Input::LogProbs])?)
+            .pruning(pruning);
+        let params = Self::new(u.int_in_range(0..=3)?, u.int_in_range(0..=24)?, classes, config);
+        Ok(params.has_scorer(u.arbitrary()?))
+    }
+}
+
+impl Plan {
+    /// Any plan for valid `params`: any instruction set of this CPU, threads and fields.
+    ///
+    /// # Errors
+    /// If `params` has no plan.
+    pub fn arbitrary_for(params: &Params, u: &mut Unstructured<'_>) -> Result<Self> {
+        let level = *u.choose(&Level::available().collect::<Vec<_>>())?;
+        let mut options = Options::new().level(level).threads(u.int_in_range(1..=3)?);
+        let tiles = u.int_in_range(1..=params.batch.max(1))?;
+        let width = params.config.width.max(1);
+        let ranges = [
+            tiles..=tiles,
+            1..=tiles.min(options.threads),
+            1..=params.classes.max(1),
+            1..=width.div_ceil(GRAIN),
+            0..=width,
+        ];
+        for (field, range) in FIELDS.into_iter().zip(ranges) {
+            if u.arbitrary()? {
+                options = options.constrain(field, u.int_in_range(range)?);
+            }
+        }
+        Self::new(params, &options).map_err(|_| Error::IncorrectFormat)
+    }
+}
+
+impl<'a> Arbitrary<'a> for Plan {
+    fn arbitrary(u: &mut Unstructured<'a>) -> Result<Self> {
+        Self::arbitrary_for(&u.arbitrary()?, u)
+    }
+}

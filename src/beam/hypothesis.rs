@@ -1,0 +1,71 @@
+//! The results of a search, in memory of their own.
+
+use super::{Path, Status, Token};
+use crate::schedule::filled;
+use crate::text::{Vocabulary, Word};
+use crate::{ArgumentError, Result};
+
+/// The result for one utterance.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Decoded {
+    /// Unless this is [`Status::Decoded`], there is no hypothesis.
+    pub status: Status,
+    /// Best first. There are fewer than asked for if fewer are possible.
+    pub hypotheses: Vec<Hypothesis>,
+}
+
+/// A token sequence and its scores, in natural logarithms.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Hypothesis {
+    /// The tokens, without blanks.
+    pub tokens: Vec<Token>,
+    /// `acoustic + language`.
+    pub score: f64,
+    /// The log-probability of its alignments that stayed in the beam.
+    pub acoustic: f64,
+    /// What the scorer gave it; zero without one.
+    pub language: f64,
+}
+
+impl Decoded {
+    /// Each hypothesis is `start`, then the beginning of its row of `rows`.
+    pub(super) fn from_rows(
+        status: Status,
+        start: &[Token],
+        paths: &[Path],
+        rows: &[Token],
+    ) -> Result<Self> {
+        let room = rows.len() / paths.len();
+        let found = paths.iter().take_while(|path| path.score > f64::NEG_INFINITY);
+        let hypotheses = found.enumerate().map(|(rank, path)| {
+            let &Path { length, score, acoustic, language, .. } = path;
+            ArgumentError::check_limit("paths", length, room)?;
+            let mut tokens = filled(start.len() + length, Token::default())?;
+            tokens[..start.len()].copy_from_slice(start);
+            tokens[start.len()..].copy_from_slice(&rows[rank * room..][..length]);
+            Ok(Hypothesis { tokens, score, acoustic, language })
+        });
+        Ok(Self { status, hypotheses: hypotheses.collect::<Result<_>>()? })
+    }
+}
+
+impl Hypothesis {
+    /// The class of each token.
+    pub fn ids(&self) -> impl Iterator<Item = u32> {
+        self.tokens.iter().map(|token| token.id)
+    }
+
+    /// Its text, with one space between words.
+    pub fn text(&self, vocabulary: &Vocabulary) -> String {
+        vocabulary.text(self.ids())
+    }
+
+    /// Its words, each from the frame of its first token to just past that of its last.
+    pub fn words(&self, vocabulary: &Vocabulary) -> Vec<Word> {
+        let spans =
+            self.tokens.iter().map(|token| (token.id, token.frame..token.frame.saturating_add(1)));
+        vocabulary.words(spans)
+    }
+}

@@ -1,0 +1,172 @@
+//! Cuts a batch into tiles, and each frame into groups of classes and beams.
+
+use std::fmt;
+
+use tilekit_codelets::beam::{GRAIN, MAX_WIDTH, Settings};
+
+use super::program::{Entry, Step};
+use super::{Params, Pruning};
+use crate::estimate::WAKE_NANOS;
+use crate::schedule::{MAX_SLOTS, Program, ScratchSize};
+use crate::{Estimate, Level, Options, PhaseCost, Result};
+
+pub(super) const FIELDS: [&str; 5] =
+    ["parallel.batch", "slots", "serial.classes", "serial.beams", "rank.surplus"];
+
+/// The classes of one ranking stage.
+const CLASS_GROUP: usize = 4096;
+/// The beams that are extended at a time, so that their candidates stay in the first cache.
+const BEAM_GROUP: usize = 1024;
+
+/// The time of a frame, measured on speech.
+const NANOS_PER_FRAME: f64 = 60.0;
+const NANOS_PER_CLASS: f64 = 0.4;
+const NANOS_PER_BEAM: f64 = 20.0;
+
+/// How a batch is decoded. The same plan gives the same bits on any executor, and all plans for one
+/// instruction set agree.
+///
+/// | Field | Meaning |
+/// |---|---|
+/// | `parallel.batch` | The tiles. Utterances are dealt to them longest first. |
+/// | `slots` | The tiles that run at once, each with the memory of one search. |
+/// | `serial.classes` | The groups of classes. Each group's winners compete with the next group. |
+/// | `serial.beams` | The groups of beams that are extended by a class at a time. |
+/// | `rank.surplus` | How many candidates beyond the width are ranked before their group ends. |
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Plan {
+    pub(super) params: Params,
+    pub(super) level: Level,
+    pub(super) settings: Settings,
+    pub(super) slots: usize,
+    /// The memory of one search.
+    pub(super) words: usize,
+    pub(super) program: Program<Step>,
+    tiles: usize,
+}
+
+impl Plan {
+    /// Plans for `params`.
+    ///
+    /// # Errors
+    /// If a parameter or constraint is out of range, or one search does not fit the memory limit.
+    pub fn new(params: &Params, options: &Options) -> Result<Self> {
+        let threads = options.check(&FIELDS)?;
+        let settings = grouped(params.config.settings(params.classes)?, options)?;
+        let words = settings.memory_words(params.max_frames, params.has_scorer)?;
+        let pinned_tiles = options.pinned_count("parallel.batch", 1..=params.batch.max(1))?;
+        let tiles = pinned_tiles.unwrap_or(params.batch).min(params.batch);
+        let mut program = Program::new();
+        program.set(Step::Search, tiles);
+
+        let level = options.level;
+        let mut plan = Self { params: *params, level, settings, slots: 1, words, program, tiles };
+        if let Some(slots) =
+            options.pinned_count("slots", 1..=threads.min(tiles).clamp(1, MAX_SLOTS))?
+        {
+            plan.slots = slots;
+        } else {
+            let fits = |&slots: &usize| plan.scratch(slots).total() <= options.memory_target();
+            let choices = (1..=threads.min(tiles)).filter(fits);
+            plan.slots = choices.min_by_key(|&slots| plan.estimate_for(slots).time()).unwrap_or(1);
+        }
+        options.check_memory(plan.scratch_bytes())?;
+        Ok(plan)
+    }
+
+    /// What the plan was made for.
+    pub fn params(&self) -> &Params {
+        &self.params
+    }
+
+    /// The instruction set.
+    pub fn level(&self) -> Level {
+        self.level
+    }
+
+    /// The scratch that a run needs. Most of it is for the worst case, in which no two beams share
+    /// a token, and is seldom touched.
+    pub fn scratch_bytes(&self) -> usize {
+        self.scratch(self.slots).total()
+    }
+
+    /// The expected time, and the parts of the scratch.
+    pub fn estimate(&self) -> Estimate {
+        self.estimate_for(self.slots)
+    }
+
+    /// The steps of a run, to print.
+    pub fn program(&self) -> impl fmt::Display {
+        &self.program
+    }
+
+    fn order_size(&self) -> ScratchSize {
+        ScratchSize::default().with::<Entry>(self.params.batch)
+    }
+
+    pub(super) fn slot_size(&self) -> ScratchSize {
+        ScratchSize::default().with::<u32>(self.words)
+    }
+
+    fn scratch(&self, slots: usize) -> ScratchSize {
+        self.order_size().with_slots(slots, self.slot_size())
+    }
+
+    fn estimate_for(&self, slots: usize) -> Estimate {
+        let Params { batch, max_frames, classes, config, .. } = self.params;
+        let beams = if config.pruning == Pruning::EXACT { 1.0 } else { 0.25 } * config.width as f64;
+        let frame = NANOS_PER_FRAME + NANOS_PER_CLASS * classes as f64 + NANOS_PER_BEAM * beams;
+        let items = self.tiles.div_ceil(slots) as f64 * batch.div_ceil(self.tiles.max(1)) as f64;
+        let sync = if slots > 1 { WAKE_NANOS } else { 0.0 };
+        Estimate {
+            phases: vec![PhaseCost::from_nanos(
+                "search",
+                items * max_frames as f64 * frame,
+                0.0,
+                sync,
+            )],
+            memory: vec![
+                ("order of the batch", self.order_size().bytes()),
+                ("beams and history", self.slot_size().bytes().saturating_mul(slots)),
+                ("alignment", ScratchSize::SLACK),
+            ],
+        }
+    }
+}
+
+/// Sets the sizes of the groups within a frame.
+pub(super) fn grouped(mut settings: Settings, options: &Options) -> Result<Settings> {
+    let Settings { classes, width, .. } = settings;
+    let class_groups = options.pinned_count("serial.classes", 1..=classes)?;
+    let beam_groups = options.pinned_count("serial.beams", 1..=width.div_ceil(GRAIN))?;
+    settings.class_group = classes.div_ceil(class_groups.unwrap_or(classes.div_ceil(CLASS_GROUP)));
+    settings.beam_group =
+        width.div_ceil(beam_groups.unwrap_or(width.div_ceil(BEAM_GROUP))).next_multiple_of(GRAIN);
+    settings.surplus =
+        options.pinned_count("rank.surplus", 0..=MAX_WIDTH)?.unwrap_or(settings.surplus);
+    Ok(settings)
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Params { batch, max_frames, classes, config, .. } = self.params;
+        let Settings { width, class_group, beam_group, surplus, .. } = self.settings;
+        writeln!(
+            f,
+            "beam search on {}: batch {batch}, {max_frames} frames, {classes} classes, width {width}, top {}",
+            self.level, config.top
+        )?;
+        let values = [
+            self.tiles,
+            self.slots,
+            classes.div_ceil(class_group),
+            width.div_ceil(beam_group),
+            surplus,
+        ];
+        FIELDS
+            .iter()
+            .zip(values)
+            .try_for_each(|(field, value)| writeln!(f, "  {field} = {value}"))?;
+        write!(f, "  scratch: {} bytes", self.scratch_bytes())
+    }
+}

@@ -1,0 +1,93 @@
+//! Runs a plan: one compute set, in which each utterance is searched from start to end.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use tilekit_codelets::beam::Search;
+
+use super::{Batch, Outputs, Path, Plan, Scorer, Status, Token};
+use crate::schedule::Shared;
+use crate::{ArgumentError, Context, Floats, Result, ViewMut};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Step {
+    Search,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "search (generate, merge, select, rank, reduce and update for each frame; output)",
+        )
+    }
+}
+
+/// An utterance: its number, its frames, and where its tokens start.
+pub(super) type Entry = [usize; 3];
+
+impl Plan {
+    /// Decodes `batch`, and allocates nothing. Trouble in the values of an utterance shows in its
+    /// [`Status`], and leaves the others alone.
+    ///
+    /// # Errors
+    /// If the batch is larger than planned, a shape or length is wrong, the scratch is short, or the
+    /// scorer is unplanned or for other classes.
+    pub fn run(
+        &self,
+        batch: Batch<'_>,
+        scorer: Option<&dyn Scorer>,
+        outputs: &mut Outputs<'_>,
+        context: &mut Context<'_>,
+    ) -> Result<()> {
+        let top = self.params.config.top;
+        ArgumentError::check_limit("batch", batch.items(), self.params.batch)?;
+        batch.check(self.params.classes, self.params.max_frames)?;
+        outputs.check(&batch, top)?;
+        if scorer.is_some() && !self.params.has_scorer {
+            let expected = "none, since the plan's `has_scorer` is false";
+            return Err(ArgumentError::mismatch("scorer", "a scorer", expected).into());
+        }
+        self.settings.check_scorer(scorer)?;
+
+        let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
+        let order = &mut arena.take::<Entry>(self.params.batch)[..batch.items()];
+        let mut start = 0;
+        for (item, frames) in batch.lengths().enumerate() {
+            order[item] = [item, frames, start];
+            start += top * frames;
+        }
+        order.sort_unstable_by_key(|&[item, frames, _]| (Reverse(frames), item));
+        let slots = arena.slots(self.slots, self.slot_size());
+        let tokens = Shared::new(&mut *outputs.tokens);
+        let paths = Shared::new(&mut *outputs.paths);
+        let statuses = Shared::new(&mut *outputs.statuses);
+
+        runner.run(&self.program, self.slots, &|Step::Search, task| {
+            let mut slot = slots.claim(task.slot);
+            let memory = slot.arena().take(self.words);
+            for &[item, frames, start] in order.iter().skip(task.tile).step_by(task.tiles) {
+                let mut tokens = tokens.write_along(0, start..start + top * frames);
+                let mut paths = paths.write_along(0, item * top..(item + 1) * top);
+                statuses.write_along(0, item..item + 1).slice()[0] = self
+                    .search(batch.item(item), scorer, memory, paths.slice(), tokens.slice())
+                    .expect("the arguments were checked");
+            }
+        })
+    }
+
+    fn search(
+        &self,
+        scores: Floats<'_, 2>,
+        scorer: Option<&dyn Scorer>,
+        memory: &mut [u32],
+        paths: &mut [Path],
+        tokens: &mut [Token],
+    ) -> Result<Status, ArgumentError> {
+        let frames = scores.shape()[0];
+        let mut search = Search::new(&self.settings, scorer, memory)?;
+        let taken = search.feed(self.level, scores)?;
+        ArgumentError::check_length("memory", taken, frames)?;
+        let tokens = ViewMut::new(tokens, [paths.len(), frames])?;
+        search.output(true, paths, tokens)
+    }
+}

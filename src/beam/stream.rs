@@ -1,0 +1,189 @@
+//! Decodes an utterance as it arrives.
+
+use tilekit_codelets::beam::{Search, Settings};
+
+use super::plan::grouped;
+use super::{Config, Decoded, Hypothesis, Path, Scorer, Status, Token};
+use crate::schedule::{filled, zeroed};
+use crate::{ArgumentError, Error, Floats, Level, Options, Result, ViewMut};
+
+/// The frames that the first memory of a stream holds even in the worst case.
+const FIRST_FRAMES: usize = 16;
+
+/// How often a stream commits tokens within its delay.
+const COMMITS_PER_DELAY: usize = 4;
+
+/// A search that takes its frames in chunks. Any chunking gives the same bits.
+///
+/// ```
+/// use tilekit::View;
+/// use tilekit::beam::{Config, Stream};
+///
+/// let mut stream = Stream::new(3, &Config::new(16), None)?.max_delay(2);
+/// let mut ids = Vec::new();
+/// for frame in [[0.0f32, 9.0, 0.0], [9.0, 0.0, 0.0], [9.0, 0.0, 0.0], [0.0, 0.0, 9.0]] {
+///     stream.feed(View::new(&frame, [1, 3])?.into())?;
+///     ids.extend(stream.take_stable()?.iter().map(|token| token.id));
+/// }
+/// assert_eq!(ids, [1]);
+/// ids.extend(stream.finish()?.hypotheses[0].ids());
+/// assert_eq!(ids, [1, 2]);
+/// # Ok::<(), tilekit::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Stream<'s> {
+    search: Search<'s, Vec<u32>>,
+    settings: Settings,
+    words: usize,
+    level: Level,
+    top: usize,
+    max_delay: Option<usize>,
+    frames: u64,
+    /// The committed tokens that the caller has not taken.
+    stable: Vec<Token>,
+}
+
+impl<'s> Stream<'s> {
+    /// Starts a stream of frames with so many classes.
+    ///
+    /// # Errors
+    /// If a setting is out of range, the scorer is for other classes, or memory is refused.
+    pub fn new(classes: usize, config: &Config, scorer: Option<&'s dyn Scorer>) -> Result<Self> {
+        let options = Options::new();
+        let settings = grouped(config.settings(classes)?, &options)?;
+        let words = settings.memory_words(FIRST_FRAMES, scorer.is_some())?;
+        Ok(Self {
+            search: Search::new(&settings, scorer, zeroed(words)?)?,
+            settings,
+            words,
+            level: options.level,
+            top: config.top,
+            max_delay: None,
+            frames: 0,
+            stable: Vec::new(),
+        })
+    }
+
+    /// Sets the instruction set. The default is the fastest that the CPU has.
+    #[must_use]
+    pub fn level(self, level: Level) -> Self {
+        Self { level, ..self }
+    }
+
+    /// Makes the best hypothesis's tokens stable at most so many frames after their own, and drops
+    /// the beams that disagree. The search is then no longer exact.
+    ///
+    /// Without it, an early near-tie keeps later tokens unstable, and in memory, for as long as
+    /// both sides stay in the beam. With it, and with [`take_stable`](Self::take_stable), an endless
+    /// stream runs in fixed memory.
+    #[must_use]
+    pub fn max_delay(self, frames: usize) -> Self {
+        Self { max_delay: Some(frames), ..self }
+    }
+
+    /// Searches the next frames, `[frames, classes]`. After a failure it ignores them.
+    ///
+    /// # Errors
+    /// If the count of classes is wrong, or memory is refused. After the latter, the stream has
+    /// taken only its [`frames`](Self::frames).
+    pub fn feed(&mut self, mut chunk: Floats<'_, 2>) -> Result<Status> {
+        ArgumentError::check_shape(
+            "chunk",
+            chunk.shape(),
+            [chunk.shape()[0], self.settings.classes],
+        )?;
+        while !chunk.is_empty() {
+            // Commits fall on fixed frames, so that chunking cannot change them.
+            let period =
+                self.max_delay.map_or(usize::MAX, |delay| (delay / COMMITS_PER_DELAY).max(1));
+            let until_commit = period - (self.frames % period as u64) as usize;
+            let offered = chunk.shape()[0].min(until_commit);
+            let taken = self.search.feed(self.level, chunk.slice(0, 0..offered))?;
+            self.frames += taken as u64;
+            chunk = chunk.split_at(0, taken).1;
+            if taken < offered || self.search.is_crowded() {
+                self.grow(taken < offered)?;
+            }
+            if let Some(delay) = self.max_delay.filter(|_| taken == until_commit) {
+                self.commit(Some(delay - (period - 1)))?;
+            }
+        }
+        Ok(self.search.status())
+    }
+
+    fn grow(&mut self, is_needed: bool) -> Result<()> {
+        // History is indexed with 32 bits, so more words than this would go unused.
+        const MOST_WORDS: u64 = 9 << 30;
+        let words = self.words.saturating_mul(2);
+        if self.words as u64 > MOST_WORDS {
+            return if is_needed {
+                Err(Error::Allocation { bytes: words.saturating_mul(4) })
+            } else {
+                Ok(())
+            };
+        }
+        self.search.move_to(zeroed(words)?)?;
+        self.words = words;
+        Ok(())
+    }
+
+    fn commit(&mut self, max_age: Option<usize>) -> Result<()> {
+        let (known, longest) = (self.stable.len(), self.search.longest());
+        let bytes = (known + longest).saturating_mul(size_of::<Token>());
+        self.stable.try_reserve(longest).map_err(|_| Error::Allocation { bytes })?;
+        self.stable.resize(known + longest, Token::default());
+        let count = self.search.commit(max_age, &mut self.stable[known..])?;
+        self.stable.truncate(known + count);
+        Ok(())
+    }
+
+    /// The frames that were fed.
+    pub fn frames(&self) -> u64 {
+        self.frames
+    }
+
+    /// The tokens, times included, that every later hypothesis begins with. It takes time in
+    /// proportion to the tokens that are not yet stable.
+    ///
+    /// # Errors
+    /// If memory is refused.
+    pub fn stable(&mut self) -> Result<&[Token]> {
+        self.commit(None)?;
+        Ok(&self.stable)
+    }
+
+    /// Like [`stable`](Self::stable), and later results leave these tokens out. Scores still cover
+    /// the whole stream.
+    ///
+    /// # Errors
+    /// If memory is refused.
+    pub fn take_stable(&mut self) -> Result<Vec<Token>> {
+        self.commit(None)?;
+        Ok(std::mem::take(&mut self.stable))
+    }
+
+    /// The best hypothesis so far, without the scorer's final score; none after a failure.
+    ///
+    /// # Errors
+    /// If memory is refused.
+    pub fn best(&mut self) -> Result<Option<Hypothesis>> {
+        Ok(self.output(false, 1)?.hypotheses.pop())
+    }
+
+    /// Ends the stream.
+    ///
+    /// # Errors
+    /// If memory is refused.
+    pub fn finish(mut self) -> Result<Decoded> {
+        self.output(true, self.top)
+    }
+
+    fn output(&mut self, is_final: bool, top: usize) -> Result<Decoded> {
+        let longest = self.search.longest();
+        let mut paths = filled(top, Path::default())?;
+        let mut rows = filled(top.saturating_mul(longest), Token::default())?;
+        let status =
+            self.search.output(is_final, &mut paths, ViewMut::new(&mut rows, [top, longest])?)?;
+        Decoded::from_rows(status, &self.stable, &paths, &rows)
+    }
+}

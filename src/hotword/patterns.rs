@@ -1,0 +1,49 @@
+//! Turns hotwords as people type them into the texts to look for.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::Hotwords;
+use crate::text::{Marking, TextError, Vocabulary};
+use crate::{ArgumentError, Result};
+
+/// Distinct patterns with their weights. Where words are marked, a space encloses each word.
+pub(super) fn patterns<S: AsRef<str>>(
+    vocabulary: &Vocabulary,
+    hotwords: impl IntoIterator<Item = (S, f32)>,
+) -> Result<Vec<(String, f32)>> {
+    let alphabet = vocabulary.alphabet();
+    let space = if vocabulary.marking() == Marking::Unmarked { "" } else { " " };
+    let (mut patterns, mut bytes) = (BTreeMap::new(), 0usize);
+    for (item, (text, weight)) in hotwords.into_iter().enumerate() {
+        let text = text.as_ref();
+        bytes = bytes.saturating_add(text.len());
+        check(text, weight, bytes).map_err(|error| error.in_item(item))?;
+        let words = respell(text, &alphabet)?.split_whitespace().collect::<Vec<_>>().join(space);
+        let known = patterns.entry(format!("{space}{words}{space}")).or_insert(weight);
+        *known = weight.max(*known);
+    }
+    Ok(patterns.into_iter().collect())
+}
+
+fn check(text: &str, weight: f32, bytes: usize) -> Result<(), ArgumentError> {
+    ArgumentError::check_limit("hotwords", bytes, Hotwords::MAX_BYTES)?;
+    if text.trim().is_empty() {
+        return Err(ArgumentError::mismatch("hotwords", "an empty text", "a word or phrase"));
+    }
+    if !(-Hotwords::MAX_WEIGHT..=Hotwords::MAX_WEIGHT).contains(&weight) {
+        return Err(ArgumentError::number("hotwords", weight, "a weight from -10000 to 10000"));
+    }
+    Ok(())
+}
+
+/// The text as it is if the alphabet has its characters, or else in upper or lower case.
+fn respell(text: &str, alphabet: &HashSet<char>) -> Result<String, TextError> {
+    let is_missing = |character: &char| !character.is_whitespace() && !alphabet.contains(character);
+    let spellings = [text.to_owned(), text.to_uppercase(), text.to_lowercase()];
+    let closest = spellings.into_iter().min_by_key(|text| text.chars().filter(is_missing).count());
+    let spelling = closest.unwrap_or_default();
+    match spelling.chars().find(is_missing) {
+        Some(character) => Err(TextError::Unspellable { text: text.into(), character }),
+        None => Ok(spelling),
+    }
+}

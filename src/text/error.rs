@@ -1,0 +1,56 @@
+//! Why a vocabulary or a text was refused.
+
+use std::fmt;
+
+use super::Vocabulary;
+
+/// Why a vocabulary or a text was refused.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum TextError {
+    /// The vocabulary has no token.
+    EmptyVocabulary,
+    /// An id is above [`Vocabulary::MAX_ID`].
+    #[non_exhaustive]
+    IdTooLarge {
+        /// The token.
+        token: String,
+        /// Its id.
+        id: u32,
+    },
+    /// Two tokens have one id.
+    #[non_exhaustive]
+    SharedId {
+        /// The two tokens.
+        tokens: [String; 2],
+        /// Their id.
+        id: u32,
+    },
+    /// A text has a character that no token has, in either letter case.
+    #[non_exhaustive]
+    Unspellable {
+        /// The text.
+        text: String,
+        /// The first such character.
+        character: char,
+    },
+}
+
+impl fmt::Display for TextError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::EmptyVocabulary => write!(f, "the vocabulary has no tokens"),
+            Self::IdTooLarge { token, id } => {
+                write!(f, "token {token:?} has id {id}, above the limit of {}", Vocabulary::MAX_ID)
+            }
+            Self::SharedId { tokens: [first, second], id } => {
+                write!(f, "tokens {first:?} and {second:?} both have id {id}")
+            }
+            Self::Unspellable { text, character } => {
+                write!(f, "the vocabulary cannot spell {text:?}: no token has {character:?}")
+            }
+        }
+    }
+}
+
+impl std::error::Error for TextError {}
