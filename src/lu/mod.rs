@@ -1,12 +1,55 @@
-//! The `lu` operation.
+//! LU factorization, solves and determinants, for one matrix or a batch.
+//!
+//! ```
+//! use tilekit::lu::{self, Pivoting};
+//! use tilekit::{Options, View, ViewMut};
+//!
+//! let a = [2.0f32, 1.0, 6.0, 8.0];
+//! let lu = lu::factor(View::new(&a, [2, 2])?.into(), Pivoting::Partial, &Options::new())?;
+//! let mut x = [4.0, 22.0];
+//! lu.solve(ViewMut::new(&mut x, [2, 1])?)?;
+//! assert!((x[0] - 1.0).abs() < 1e-6 && (x[1] - 2.0).abs() < 1e-6);
+//! assert!((lu.determinant()?.value - 10.0).abs() < 1e-5);
+//! # Ok::<(), tilekit::Error>(())
+//! ```
+//!
+//! The planned forms, [`Plan`] and [`SolvePlan`], allocate nothing and work in any layout:
+//!
+//! ```
+//! use tilekit::lu::{Outputs, Params, Plan, Status};
+//! use tilekit::{Context, Options, ViewMut};
+//!
+//! let plan = Plan::new(&Params::new(1, 2, 2), &Options::new())?;
+//! let mut scratch = vec![0; plan.scratch_bytes()];
+//! let (mut a, mut pivots, mut statuses) = ([1.0, 2.0, 2.0, 4.0], [0; 2], [Status::default()]);
+//! let outputs = Outputs::new(ViewMut::new(&mut a, [1, 2, 2])?, &mut pivots, &mut statuses);
+//! plan.run_in_place(outputs, &mut Context::new(&mut scratch))?;
+//! assert_eq!((a, pivots), ([2.0, 4.0, 0.5, 0.0], [1, 1]));
+//! assert_eq!(statuses[0].zero_pivot(), Some(1));
+//! # Ok::<(), tilekit::Error>(())
+//! ```
 
-/// A failure particular to this module.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum LuError {}
+#[cfg(feature = "arbitrary")]
+mod arbitrary;
+mod blocked;
+mod determinant;
+mod error;
+mod one_call;
+mod outputs;
+mod params;
+mod plan;
+mod program;
+mod solve_plan;
+mod solve_program;
 
-impl std::fmt::Display for LuError {
-    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match *self {}
-    }
-}
+pub use determinant::{Determinant, determinant};
+pub use error::LuError;
+pub use one_call::{Factored, Lu, factor, factor_batch, solve_batch};
+pub use outputs::Outputs;
+pub use params::{Params, SolveParams};
+pub use plan::Plan;
+pub use solve_plan::SolvePlan;
+pub use tilekit_codelets::lu::{MAX_EXTENT, Pivoting, Status};
+
+/// Why a vertex cannot refuse the arguments that a program gives it.
+const CHECKED: &str = "the run checked its arguments against the plan";

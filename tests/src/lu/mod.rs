@@ -1,1 +1,8 @@
-//! The `lu` reference and checks.
+//! LU: the reference, and the checks of the vertices, the operations and the planners.
+
+pub mod factor;
+pub mod inputs;
+pub mod planner;
+pub mod reference;
+pub mod solve;
+pub mod vertices;

@@ -1,0 +1,116 @@
+//! `tilekit lu`.
+#![cfg(feature = "lu")]
+
+mod common;
+
+use common::Folder;
+use npyz::Order;
+use serde_json::json;
+
+const HEADER: &str = "%%MatrixMarket matrix coordinate real general";
+
+fn factors(folder: &Folder, line: &str) -> Vec<f32> {
+    folder.text(&format!("lu {line} --out out"));
+    folder.read_tensor("out", "lu").2
+}
+
+#[test]
+fn one_matrix_is_factored_with_and_without_pivoting() {
+    let folder = Folder::new();
+    folder.write_npy("a.npy", &[2, 2], Order::Fortran, &[2.0f64, 8.0, 1.0, 8.0]);
+    assert_eq!(factors(&folder, "a.npy --pivot none"), [2.0, 1.0, 4.0, 4.0]);
+    assert_eq!(
+        factors(&folder, "a.npy --threads 2 --isa portable --repeat 2"),
+        [8.0, 8.0, 0.25, -1.0]
+    );
+    let (_, shape, pivots) = folder.read_tensor::<i64>("out", "pivots");
+    assert_eq!(
+        (shape, pivots, folder.read_tensor::<i64>("out", "zero_pivot").2),
+        (vec![2], vec![1, 1], vec![-1])
+    );
+    let report = folder.json("lu a.npy --growth --pivot none");
+    assert_eq!(
+        (&report["growth"], &report["sign"], &report["log_abs_determinant"]),
+        (&json!([1.0]), &json!([1.0]), &json!([8f64.ln()]))
+    );
+    assert!(folder.text("lu a.npy --explain --constrain block=32").contains("block = 32"));
+}
+
+#[test]
+fn a_zero_pivot_is_a_result_with_a_warning() {
+    let folder = Folder::new();
+    folder.write_npy("a.npy", &[2, 2, 2], Order::C, &[1.0f32, 0.0, 0.0, 1.0, 1.0, 2.0, 2.0, 4.0]);
+    let output = folder.run("lu a.npy --out out");
+    assert!(
+        output.status.success()
+            && String::from_utf8_lossy(&output.stderr).contains("matrix 1: pivot 1 is zero")
+    );
+    assert_eq!(folder.read_tensor::<i64>("out", "zero_pivot").2, [-1, 1]);
+    assert_eq!(folder.read_tensor::<i64>("out", "pivots").1, [2, 2]);
+    assert_eq!(folder.json("lu a.npy")["log_abs_determinant"], json!([0.0, "-inf"]));
+}
+
+#[test]
+fn right_hand_sides_are_solved_for() {
+    let folder = Folder::new();
+    folder.write_npy("a.npy", &[2, 2], Order::C, &[1, 2, 4, 4]);
+    folder.write_npy("b.npy", &[2], Order::C, &[13, 14]);
+    folder.text("lu a.npy --solve b.npy --transposed --out out");
+    assert_eq!(folder.read_tensor::<f32>("out", "solution").2, [1.0, 3.0]);
+    folder.write_npy("singular.npy", &[2, 2], Order::C, &[1, 2, 2, 4]);
+    folder.fails(
+        "lu singular.npy --solve b.npy --out none",
+        1,
+        &["singular.npy", "pivot 1 is zero"],
+    );
+    folder.fails("lu a.npy --solve clip.npy --out none", 1, &["clip.npy", "expected [2]"]);
+    assert!(!folder.path("none").exists());
+}
+
+#[test]
+fn matrix_market_files_are_read_as_people_save_them() {
+    let folder = Folder::new();
+    let files = [
+        format!("{HEADER}\n2 2 4\n1 1 2\n2 1 6\n1 2 6\n2 2 20\n"),
+        format!(
+            "\u{feff}{}\r\n% note\r\n\r\n 2\t2 5\r\n1 1 2\r\n% more\r\n2 1 6\r\n\r\n1 2 6E0\r\n2 2 15\r\n2 2 +5.",
+            HEADER.to_uppercase()
+        ),
+        "%%MatrixMarket matrix coordinate integer symmetric\n2 2 3\n1 1 2\n2 1 6\n2 2 20\n".into(),
+        "%%MatrixMarket  matrix array real general\n2 2\n2\n6\n6\n20\n".into(),
+    ];
+    for file in files {
+        folder.write("a.MTX", &file);
+        assert_eq!(factors(&folder, "a.MTX --pivot none"), [2.0, 6.0, 3.0, 2.0], "{file}");
+    }
+    folder.write("a.mtx", "%%MatrixMarket matrix coordinate pattern general\n1 3 2\n1 1\n1 3\n");
+    assert_eq!(factors(&folder, "a.mtx"), [1.0, 0.0, 1.0]);
+    folder.write("a.mtx", "%%MatrixMarket matrix array real general\n2 3\n1\n0\n2\n4\n3\n5\n");
+    assert_eq!(factors(&folder, "a.mtx"), [1.0, 2.0, 3.0, 0.0, 4.0, 5.0]);
+}
+
+#[test]
+fn bad_files_are_refused_with_their_cause() {
+    let folder = Folder::new();
+    let bodies = [
+        ("2 2 2\n1 1 1\n", "2 entries required"),
+        ("2 2 1\n3 1 1\n", "out of bounds"),
+        ("2 2 1\n1 12.5\n", "line 3"),
+        ("2 2 1\n99999999999999999999999 1 1\n", "line 3"),
+        ("2 2 99999999999999999999999\n", "line 2"),
+        ("1000000 1000000 0\n", "past the limit"),
+        ("1 1 1\n1 1 1e300\n", "too large for f32"),
+        ("1 1 1\n1 1 1,5\n", "3:6"),
+    ];
+    for (body, cause) in bodies {
+        folder.write("a.mtx", format!("{HEADER}\n{body}"));
+        folder.fails("lu a.mtx --out out", 1, &["a.mtx", cause]);
+    }
+    folder.write("a.mtx", "2 2 0\n");
+    folder.fails("lu a.mtx --out out", 1, &["a.mtx", "header"]);
+    folder.write_npy("a.npy", &[2], Order::C, &[1, 2]);
+    folder.fails("lu a.npy --out out", 1, &["a.npy", "[rows, columns]"]);
+    folder.fails("lu clip.npy --memory-limit 10 --out out", 1, &["memory limit"]);
+    folder.fails("lu clip.npy --pivot full", 2, &["partial"]);
+    assert!(!folder.path("out").exists());
+}

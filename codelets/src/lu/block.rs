@@ -1,0 +1,197 @@
+//! The vertex that updates a trailing block.
+
+use core::ops::Range;
+
+use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut, Widened};
+use crate::product::accumulate;
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
+
+/// The elements of the left factor that stay in the second-level cache while the strips pass by.
+const RESIDENT: usize = 48 * 1024;
+
+/// Subtracts `left · top` from `target`. Workers share its longer side.
+#[derive(Debug)]
+pub struct Block<'a> {
+    left: Strips<'a>,
+    top: Strips<'a>,
+    target: StripsMut<'a>,
+}
+
+impl<'a> Block<'a> {
+    /// # Errors
+    /// If the shapes do not fit, `left` has more than [`MAX_DEPTH`] columns, or it ends in an
+    /// unpadded strip.
+    #[inline]
+    pub fn new(
+        left: Strips<'a>,
+        top: Strips<'a>,
+        target: StripsMut<'a>,
+    ) -> Result<Self, ArgumentError> {
+        let ([rows, columns], depth) = (target.shape(), left.0.columns());
+        ArgumentError::check_shape("left", left.shape(), [rows, depth])?;
+        ArgumentError::check_shape("top", top.shape(), [depth, columns])?;
+        ArgumentError::check_limit("left", depth, MAX_DEPTH)?;
+        left.0.check_wide("left")?;
+        Ok(Self { left, top, target })
+    }
+
+    /// Does one worker's share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let (mut left, mut top, mut target) = (self.left.0, self.top.0, self.target.0);
+        if target.rows() > target.columns() {
+            let share = worker.share(target.rows(), STRIP);
+            (left, target) = (left.slice_rows(share.clone()), target.slice_rows(share));
+        } else {
+            let share = worker.share(target.columns(), STRIP);
+            (top, target) = (top.slice_columns(share.clone()), target.slice_columns(share));
+        }
+        // SAFETY: the vertex borrows all three, and `new` checked them.
+        unsafe { block(level, left, top, target) }
+    }
+}
+
+/// # Safety
+/// The regions must meet what [`Block::new`] checks, and `target` must be writable.
+#[inline]
+pub(super) unsafe fn block(level: Level, left: Region, top: Region, target: Region) {
+    if target.is_empty() || left.is_empty() {
+        return;
+    }
+    if top.is_narrow() || target.is_narrow() {
+        // SAFETY: the caller's promise.
+        return unsafe { ragged(level, left, top, target) };
+    }
+    // SAFETY: the caller's promise, and every strip has the full pitch.
+    dispatch!(level, |isa| unsafe { wide(isa, left, top, target) })
+}
+
+/// # Safety
+/// As for [`block`].
+#[inline(never)]
+unsafe fn ragged(level: Level, left: Region, top: Region, target: Region) {
+    let (cut, columns) = ((target.strips() - 1) * STRIP, target.columns());
+    let (mut top_copy, mut target_copy) = (Widened::new(), Widened::new());
+    // SAFETY: the parts and their copies have the shapes of the caller's regions, cut alike.
+    unsafe {
+        block(level, left, top.slice_columns(0..cut), target.slice_columns(0..cut));
+        let top = top_copy.fill(top.slice_columns(cut..columns));
+        for start in (0..target.rows()).step_by(MAX_DEPTH) {
+            let rows = start..target.rows().min(start + MAX_DEPTH);
+            let part = target.slice_columns(cut..columns).slice_rows(rows.clone());
+            block(level, left.slice_rows(rows), top, target_copy.fill(part));
+            target_copy.drain(part);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`block`], with no narrow strip.
+#[inline(always)]
+unsafe fn wide<I: Isa>(isa: I, left: Region, top: Region, target: Region) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if const { I::LANES == 16 } {
+            bands::<I, 16, 1>(isa, left, top, target);
+        } else if const { I::LANES == 8 } {
+            bands::<I, 6, 2>(isa, left, top, target);
+        } else if const { I::REGISTERS >= 32 } {
+            bands::<I, 6, 4>(isa, left, top, target);
+        } else {
+            bands::<I, 2, 4>(isa, left, top, target);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`wide`], and `VECTORS` vectors must make one row of a strip.
+#[inline(always)]
+unsafe fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
+    isa: I,
+    left: Region,
+    top: Region,
+    target: Region,
+) {
+    let (depth, stride) = (left.columns(), left.stride());
+    let band = RESIDENT / depth.next_power_of_two() / ROWS * ROWS;
+    let mut start = 0;
+    while start < target.rows() {
+        let end = target.rows().min(start + band);
+        for strip in 0..target.strips() {
+            let (mut left, top) = (left.line(0, start), top.line(strip, 0));
+            let (mut target, mut rows) = (target.line(strip, start), end - start);
+            macro_rules! tiles {
+                ($($height:tt)*) => {$(
+                    while $height <= ROWS && rows >= $height {
+                        // SAFETY: the tile's rows lie within the band.
+                        unsafe {
+                            tile::<I, $height, VECTORS>(isa, (left, stride), top, target, depth);
+                            (left, target) = (left.add($height * STRIP), target.add($height * STRIP));
+                        }
+                        rows -= $height;
+                    }
+                )*};
+            }
+            tiles!(ROWS 4 2 1);
+        }
+        start = end;
+    }
+}
+
+/// # Safety
+/// As for [`product`], and `ROWS` rows of a strip must be writable at `target`.
+#[inline(always)]
+unsafe fn tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
+    isa: I,
+    left: (*const f32, usize),
+    top: *const f32,
+    target: *mut f32,
+    depth: usize,
+) {
+    for row in 0..ROWS {
+        isa.prefetch(target.wrapping_add(row * STRIP));
+    }
+    // SAFETY: the caller vouches for the operands and the tile.
+    unsafe {
+        let sums = product::<I, ROWS, VECTORS>(isa, left, top, 0..depth);
+        for row in 0..ROWS {
+            for vector in 0..VECTORS {
+                let at = target.add(row * STRIP + vector * I::LANES);
+                isa.write(at, isa.read(at) - sums[row][vector]);
+            }
+        }
+    }
+}
+
+/// The product of `ROWS` rows of a matrix, given by its first strip and its stride, with a strip.
+///
+/// # Safety
+/// Those rows must be readable in the columns `steps`, and so must the rows `steps` of `top`.
+#[inline(always)]
+pub(super) unsafe fn product<I: Isa, const ROWS: usize, const VECTORS: usize>(
+    isa: I,
+    (left, stride): (*const f32, usize),
+    top: *const f32,
+    steps: Range<usize>,
+) -> [[I::Float; VECTORS]; ROWS] {
+    let mut sums = [[isa.zero(); VECTORS]; ROWS];
+    let mut step = steps.start;
+    while step < steps.end {
+        let depth = (STRIP - step % STRIP).min(steps.end - step);
+        // SAFETY: these steps lie within one strip of `left`, and within what the caller vouches for.
+        unsafe {
+            let mut rows = [left; ROWS];
+            for row in 0..ROWS {
+                rows[row] = left.add(step / STRIP * stride + row * STRIP + step % STRIP);
+            }
+            let top = (top.add(step * STRIP), STRIP);
+            if ROWS >= 4 && depth == STRIP {
+                accumulate(isa, &mut sums, STRIP, (rows, 1), top);
+            } else {
+                accumulate(isa, &mut sums, depth, (rows, 1), top);
+            }
+        }
+        step += depth;
+    }
+    sums
+}

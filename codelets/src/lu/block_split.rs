@@ -1,0 +1,67 @@
+//! The vertex that moves a block below the diagonal from U into L.
+
+use super::copy::copy;
+use super::strips::STRIP;
+use crate::simd::prelude::*;
+use crate::{ArgumentError, ViewMut, Worker};
+
+/// Moves a block of packed factors that lies below the diagonal into `lower`, and leaves zeros in
+/// `upper` and in any further columns of `lower`. Workers share the rows.
+#[derive(Debug)]
+pub struct BlockSplit<'a> {
+    upper: ViewMut<'a, f32, 2>,
+    lower: ViewMut<'a, f32, 2>,
+}
+
+impl<'a> BlockSplit<'a> {
+    /// # Errors
+    /// If the rows differ, or `lower` has fewer columns.
+    #[inline]
+    pub fn new(
+        upper: ViewMut<'a, f32, 2>,
+        lower: ViewMut<'a, f32, 2>,
+    ) -> Result<Self, ArgumentError> {
+        ArgumentError::check_shape("lower", [lower.shape()[0]], [upper.shape()[0]])?;
+        ArgumentError::check_limit("upper", upper.shape()[1], lower.shape()[1])?;
+        Ok(Self { upper, lower })
+    }
+
+    /// Does one worker's share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let share = worker.share(self.upper.shape()[0], STRIP);
+        let mut upper = self.upper.reborrow().slice(0, share.clone());
+        let (mut lower, beyond) =
+            self.lower.reborrow().slice(0, share).split_at(1, upper.shape()[1]);
+        clear(beyond);
+        if upper.is_empty() {
+            return;
+        }
+        let (from, to) = (
+            (upper.as_mut_ptr().cast_const(), upper.strides()),
+            (lower.as_mut_ptr(), lower.strides()),
+        );
+        let shape = upper.shape();
+        dispatch!(level, |isa| {
+            // SAFETY: the views are disjoint, and have one shape.
+            unsafe { copy(isa, from, to, shape) };
+        });
+        clear(upper);
+    }
+}
+
+/// Fills a matrix with zeros, in the order of its memory.
+fn clear(matrix: ViewMut<f32, 2>) {
+    if matrix.is_empty() {
+        return;
+    }
+    let mut lines =
+        if matrix.strides()[0] < matrix.strides()[1] { matrix.permute([1, 0]) } else { matrix };
+    let [count, len] = lines.shape();
+    for line in 0..count {
+        if lines.has_dense_rows() {
+            lines.row_mut(line).fill(0.0);
+        } else {
+            (0..len).for_each(|at| lines[[line, at]] = 0.0);
+        }
+    }
+}

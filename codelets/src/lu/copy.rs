@@ -1,0 +1,200 @@
+//! Copies between layouts, which widen and find the largest magnitude on the way.
+//!
+//! Magnitudes are compared as integers, which puts NaN above infinity and so never loses it.
+
+use crate::simd::prelude::*;
+
+/// The start of a matrix, and the elements from one row and from one column to the next.
+pub(super) type Strided<P> = (P, [usize; 2]);
+
+#[inline(always)]
+pub(super) fn widest<I: Isa>(largest: I::Int, value: I::Float) -> I::Int {
+    largest.max(value.abs().to_bits())
+}
+
+/// The largest lane, or NaN if there is one.
+#[inline(always)]
+pub(super) fn reduce<I: Isa>(_: I, largest: I::Int) -> f32 {
+    let lanes = largest.cast_float();
+    if lanes.nan_lanes().any() { f32::NAN } else { lanes.reduce_max() }
+}
+
+/// Copies a matrix, and returns lanes whose largest is its largest magnitude.
+///
+/// # Safety
+/// The elements within `shape` must be readable at `from` and writable at `to`, without overlap.
+#[inline(always)]
+pub(super) unsafe fn copy<I: Isa, T: Element>(
+    isa: I,
+    (from, source): Strided<*const T>,
+    (to, target): Strided<*mut f32>,
+    [rows, columns]: [usize; 2],
+) -> I::Int {
+    // SAFETY: each arm names the caller's elements, with the dense axis of `from` last.
+    unsafe {
+        match (source, target) {
+            ([source, 1], [target, 1]) => lines(isa, (from, source), (to, target), rows, columns),
+            ([1, source], [1, target]) => lines(isa, (from, source), (to, target), columns, rows),
+            ([source, 1], [1, target]) => crossed(isa, (from, source), (to, target), rows, columns),
+            ([1, source], [target, 1]) => crossed(isa, (from, source), (to, target), columns, rows),
+            _ => isa.splat(elements((from, source), (to, target), rows, columns)).to_bits(),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`copy`], on `count` dense lines of `len` elements.
+#[inline(always)]
+unsafe fn lines<I: Isa, T: Element>(
+    isa: I,
+    (from, source): (*const T, usize),
+    (to, target): (*mut f32, usize),
+    count: usize,
+    len: usize,
+) -> I::Int {
+    let mut largest = isa.splat_int(0);
+    // SAFETY: every access lies within a line.
+    unsafe {
+        if len == super::STRIP {
+            for line in 0..count {
+                for vector in 0..super::STRIP / I::LANES {
+                    let value = isa.read(from.add(line * source + vector * I::LANES));
+                    isa.write(to.add(line * target + vector * I::LANES), value);
+                    largest = widest::<I>(largest, value);
+                }
+            }
+            return largest;
+        }
+        for line in 0..count {
+            let (from, to) = (from.add(line * source), to.add(line * target));
+            if len < I::LANES {
+                let value = isa.read_partial(from, len);
+                isa.write_partial(to, value, len);
+                largest = widest::<I>(largest, value);
+                continue;
+            }
+            for vector in 0..len.div_ceil(I::LANES) {
+                let start = (vector * I::LANES).min(len - I::LANES);
+                let value = isa.read(from.add(start));
+                isa.write(to.add(start), value);
+                largest = widest::<I>(largest, value);
+            }
+        }
+    }
+    largest
+}
+
+/// Turns `count` dense lines of `len` elements into `len` dense lines of `count`.
+///
+/// # Safety
+/// As for [`copy`], on those lines.
+pub(super) unsafe fn crossed<I: Isa, T: Element>(
+    isa: I,
+    (from, source): (*const T, usize),
+    (to, target): (*mut f32, usize),
+    count: usize,
+    len: usize,
+) -> I::Int {
+    outline!(isa, {
+        let mut largest = isa.splat_int(0);
+        // The outer loop takes the longer side, so that few streams of memory are open at once.
+        let (across, along) = (count.div_ceil(I::LANES), len.div_ceil(I::LANES));
+        for outer in 0..across.max(along) {
+            for inner in 0..across.min(along) {
+                let (line, at) = if across > along { (outer, inner) } else { (inner, outer) };
+                // A last square overlaps the one before it, which is cheaper than a partial one.
+                let line = (line * I::LANES).min(count.saturating_sub(I::LANES));
+                let at = (at * I::LANES).min(len.saturating_sub(I::LANES));
+                // SAFETY: the square is cut to the lines and their length.
+                unsafe {
+                    let (from, to) = (from.add(line * source + at), to.add(at * target + line));
+                    if count.min(len) < I::LANES {
+                        let (count, len) = (count.min(I::LANES), len.min(I::LANES));
+                        let part = partial_square(isa, (from, source), (to, target), count, len);
+                        largest = largest.max(part);
+                        continue;
+                    }
+                    let square = read_crossed(isa, from, source);
+                    for line in 0..I::LANES {
+                        isa.write(to.add(line * target), square[line]);
+                        largest = widest::<I>(largest, square[line]);
+                    }
+                }
+            }
+        }
+        largest
+    })
+}
+
+/// The transpose of a square of `LANES` lines.
+///
+/// # Safety
+/// The square must be readable.
+#[inline(always)]
+pub(super) unsafe fn read_crossed<I: Isa, T: Element>(
+    isa: I,
+    from: *const T,
+    stride: usize,
+) -> [I::Float; MAX_LANES] {
+    let mut square = [isa.zero(); MAX_LANES];
+    for line in 0..I::LANES {
+        // SAFETY: the caller vouches for the line.
+        square[line] = unsafe { isa.read(from.add(line * stride)) };
+    }
+    isa.transpose(&mut square);
+    square
+}
+
+/// # Safety
+/// As for [`crossed`], and neither `count` nor `len` may be past `LANES`.
+#[inline(always)]
+unsafe fn partial_square<I: Isa, T: Element>(
+    isa: I,
+    (from, source): (*const T, usize),
+    (to, target): (*mut f32, usize),
+    count: usize,
+    len: usize,
+) -> I::Int {
+    let (mut square, mut largest) = ([isa.zero(); MAX_LANES], isa.splat_int(0));
+    for line in 0..count {
+        // SAFETY: the caller vouches for the line.
+        square[line] = unsafe { isa.read_partial(from.add(line * source), len) };
+    }
+    isa.transpose(&mut square);
+    for line in 0..len {
+        // SAFETY: the caller vouches for the line.
+        unsafe { isa.write_partial(to.add(line * target), square[line], count) };
+        largest = widest::<I>(largest, square[line]);
+    }
+    largest
+}
+
+/// # Safety
+/// As for [`copy`].
+#[inline(never)]
+unsafe fn elements<T: Element>(
+    (from, source): Strided<*const T>,
+    (to, target): Strided<*mut f32>,
+    rows: usize,
+    columns: usize,
+) -> f32 {
+    let mut largest = 0;
+    for row in 0..rows {
+        for column in 0..columns {
+            // SAFETY: the element lies within the shape.
+            unsafe {
+                let value = from.add(row * source[0] + column * source[1]).read().widen();
+                to.add(row * target[0] + column * target[1]).write(value);
+                largest = value.abs().to_bits().max(largest);
+            }
+        }
+    }
+    f32::from_bits(largest)
+}
+
+/// The rows to copy of one strip before moving to the next: a few where the other matrix is
+/// row-major, so that both are walked in order, and otherwise all.
+#[inline(always)]
+pub(super) fn band(strides: [usize; 2], rows: usize) -> usize {
+    if strides[0] > strides[1] { 16 } else { rows.max(1) }
+}

@@ -1,0 +1,51 @@
+//! The vertex that separates L from U on the diagonal.
+
+use super::block_split::BlockSplit;
+use super::strips::STRIP;
+use crate::{ArgumentError, Level, ViewMut, Worker};
+
+/// Splits rows of packed factors whose diagonal begins in their first column. It moves what lies
+/// below the diagonal of `upper` into `lower`, and writes the rest of `lower`: ones on the diagonal
+/// and zeros elsewhere. Workers share the rows.
+#[derive(Debug)]
+pub struct CoreSplit<'a> {
+    upper: ViewMut<'a, f32, 2>,
+    lower: ViewMut<'a, f32, 2>,
+}
+
+impl<'a> CoreSplit<'a> {
+    /// `upper` holds just the columns that have multipliers.
+    ///
+    /// # Errors
+    /// If the rows differ, or `lower` has fewer columns than rows.
+    #[inline]
+    pub fn new(
+        upper: ViewMut<'a, f32, 2>,
+        lower: ViewMut<'a, f32, 2>,
+    ) -> Result<Self, ArgumentError> {
+        let [rows, columns] = lower.shape();
+        ArgumentError::check_shape("upper", [upper.shape()[0]], [rows])?;
+        ArgumentError::check_limit("lower", rows, columns)?;
+        Ok(Self { upper, lower })
+    }
+
+    /// Does one worker's share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let [rows, steps] = self.upper.shape();
+        let share = worker.share(rows, STRIP);
+        for top in share.clone().step_by(STRIP) {
+            let (band, moved) = (top..share.end.min(top + STRIP), top.min(steps));
+            let upper = self.upper.reborrow().region([band.clone(), 0..moved]);
+            let lower = self.lower.reborrow().slice(0, band.clone());
+            BlockSplit::new(upper, lower)
+                .expect("`new` checked the shapes")
+                .run(level, Worker::WHOLE);
+            for row in band {
+                for column in moved..row.min(steps) {
+                    self.lower[[row, column]] = core::mem::take(&mut self.upper[[row, column]]);
+                }
+                self.lower[[row, row]] = 1.0;
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The vertex that solves with a diagonal block from the left.
+
+use super::block::product;
+use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut, Widened};
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
+
+/// Rows solved together. It divides [`STRIP`], so that their small triangle lies in one strip.
+const GROUP: usize = 4;
+
+/// The part of a square that [`Row`] solves with. The rest is never used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Triangle {
+    /// What lies below the diagonal, with ones on it: L.
+    UnitLower,
+    /// The diagonal and what lies above: U.
+    Upper,
+    /// The diagonal and what lies below: the transpose of U.
+    Lower,
+    /// What lies above the diagonal, with ones on it: the transpose of L.
+    UnitUpper,
+}
+
+/// Replaces `right` with `T⁻¹ · right`, for a triangle `T` of `core`. Workers share the columns.
+#[derive(Debug)]
+pub struct Row<'a> {
+    core: Strips<'a>,
+    triangle: Triangle,
+    right: StripsMut<'a>,
+}
+
+impl<'a> Row<'a> {
+    /// # Errors
+    /// Unless `core` is square, has the rows of `right`, has at most [`MAX_DEPTH`] of them, and
+    /// ends in a whole strip.
+    #[inline]
+    pub fn new(
+        core: Strips<'a>,
+        triangle: Triangle,
+        right: StripsMut<'a>,
+    ) -> Result<Self, ArgumentError> {
+        ArgumentError::check_shape("core", core.shape(), [right.0.rows(); 2])?;
+        ArgumentError::check_limit("core", core.0.rows(), MAX_DEPTH)?;
+        core.0.check_wide("core")?;
+        Ok(Self { core, triangle, right })
+    }
+
+    /// Does one worker's share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let right = self.right.0.slice_columns(worker.share(self.right.0.columns(), STRIP));
+        // SAFETY: the vertex borrows both, and `new` checked them.
+        unsafe { row(level, self.core.0, self.triangle, right) }
+    }
+}
+
+/// # Safety
+/// The regions must meet what [`Row::new`] checks, and `right` must be writable.
+#[inline]
+pub(super) unsafe fn row(level: Level, core: Region, triangle: Triangle, right: Region) {
+    let (wide, narrow) = right.split_narrow();
+    // SAFETY: the caller's promise, and `wide` has the full pitch.
+    dispatch!(level, |isa| unsafe { solve(isa, core, triangle, wide) });
+    if let Some(narrow) = narrow {
+        // SAFETY: the caller's promise.
+        unsafe { ragged(level, core, triangle, narrow) }
+    }
+}
+
+/// # Safety
+/// As for [`row`], on one strip.
+#[inline(never)]
+unsafe fn ragged(level: Level, core: Region, triangle: Triangle, narrow: Region) {
+    let mut copy = Widened::new();
+    // SAFETY: the copy has the shape of the caller's strip.
+    unsafe {
+        row(level, core, triangle, copy.fill(narrow));
+        copy.drain(narrow);
+    }
+}
+
+/// # Safety
+/// As for [`row`], with no narrow strip.
+#[inline(always)]
+unsafe fn solve<I: Isa>(isa: I, core: Region, triangle: Triangle, right: Region) {
+    let unit = matches!(triangle, Triangle::UnitLower | Triangle::UnitUpper);
+    let (order, core) = (core.rows(), (core.line(0, 0).cast_const(), core.stride()));
+    let grouped = order / GROUP * GROUP;
+    for strip in 0..right.strips() {
+        let right = right.line(strip, 0);
+        // SAFETY: every group lies within the order, at a multiple of its height.
+        with_vectors!(I, |VECTORS| unsafe {
+            if matches!(triangle, Triangle::UnitLower | Triangle::Lower) {
+                for group in 0..order / GROUP {
+                    rows::<I, GROUP, VECTORS, false>(isa, core, order, unit, right, group * GROUP);
+                }
+                for first in grouped..order {
+                    rows::<I, 1, VECTORS, false>(isa, core, order, unit, right, first);
+                }
+            } else {
+                for first in (grouped..order).rev() {
+                    rows::<I, 1, VECTORS, true>(isa, core, order, unit, right, first);
+                }
+                for group in (0..order / GROUP).rev() {
+                    rows::<I, GROUP, VECTORS, true>(isa, core, order, unit, right, group * GROUP);
+                }
+            }
+        });
+    }
+}
+
+/// Solves `ROWS` rows from `first` on, given all those before them, or after them if `UPPER`.
+///
+/// # Safety
+/// `core` must be a readable square and `right` a writable strip, both of `order` rows, and the
+/// columns `first..first + ROWS` must lie within one strip of `core`.
+#[inline(always)]
+unsafe fn rows<I: Isa, const ROWS: usize, const VECTORS: usize, const UPPER: bool>(
+    isa: I,
+    (core, stride): (*const f32, usize),
+    order: usize,
+    unit: bool,
+    right: *mut f32,
+    first: usize,
+) {
+    let solved = if UPPER { first + ROWS..order } else { 0..first };
+    // SAFETY: every row and column lies below `order`.
+    unsafe {
+        let core = core.add(first * STRIP);
+        let mut values = product::<I, ROWS, VECTORS>(isa, (core, stride), right, solved);
+        let corner = core.add(first / STRIP * stride + first % STRIP);
+        for turn in 0..ROWS {
+            let row = if UPPER { ROWS - 1 - turn } else { turn };
+            for vector in 0..VECTORS {
+                let at = right.add((first + row) * STRIP + vector * I::LANES);
+                let mut value = isa.read(at) - values[row][vector];
+                for earlier in 0..turn {
+                    let other = if UPPER { ROWS - 1 - earlier } else { earlier };
+                    let factor = isa.splat(*corner.add(row * STRIP + other));
+                    value = factor.neg_mul_add(values[other][vector], value);
+                }
+                if !unit {
+                    value = value / isa.splat(*corner.add(row * STRIP + row));
+                }
+                values[row][vector] = value;
+                isa.write(at, value);
+            }
+        }
+    }
+}

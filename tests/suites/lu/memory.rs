@@ -1,0 +1,90 @@
+use tilekit::lu::{
+    self, MAX_EXTENT, Outputs, Params, Pivoting, Plan, SolveParams, SolvePlan, Status,
+};
+use tilekit::{Context, Error, Options, View, ViewMut};
+use tilekit_tests::allocator::{measure, with_cap};
+use tilekit_tests::cases::{Rng, normal};
+
+#[test]
+fn planned_runs_allocate_nothing() {
+    for (batch, order, tiles) in [(1, 16, 1), (20, 5, 1), (20, 5, 2), (1, 300, 1), (2, 300, 2)] {
+        let (params, options) = (
+            Params::new(batch, order, order).growth(true),
+            Options::new().constrain("parallel.batch", tiles),
+        );
+        let (plan, solve) = (
+            Plan::new(&params, &options).unwrap(),
+            SolvePlan::new(&SolveParams::new(batch, order, order), &options).unwrap(),
+        );
+        let (shape, input) =
+            (params.shape(), normal(&mut Rng::with_seed(0), batch * order * order));
+        let (mut factors, mut other) = (input.clone(), input.clone());
+        let (mut pivots, mut statuses) = (vec![0; batch * order], vec![Status::default(); batch]);
+        let mut scratch = vec![0; plan.scratch_bytes().max(solve.scratch_bytes())];
+        let (result, usage) = measure(|| {
+            let context = &mut Context::new(&mut scratch);
+            plan.run_in_place(
+                Outputs::new(ViewMut::new(&mut factors, shape)?, &mut pivots, &mut statuses),
+                context,
+            )?;
+            solve.run(
+                View::new(&factors, shape)?,
+                &pivots,
+                ViewMut::new(&mut other, shape)?,
+                context,
+            )?;
+            let outputs =
+                Outputs::new(ViewMut::new(&mut factors, shape)?, &mut pivots, &mut statuses);
+            plan.run(
+                View::new(&input, shape)?.into(),
+                outputs.lower(ViewMut::new(&mut other, shape)?),
+                context,
+            )
+        });
+        assert_eq!((result, usage.calls), (Ok(()), 0));
+    }
+}
+
+#[test]
+fn refused_memory_is_an_error() {
+    let one = [1.0f32];
+    for (order, cap) in [(1000, 1 << 20), (1000, 6 << 20), (20_000, 1 << 20)] {
+        let matrix = View::strided(&one, [order; 2], [0, 0]).unwrap();
+        let result =
+            with_cap(cap, || lu::factor(matrix.into(), Pivoting::Partial, &Options::new()));
+        assert!(matches!(result, Err(Error::Allocation { .. })));
+    }
+}
+
+#[test]
+fn sizes_past_the_limits_are_refused_at_once() {
+    for [batch, rows, columns] in [
+        [1, MAX_EXTENT + 1, 1],
+        [1, 1, usize::MAX],
+        [usize::MAX, 2, 2],
+        [1 << 20, MAX_EXTENT, MAX_EXTENT],
+    ] {
+        with_cap(1 << 16, || {
+            assert!(matches!(
+                Plan::new(&Params::new(batch, rows, columns), &Options::new()),
+                Err(Error::Argument(_))
+            ));
+            assert!(matches!(
+                SolvePlan::new(&SolveParams::new(batch, rows, columns), &Options::new()),
+                Err(Error::Argument(_))
+            ));
+        });
+    }
+}
+
+#[test]
+fn small_jobs_stay_on_one_thread_and_small_matrices_go_one_per_lane() {
+    let text = |batch, order| {
+        Plan::new(&Params::new(batch, order, order), &Options::new().threads(2))
+            .unwrap()
+            .to_string()
+    };
+    assert!(text(1, 64).ends_with("threads: 1") && text(100, 4).ends_with("threads: 1"));
+    assert!(text(1, 1024).ends_with("threads: 2") && text(10_000, 8).ends_with("threads: 2"));
+    assert!(text(10_000, 8).contains("lanes") && text(1, 32).contains("blocked"));
+}
