@@ -9,23 +9,25 @@ use tilekit_benches::fastest;
 
 /// Prints the best times of `memset` and of `run` on one and two threads, taken in turns.
 fn compare<T: Scalar>(name: &str, len: usize, run: impl Fn(&Options, &mut [T], &mut Context)) {
-    let (mut output, mut best) = (vec![T::zeroed(); len], [f64::INFINITY; 3]);
+    let (mut output, mut best) = (vec![T::zeroed(); len], [f64::INFINITY; 4]);
     let context = &mut Context::new(&mut []).executor(&Rayon);
     for _ in 0..4 {
         for (threads, best) in best.iter_mut().enumerate() {
             let options = Options::new().threads(threads);
             *best = best.min(fastest(Duration::from_millis(50), || match threads {
                 0 => bytemuck::fill_zeroes(black_box(&mut output)),
+                3 => bytemuck::cast_slice_mut(black_box(&mut output)).fill(0x5A_u8),
                 _ => run(&options, black_box(&mut output), context),
             }));
         }
     }
-    let [memset, one, two] = best.map(|seconds| seconds * 1e3);
+    let [memset, one, two, pattern] = best.map(|seconds| seconds * 1e3);
     println!(
-        "| {name}, {} | {memset:.3} | {one:.3} | {:.2} | {:.2} |",
+        "| {name}, {} | {memset:.3} | {one:.3} | {:.2} | {:.2} | {:.2} |",
         T::TYPE,
         one / memset,
-        two / memset
+        two / memset,
+        one / pattern
     );
 }
 
@@ -55,7 +57,7 @@ fn iota<T: Scalar>(len: usize, step: f32) {
 
 fn main() {
     println!(
-        "| Job | memset, ms | ours, ms | ours ÷ memset | on two threads |\n|---|---|---|---|---|"
+        "| Job | memset, ms | ours, ms | ours ÷ memset | on two threads | ÷ memset of 0x5A |\n|---|---|---|---|---|---|"
     );
     for (rows, classes) in [(4096, 1000), (512, 50_000), (65_536, 10)] {
         one_hot::<f32>(rows, classes, 0);

@@ -19,6 +19,9 @@ const TILES_PER_THREAD: usize = 4;
 /// An output this large pushes itself out of a last-level cache, so it may as well bypass it.
 const BYPASS_BYTES: usize = 24 << 20;
 
+/// `memset` is fastest on a range larger than a last-level cache, so a one-hot keeps such tiles whole.
+const CLEAR_BYTES: usize = 32 << 20;
+
 const MAX_SPLIT: usize = 1 << 12;
 
 /// What the two plans have in common.
@@ -96,7 +99,10 @@ impl OneHotPlan {
         let OneHotParams { rows, classes, .. } = *params;
         ArgumentError::check_limit("classes", classes, MASKED_LABEL as usize)?;
         let bytes = output_bytes(&params.output_shape(), params.output_type)?;
-        let wanted = wanted_tiles(bytes, threads);
+        let wanted = match bytes / CLEAR_BYTES {
+            0 => wanted_tiles(bytes, threads),
+            clears => clears.min(threads),
+        };
         // Rows come first, since a tile of whole rows is one piece of memory.
         let class_split = pinned_split(options, Self::FIELDS[1], classes)?;
         let row_split = pinned_split(options, Self::FIELDS[0], rows)?

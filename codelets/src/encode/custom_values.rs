@@ -9,6 +9,10 @@ use crate::{ArgumentError, Level, ViewMut, Worker};
 /// The bytes that are filled with off before their on values follow, still in the first-level cache.
 const BLOCK_BYTES: usize = 16 << 10;
 
+/// With rows this long, on values touch few cache lines. One fill of everything is then faster,
+/// since `memset` clears a range larger than the cache at three times the speed of smaller ones.
+const SPARSE_BYTES: usize = 1 << 10;
+
 /// Writes a window of the classes of a one-hot encoding.
 ///
 /// The output is `[rows, window]`, or `[rows, window, inner]` when the classes are not the last
@@ -85,25 +89,14 @@ impl<'a> EncodeOneHotCustomValues<'a> {
 }
 
 impl Labels<'_> {
-    /// Calls `hit` with the position within `positions` of each index in the window, and its column.
+    /// Calls `visit` with batches of the classes at `positions`, and the count of those before.
     #[inline(always)]
-    fn for_each_hit(
-        &self,
-        positions: Range<usize>,
-        window: usize,
-        mut hit: impl FnMut(usize, usize),
-    ) {
-        let mut classes = [0; BATCH];
+    fn for_each_batch(&self, positions: Range<usize>, mut visit: impl FnMut(usize, &[u32])) {
+        let mut buffer = [0; BATCH];
         for start in positions.clone().step_by(BATCH) {
-            let classes = &mut classes[..BATCH.min(positions.end - start)];
-            self.indices.classes(start, self.classes, self.wrap, classes);
-            for (position, class) in (start - positions.start..).zip(classes) {
-                // A class before the window wraps to beyond it.
-                let column = class.wrapping_sub(self.first_class) as usize;
-                if column < window {
-                    hit(position, column);
-                }
-            }
+            let buffer = &mut buffer[..BATCH.min(positions.end - start)];
+            let classes = self.indices.classes(start, self.classes, self.wrap, buffer);
+            visit(start - positions.start, classes);
         }
     }
 }
@@ -120,18 +113,33 @@ fn encode<T: Scalar>(
         return;
     }
     let [rows, window, inner] = output.shape();
-    let block_rows = (BLOCK_BYTES / size_of::<T>() / (window * inner)).max(1);
+    let is_sparse = window >= SPARSE_BYTES / size_of::<T>();
+    let block_rows =
+        if is_sparse { rows } else { (BLOCK_BYTES / size_of::<T>() / (window * inner)).max(1) };
+    // A class before the window wraps to beyond it.
+    let column = |class: u32| class.wrapping_sub(labels.first_class) as usize;
     for start in (0..rows).step_by(block_rows) {
         let end = rows.min(start.saturating_add(block_rows));
         let mut block = output.reborrow().slice(0, start..end);
         let positions = start * inner..end * inner;
         if let Some(dense) = block.reborrow().into_slice().filter(|_| inner == 1) {
             fill(level, dense, off);
-            labels.for_each_hit(positions, window, |row, column| dense[row * window + column] = on);
+            labels.for_each_batch(positions, |before, classes| {
+                for (row, &class) in dense[before * window..].chunks_exact_mut(window).zip(classes)
+                {
+                    if let Some(element) = row.get_mut(column(class)) {
+                        *element = on;
+                    }
+                }
+            });
         } else {
             fill_view(level, block.reborrow(), off);
-            labels.for_each_hit(positions, window, |position, column| {
-                block[[position / inner, column, position % inner]] = on;
+            labels.for_each_batch(positions, |before, classes| {
+                for (position, &class) in (before..).zip(classes) {
+                    if column(class) < window {
+                        block[[position / inner, column(class), position % inner]] = on;
+                    }
+                }
             });
         }
     }

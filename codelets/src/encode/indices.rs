@@ -2,6 +2,8 @@
 
 use core::ops::Range;
 
+use bytemuck::must_cast_slice;
+
 use crate::{ArgumentError, View};
 
 /// The index that gives an all-off row without an error. So do −1 and `u64::MAX`.
@@ -103,14 +105,14 @@ impl Indices<'_> {
     /// If an index is neither masked nor below `classes`, or `classes` is above `u32::MAX`.
     pub fn check(&self, classes: usize) -> Result<(), ArgumentError> {
         let classes = check_classes(classes)?;
-        let mut found = [0; BATCH];
+        let mut buffer = [0; BATCH];
         for start in (0..self.len()).step_by(BATCH) {
-            let found = &mut found[..BATCH.min(self.len() - start)];
-            self.classes(start, classes, false, found);
-            if found.iter().fold(true, |all, &class| all & (class < classes)) {
+            let buffer = &mut buffer[..BATCH.min(self.len() - start)];
+            let found = self.classes(start, classes, false, buffer);
+            if found.iter().fold(0, |bad, &class| bad | u32::from(class >= classes)) == 0 {
                 continue;
             }
-            for (position, _) in (start..).zip(&*found).filter(|&(_, &class)| class >= classes) {
+            for (position, _) in (start..).zip(found).filter(|&(_, &class)| class >= classes) {
                 let index = self.get(position);
                 if ![-1, MASKED_LABEL.into(), u64::MAX.into()].contains(&index) {
                     let expected = "a class number below the count of classes, or the masked label";
@@ -123,17 +125,33 @@ impl Indices<'_> {
         Ok(())
     }
 
-    /// The class of each index from `start` on. One that has none gets `classes` or more.
+    /// The class of each index from `start` on, as many as `buffer` holds. An index that has none
+    /// gets `classes` or more.
     #[inline(never)]
-    pub(super) fn classes(&self, start: usize, classes: u32, wrap: bool, found: &mut [u32]) {
+    pub(super) fn classes<'s>(
+        &'s self,
+        start: usize,
+        classes: u32,
+        wrap: bool,
+        buffer: &'s mut [u32],
+    ) -> &'s [u32] {
+        let ready = match self.0 {
+            Typed::U32(view) => view.as_slice(),
+            Typed::I32(view) if !wrap && classes <= 1 << 31 => view.as_slice().map(must_cast_slice),
+            _ => None,
+        };
+        if let Some(ready) = ready {
+            return &ready[start..][..buffer.len()];
+        }
         if wrap {
-            self.map(start, found, |index| {
+            self.map(start, buffer, |index| {
                 let wrapped = if index < 0 { index + i128::from(classes) } else { index };
                 wrapped.try_into().unwrap_or(MASKED_LABEL)
             });
         } else {
-            self.map(start, found, |index| index.try_into().unwrap_or(MASKED_LABEL));
+            self.map(start, buffer, |index| index.try_into().unwrap_or(MASKED_LABEL));
         }
+        buffer
     }
 }
 

@@ -6,8 +6,7 @@ use super::ramp::{BLOCK, Ramp};
 use super::sequence::Checked;
 use super::stream::{LINE, stream};
 use super::{Scalar, ScalarsMut, Sequence};
-use crate::simd::prelude::*;
-use crate::{ArgumentError, ViewMut, Worker};
+use crate::{ArgumentError, Level, ViewMut, Worker};
 
 /// A run of elements, and the part of a sequence that it gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -99,17 +98,16 @@ impl<'a> Iota<'a> {
         let writer = Writer { level, region, bypass_cache: self.bypass_cache };
         match (self.sequence, &mut self.output) {
             (Checked::Float { start, step }, output) => {
-                let narrows = !matches!(output, ScalarsMut::F32(_));
-                let ramp = &Ramp::new(start, step, self.end, narrows);
+                let ramp = &Ramp::new(start, step, self.end);
                 match output {
                     ScalarsMut::F32(view) => {
                         writer.write(view, &|at, to| ramp.write(level, at, to))
                     }
                     ScalarsMut::F16(view) => {
-                        writer.write(view, &|at, to| halves(level, ramp, at, to))
+                        writer.write(view, &|at, to| ramp.write(level, at, to))
                     }
                     ScalarsMut::Bf16(view) => {
-                        writer.write(view, &|at, to| halves(level, ramp, at, to))
+                        writer.write(view, &|at, to| ramp.write(level, at, to))
                     }
                     _ => unreachable!("the sequence was checked for the output's type"),
                 }
@@ -125,10 +123,11 @@ impl<'a> Iota<'a> {
     }
 }
 
-fn halves<T: Element>(level: Level, ramp: &Ramp, position: usize, block: &mut [T]) {
-    let wide = &mut [0.0; BLOCK][..block.len()];
-    ramp.write(level, position, wide);
-    dispatch!(level, |isa| isa.convert(wide, block));
+#[inline(always)]
+fn count<T: Copy + WrappingAdd>(mut value: T, step: T, block: &mut [T]) {
+    for element in block {
+        (*element, value) = (value, value.wrapping_add(&step));
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -150,12 +149,7 @@ impl Writer {
     {
         self.write(output, &|position, block| {
             let first: T = start.wrapping_add(step.wrapping_mul(position as i64)).as_();
-            dispatch!(self.level, |isa| {
-                let mut value = first;
-                for at in 0..block.len() {
-                    (block[at], value) = (value, value.wrapping_add(&step.as_()));
-                }
-            });
+            dispatch!(self.level, |isa| count(first, step.as_(), block));
         });
     }
 

@@ -4,7 +4,7 @@
 //! *to odd*: an inexact result gets a lowest bit of one. It can then never pass for a tie, so the
 //! last step rounds as if it saw the exact number.
 
-use crate::Level;
+use crate::simd::prelude::*;
 
 /// The most numbers in a block.
 pub(super) const BLOCK: usize = 256;
@@ -24,8 +24,6 @@ pub(super) struct Ramp {
     start: f64,
     step: f64,
     exact: Exact,
-    /// Whether the f32 is rounded again.
-    narrows: bool,
 }
 
 /// The value of the lowest set bit, or infinity for zero.
@@ -41,7 +39,7 @@ fn lowest_bit(value: f32) -> f64 {
 
 impl Ramp {
     /// A ramp for the positions below `len`, where a position times `step` is exact in an f64.
-    pub fn new(start: f32, step: f32, len: usize, narrows: bool) -> Self {
+    pub fn new(start: f32, step: f32, len: usize) -> Self {
         let unit = lowest_bit(start).min(lowest_bit(step));
         let (start, step) = (f64::from(start), f64::from(step));
         // Every number and partial sum is a multiple of the unit, and no larger than this.
@@ -51,52 +49,73 @@ impl Ramp {
             units if units <= (1u64 << 52) as f64 => Exact::F64,
             _ => Exact::Neither,
         };
-        Self { start, step, exact, narrows }
+        Self { start, step, exact }
     }
 
     /// Writes the numbers from `position` on, up to [`BLOCK`] of them.
     #[inline(never)]
-    pub fn write(&self, level: Level, position: usize, block: &mut [f32]) {
-        // These loops are left to the compiler's vectoriser, since the back ends have no f64.
-        dispatch!(level, |isa| self.write_inline(position, block));
+    pub fn write<T: Element>(&self, level: Level, position: usize, block: &mut [T]) {
+        let base = self.start + position as f64 * self.step;
+        if self.exact == Exact::F32 {
+            return dispatch!(level, |isa| write_exact(isa, base as f32, self.step as f32, block));
+        }
+        if T::TYPE == ElementType::F32 {
+            return self.write_wide(level, position, false, bytemuck::cast_slice_mut(block));
+        }
+        let wide = &mut [0.0; BLOCK][..block.len()];
+        self.write_wide(level, position, true, wide);
+        dispatch!(level, |isa| isa.convert(wide, block));
     }
 
+    /// With `narrows`, each f32 will be rounded again.
+    #[inline(never)]
+    fn write_wide(&self, level: Level, position: usize, narrows: bool, block: &mut [f32]) {
+        dispatch!(level, |isa| self.write_wide_inline(position, narrows, block));
+    }
+
+    /// These loops are left to the compiler's vectoriser, since the back ends have no f64.
     #[inline(always)]
-    fn write_inline(&self, position: usize, block: &mut [f32]) {
-        const COUNTS: ([f32; BLOCK], [f64; BLOCK]) = {
-            let (mut counts, mut count) = (([0.0; BLOCK], [0.0; BLOCK]), 0);
+    fn write_wide_inline(&self, position: usize, narrows: bool, block: &mut [f32]) {
+        const COUNTS: &[f64; BLOCK] = &{
+            let (mut counts, mut count) = ([0.0; BLOCK], 0);
             while count < BLOCK {
-                (counts.0[count], counts.1[count]) = (count as f32, count as f64);
+                counts[count] = count as f64;
                 count += 1;
             }
             counts
         };
-        let (narrow_counts, counts) = &COUNTS;
         let (start, step, first) = (self.start, self.step, position as f64);
         let (base, len) = (start + first * step, block.len().min(BLOCK));
-        let dropped = if self.narrows { DROPPED } else { 0 };
-        match self.exact {
-            Exact::F32 => {
-                for at in 0..len {
-                    block[at] = base as f32 + narrow_counts[at] * step as f32;
-                }
+        let dropped = if narrows { DROPPED } else { 0 };
+        if self.exact == Exact::Neither {
+            for at in 0..len {
+                block[at] = narrow(add_to_odd(start, (first + COUNTS[at]) * step), dropped);
             }
-            Exact::F64 if !self.narrows => {
-                for at in 0..len {
-                    block[at] = (base + counts[at] * step) as f32;
-                }
+        } else if narrows {
+            for at in 0..len {
+                block[at] = narrow(base + COUNTS[at] * step, DROPPED);
             }
-            Exact::F64 => {
-                for at in 0..len {
-                    block[at] = narrow(base + counts[at] * step, dropped);
-                }
-            }
-            Exact::Neither => {
-                for at in 0..len {
-                    block[at] = narrow(add_to_odd(start, (first + counts[at]) * step), dropped);
-                }
+        } else {
+            for at in 0..len {
+                block[at] = (base + COUNTS[at] * step) as f32;
             }
         }
+    }
+}
+
+/// For numbers that an f32 holds exactly, so that only the store rounds.
+#[inline(always)]
+fn write_exact<I: Isa, T: Element>(isa: I, base: f32, step: f32, block: &mut [T]) {
+    let (base, step) = (isa.splat(base), isa.splat(step));
+    let mut counts = isa.lane_numbers();
+    let mut vectors = block.chunks_exact_mut(I::LANES);
+    for vector in &mut vectors {
+        isa.store(vector, counts.to_float().mul_add(step, base));
+        counts = counts + isa.splat_int(I::LANES as i32);
+    }
+    let rest = vectors.into_remainder();
+    if !rest.is_empty() {
+        isa.store_partial(rest, counts.to_float().mul_add(step, base));
     }
 }
 

@@ -49,8 +49,9 @@ fn only_large_outputs_are_split() {
         OneHotPlan::new(&OneHotParams::new(rows, classes, ScalarType::F32), &options).unwrap()
     };
     assert_eq!(one_hot(100, 100).threads(), 1);
-    assert!(one_hot(512, 50_000).to_string().ends_with("parallel.rows=8 parallel.classes=1"));
-    assert!(one_hot(2, 1 << 24).to_string().ends_with("parallel.rows=2 parallel.classes=4"));
+    assert!(one_hot(512, 50_000).to_string().ends_with("parallel.rows=2 parallel.classes=1"));
+    assert!(one_hot(4096, 1024).to_string().ends_with("parallel.rows=8 parallel.classes=1"));
+    assert!(one_hot(2, 1 << 21).to_string().ends_with("parallel.rows=2 parallel.classes=4"));
     let iota = |len| IotaPlan::new(&IotaParams::new(len, ScalarType::U32), &options).unwrap();
     assert!(iota(1000).to_string().ends_with("parallel.elements=1 bypass_cache=false"));
     assert!(iota(1 << 24).to_string().ends_with("parallel.elements=8 bypass_cache=true"));
