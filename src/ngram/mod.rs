@@ -1,1 +1,23 @@
-//! The `ngram` operation.
+//! Word n-gram language models from ARPA files, and their scorer for the beam search.
+//!
+//! A [`Model`] holds the n-grams and scores text. An [`NgramScorer`] joins it to a vocabulary and
+//! [`Weights`], and is what a search takes.
+
+mod arpa;
+mod builder;
+mod error;
+mod index;
+mod lexicon;
+mod lines;
+mod model;
+mod resolver;
+mod scorer;
+mod table;
+mod weights;
+mod words;
+
+pub use arpa::Progress;
+pub use error::{Cause, LoadError, ScorerError};
+pub use model::{History, Model, WordScore};
+pub use scorer::NgramScorer;
+pub use weights::Weights;

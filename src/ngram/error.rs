@@ -1,0 +1,170 @@
+//! Why an ARPA file did not load, or a scorer could not be made.
+
+use std::collections::TryReserveError;
+use std::ops::RangeInclusive;
+use std::{fmt, io};
+
+/// An ARPA file that did not load: the cause, and the line at which it showed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct LoadError {
+    /// The line, counted from 1 after decompression; 0 if the file could not be opened.
+    pub line: u64,
+    /// What is wrong.
+    pub cause: Cause,
+}
+
+/// What is wrong with an ARPA file.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Cause {
+    /// Reading or decompressing failed.
+    Io(io::Error),
+    /// The file is in KenLM's binary format.
+    KenlmBinary,
+    /// The file is compressed with the named program, which is not gzip.
+    Compression(&'static str),
+    /// No line reads `\data\`.
+    NoHeader,
+    /// The file stops before `\end\`.
+    Truncated,
+    /// A line, or a field of it, is not what the format has at this place.
+    Unexpected {
+        /// What belongs here.
+        expected: String,
+        /// The start of what is here.
+        found: String,
+    },
+    /// A section is longer or shorter than the header says.
+    WrongCount {
+        /// The length of the section's n-grams.
+        order: usize,
+        /// The header's count.
+        declared: u64,
+        /// The section's count.
+        found: u64,
+    },
+    /// An n-gram has a word that is not among the 1-grams.
+    UnlistedWord(String),
+    /// An n-gram occurs twice. Above order 1, the line is the one that ends its section.
+    Duplicate(String),
+    /// The file is past one of the limits that [`Model`](super::Model) states.
+    Limit {
+        /// What there is too much of.
+        what: &'static str,
+        /// The most that is allowed.
+        limit: u64,
+    },
+    /// Memory ran out.
+    OutOfMemory,
+}
+
+impl Cause {
+    pub(super) fn unexpected(expected: impl Into<String>, found: &[u8]) -> Self {
+        Self::Unexpected { expected: expected.into(), found: excerpt(found) }
+    }
+}
+
+/// The start of `text`, short enough for a message.
+pub(super) fn excerpt(text: &[u8]) -> String {
+    const SHOWN: usize = 80;
+    let start = String::from_utf8_lossy(&text[..text.len().min(SHOWN)]);
+    if text.len() > SHOWN { format!("{start}…") } else { start.into_owned() }
+}
+
+impl From<TryReserveError> for Cause {
+    fn from(_: TryReserveError) -> Self {
+        Self::OutOfMemory
+    }
+}
+
+impl From<io::Error> for Cause {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => Self::Truncated,
+            _ => Self::Io(error),
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Io(error) => error.fmt(f),
+            Self::KenlmBinary => f.write_str(
+                "this is a KenLM binary model; use the ARPA file that it was built from",
+            ),
+            Self::Compression(program) => {
+                write!(f, "the file is compressed with {program}; unpack it, or use gzip")
+            }
+            Self::NoHeader => f.write_str(r"no line reads \data\, so this is not an ARPA model"),
+            Self::Truncated => f.write_str(r"the file is truncated: it stops before \end\"),
+            Self::Unexpected { expected, found } => {
+                write!(f, "expected {expected}, found {found:?}")
+            }
+            Self::WrongCount { order, declared, found } => write!(
+                f,
+                "wrong count: the header declares {declared} {order}-grams, \
+                 but their section has {found}"
+            ),
+            Self::UnlistedWord(word) => write!(f, "the word {word:?} is not among the 1-grams"),
+            Self::Duplicate(ngram) => write!(f, "the n-gram {ngram:?} is listed twice"),
+            Self::Limit { what, limit } => write!(f, "the count of {what} is over {limit}"),
+            Self::OutOfMemory => f.write_str("out of memory"),
+        }
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => self.cause.fmt(f),
+            line => write!(f, "line {line}: {}", self.cause),
+        }
+    }
+}
+
+impl std::error::Error for LoadError {}
+
+/// Why a model, a vocabulary and weights make no scorer.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ScorerError {
+    /// A field of [`Weights`](super::Weights) is out of range.
+    Weight {
+        /// The field.
+        name: &'static str,
+        /// Its value.
+        value: f32,
+        /// Its range.
+        allowed: RangeInclusive<f32>,
+    },
+    /// The vocabulary can spell the model's words only in another letter case.
+    LetterCase {
+        /// One such word, as the model has it.
+        in_model: String,
+        /// The same word, as the vocabulary would spell it.
+        in_vocabulary: String,
+    },
+    /// Memory ran out.
+    OutOfMemory,
+}
+
+impl fmt::Display for ScorerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Weight { name, value, allowed } => {
+                let (least, most) = (allowed.start(), allowed.end());
+                write!(f, "{name} is {value}, but must be from {least} to {most}")
+            }
+            Self::LetterCase { in_model, in_vocabulary } => write!(
+                f,
+                "the model's letter case does not match the vocabulary's: the model has \
+                 {in_model:?} where the vocabulary spells {in_vocabulary:?}; convert one of them"
+            ),
+            Self::OutOfMemory => f.write_str("out of memory"),
+        }
+    }
+}
+
+impl std::error::Error for ScorerError {}

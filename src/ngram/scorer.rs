@@ -1,0 +1,269 @@
+//! Lets an n-gram model steer the beam search.
+
+use std::f32::consts::LN_10;
+use std::fmt;
+use std::sync::Arc;
+
+use super::error::ScorerError;
+use super::index::ABSENT;
+use super::lexicon::Lexicon;
+use super::model::{History, Model};
+use super::weights::Weights;
+use crate::beam::{Extension, Outlook, Scorer, State};
+use crate::text::{Marking, Vocabulary};
+
+/// A [`Scorer`] that scores the words of a hypothesis with an n-gram [`Model`].
+///
+/// It serves character and subword vocabularies. Where a vocabulary marks no words, as in Chinese,
+/// each token is a word. Threads and streams can share one scorer, and scorers can share one model
+/// through an [`Arc`].
+#[derive(Clone)]
+pub struct NgramScorer {
+    model: Arc<Model>,
+    weights: Weights,
+    /// Turns a log₁₀ probability into a score.
+    scale: f32,
+    lexicon: Lexicon,
+    tokens: Vec<Token>,
+    /// Stands in for an id that has no token.
+    nameless: Token,
+    /// The [`Outlook::bit`]s of the tokens that end a word or add no letter.
+    boundaries: u32,
+    /// The log₁₀ probability expected of an unknown word, before its letters and with no history.
+    unknown_log10: f32,
+}
+
+#[derive(Clone)]
+struct Token {
+    text: Box<[u8]>,
+    letters: u32,
+    starts_word: bool,
+}
+
+/// What the scorer keeps in a [`State`].
+#[derive(Clone, Copy)]
+struct Prefix {
+    history: History,
+    after_unknown: bool,
+    /// The unfinished word's place in the lexicon, or `ABSENT`.
+    node: u32,
+    letters: u32,
+    /// The part of the prefix's score that is an estimate for the unfinished word.
+    charged: f32,
+}
+
+impl Prefix {
+    fn between_words(history: History, after_unknown: bool) -> Self {
+        Self { history, after_unknown, node: Lexicon::ROOT, letters: 0, charged: 0.0 }
+    }
+
+    fn unpack(state: &State) -> Self {
+        let [length, number, after_unknown, node, letters, charged, _] = state.data;
+        let (history, charged) = (History { length, number }, f32::from_bits(charged));
+        Self { history, after_unknown: after_unknown != 0, node, letters, charged }
+    }
+
+    fn pack(self, state: &mut State) {
+        let Self { history: History { length, number }, node, letters, .. } = self;
+        state.data =
+            [length, number, self.after_unknown.into(), node, letters, self.charged.to_bits(), 0];
+    }
+}
+
+impl NgramScorer {
+    /// Prepares `model` for the tokens of `vocabulary`.
+    ///
+    /// # Errors
+    /// If a weight is out of range, the vocabulary could spell the model's words only in another
+    /// letter case, or memory runs out.
+    pub fn new(
+        model: impl Into<Arc<Model>>,
+        vocabulary: &Vocabulary,
+        weights: &Weights,
+    ) -> Result<Self, ScorerError> {
+        Self::build(model.into(), vocabulary, *weights)
+    }
+
+    fn build(
+        model: Arc<Model>,
+        vocabulary: &Vocabulary,
+        weights: Weights,
+    ) -> Result<Self, ScorerError> {
+        weights.check()?;
+        check_letter_case(&model, vocabulary)?;
+        let unmarked = vocabulary.marking() == Marking::Unmarked;
+        // No UTF-8 text has this byte, so it makes its word unknown.
+        let nameless = Token { text: [0xff].into(), letters: 1, starts_word: unmarked };
+        let token = |id| match vocabulary.piece(id) {
+            Some(piece) => Token {
+                text: piece.text.as_bytes().into(),
+                letters: piece.text.chars().count() as u32,
+                starts_word: piece.starts_word || unmarked,
+            },
+            None => nameless.clone(),
+        };
+        let tokens: Vec<_> = (0..vocabulary.len() as u32).map(token).collect();
+
+        let mut boundaries = if unmarked { u32::MAX } else { 0 };
+        let mut by_first_byte = [0; 256];
+        for (id, token) in (0..).zip(&tokens) {
+            match token.text.first() {
+                Some(&byte) if !token.starts_word => {
+                    by_first_byte[usize::from(byte)] |= Outlook::bit(id);
+                }
+                _ => boundaries |= Outlook::bit(id),
+            }
+        }
+        Ok(Self {
+            lexicon: Lexicon::new(&model, &by_first_byte).map_err(|_| ScorerError::OutOfMemory)?,
+            unknown_log10: model.unigram_log10(model.unknown) + weights.unknown,
+            scale: weights.alpha * LN_10,
+            model,
+            weights,
+            tokens,
+            nameless,
+            boundaries,
+        })
+    }
+
+    /// The model that it scores with.
+    pub fn model(&self) -> &Arc<Model> {
+        &self.model
+    }
+
+    /// The unfinished word, if it ended here.
+    #[inline]
+    fn word(&self, prefix: &Prefix) -> u32 {
+        let word = self.lexicon.node(prefix.node).map_or(ABSENT, |node| node.word);
+        if word == ABSENT { self.model.unknown } else { word }
+    }
+
+    /// `first` unless the last word was unknown too, plus the cost of `letters` letters.
+    #[inline]
+    fn unknown_word_log10(&self, prefix: &Prefix, first: f32, letters: u32) -> f32 {
+        let first = if prefix.after_unknown { 0.0 } else { first };
+        first + self.weights.unknown_per_char * letters as f32
+    }
+
+    /// What ending `word` adds, if the model gives it `log10`. Each step rounds monotonically, so
+    /// a bound on `log10` gives an exact bound on the result.
+    #[inline]
+    fn gain_at_end(&self, prefix: &Prefix, word: u32, mut log10: f32) -> f32 {
+        if word == self.model.unknown {
+            log10 = self.unknown_word_log10(prefix, log10 + self.weights.unknown, prefix.letters);
+        }
+        self.scale * log10 + self.weights.beta - prefix.charged
+    }
+
+    #[inline]
+    fn end_word(&self, prefix: &mut Prefix) -> f32 {
+        if prefix.letters == 0 {
+            return 0.0;
+        }
+        let word = self.word(prefix);
+        let score = self.model.advance(prefix.history, word);
+        let gain = self.gain_at_end(prefix, word, score.log10);
+        *prefix = Prefix::between_words(score.history, score.unknown);
+        gain
+    }
+
+    /// Never above 0: an unfinished word is charged for its best outcome, known or not, and more
+    /// letters only remove outcomes.
+    #[inline]
+    fn add_letters(&self, prefix: &mut Prefix, token: &Token) -> f32 {
+        if token.letters == 0 {
+            return 0.0;
+        }
+        prefix.node = self.lexicon.walk(prefix.node, &token.text);
+        prefix.letters = prefix.letters.saturating_add(token.letters);
+        let mut log10 = self.unknown_word_log10(prefix, self.unknown_log10, prefix.letters);
+        if let Some(node) = self.lexicon.node(prefix.node) {
+            log10 = log10.max(self.weights.partial * node.best_log10);
+        }
+        let before = std::mem::replace(&mut prefix.charged, self.scale * log10);
+        prefix.charged - before
+    }
+
+    /// Favours the tokens that end the word or go on to a known one. Any other makes it unknown.
+    #[inline]
+    fn outlook(&self, prefix: &Prefix) -> Outlook {
+        let letters = prefix.letters.saturating_add(1);
+        let stray = self.scale * self.unknown_word_log10(prefix, self.unknown_log10, letters);
+        let word = self.word(prefix);
+        let ending = match prefix.letters {
+            0 => 0.0,
+            _ => self.gain_at_end(prefix, word, self.model.ceiling(word)),
+        };
+        Outlook {
+            bonus: stray - prefix.charged,
+            favoured: self.boundaries | self.lexicon.node(prefix.node).map_or(0, |node| node.mask),
+            favoured_bonus: ending.max(0.0),
+            reprieve: 0.0,
+        }
+    }
+}
+
+impl Scorer for NgramScorer {
+    fn start(&self) -> (State, Outlook) {
+        let start = self.weights.sentence_start.then(|| self.model.sentence_start());
+        let prefix = Prefix::between_words(start.unwrap_or_default(), false);
+        let mut state = State::default();
+        prefix.pack(&mut state);
+        (state, self.outlook(&prefix))
+    }
+
+    fn extend(&self, batch: &mut [Extension]) {
+        for extension in batch {
+            let token = self.tokens.get(extension.token as usize).unwrap_or(&self.nameless);
+            let mut prefix = Prefix::unpack(&extension.state);
+            let ended = if token.starts_word { self.end_word(&mut prefix) } else { 0.0 };
+            extension.score = ended + self.add_letters(&mut prefix, token);
+            extension.outlook = self.outlook(&prefix);
+            prefix.pack(&mut extension.state);
+        }
+    }
+
+    fn finish(&self, state: &State) -> f32 {
+        let mut prefix = Prefix::unpack(state);
+        let last_word = self.end_word(&mut prefix);
+        let end = self.weights.sentence_end.then(|| self.model.sentence_end(prefix.history));
+        last_word + self.scale * end.unwrap_or(0.0)
+    }
+
+    fn classes(&self) -> Option<usize> {
+        Some(self.tokens.len())
+    }
+}
+
+impl fmt::Debug for NgramScorer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NgramScorer")
+            .field("model", &self.model)
+            .field("weights", &self.weights)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Refuses a model if the vocabulary spells under a tenth of the words that it could spell in
+/// another case. The few allowed are words such as "I" in a lower-case model.
+fn check_letter_case(model: &Model, vocabulary: &Vocabulary) -> Result<(), ScorerError> {
+    let alphabet = vocabulary.alphabet();
+    let spells = |text: &str| text.chars().all(|letter| alphabet.contains(&letter));
+    let (mut spelled, mut miscased, mut example) = (0_u64, 0, None);
+    for (_, word) in model.ordinary_words() {
+        if spells(word) {
+            spelled += u64::from(word.chars().any(|c| c.is_lowercase() || c.is_uppercase()));
+        } else if let Some(other) =
+            [word.to_uppercase(), word.to_lowercase()].into_iter().find(|other| spells(other))
+        {
+            miscased += 1;
+            example.get_or_insert((word, other));
+        }
+    }
+    match example {
+        Some((word, other)) if miscased > 9 * spelled => {
+            Err(ScorerError::LetterCase { in_model: word.into(), in_vocabulary: other })
+        }
+        _ => Ok(()),
+    }
+}
