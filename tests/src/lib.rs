@@ -7,6 +7,8 @@ pub mod data;
 pub mod guard;
 pub mod runs;
 pub mod tensor;
+#[cfg(unix)]
+pub mod views;
 
 #[cfg(feature = "beam")]
 pub mod beam;
