@@ -1,1 +1,38 @@
-//! The `conv` vertices.
+//! The vertices of convolution.
+//!
+//! [`Direct`] and [`Depthwise`] do the arithmetic of all three passes. They know nothing of
+//! strides, dilation or layouts: the caller expresses those as a view of the input whose axes
+//! overlap, so nothing is unfolded in memory. [`Rearrange`] stages, pads, packs and casts, and
+//! [`Reduce`] adds partial sums.
+//!
+//! A filter of two taps over four samples, with one channel in and out:
+//!
+//! ```
+//! use tilekit_codelets::conv::{Direct, PANEL_GRAIN, Start};
+//! use tilekit_codelets::{Level, View, ViewMut, Worker};
+//!
+//! let samples = [1.0, 2.0, 3.0, 4.0];
+//! // Row r and tap t read sample r + t.
+//! let window = View::strided(&samples, [1, 1, 1, 1, 3, 1, 1, 1, 2], [1; 9])?;
+//! let mut taps = [0.0; 2 * PANEL_GRAIN];
+//! (taps[0], taps[PANEL_GRAIN]) = (1.0, 10.0);
+//! let panels = View::new(&taps, [1, 1, 1, 1, 1, 2, PANEL_GRAIN])?;
+//! let mut filtered = [0.0; 3];
+//! let sums = ViewMut::new(&mut filtered, [1, 1, 1, 1, 3, 1])?;
+//! Direct::new(window, panels, Start::Zero, sums)?.run(Level::detect(), Worker::WHOLE);
+//! assert_eq!(filtered, [21.0, 32.0, 43.0]);
+//! # Ok::<(), tilekit_codelets::ArgumentError>(())
+//! ```
+
+mod contraction;
+mod depthwise;
+mod direct;
+mod rearrange;
+mod reduce;
+mod walk;
+
+pub use contraction::{PANEL_GRAIN, Start};
+pub use depthwise::Depthwise;
+pub use direct::Direct;
+pub use rearrange::Rearrange;
+pub use reduce::Reduce;

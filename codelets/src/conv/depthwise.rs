@@ -1,0 +1,38 @@
+//! Convolution with one group in each vector lane.
+
+use super::contraction::{Contraction, PANEL_GRAIN, Start, check_dense_rows};
+use crate::{ArgumentError, Level, View, ViewMut, Worker};
+
+/// `sums[m, r, c] = start + Σ_d source[m, r, d, c] · panels[m, c / W, d, c % W]`.
+///
+/// It is [`Direct`](super::Direct) with a source of its own for each column `c`, which is a group.
+/// `m` counts the output channels of a group: the depthwise multiplier. Groups may have several
+/// input channels, among the terms or the rows.
+#[derive(Debug)]
+pub struct Depthwise<'a>(Contraction<'a>);
+
+impl<'a> Depthwise<'a> {
+    /// Takes the operands of [`Direct::new`](super::Direct::new), except that `source` has a last
+    /// axis of the columns rounded up to [`PANEL_GRAIN`]. What it holds past them has no effect.
+    ///
+    /// # Errors
+    /// As [`Direct::new`](super::Direct::new), or if that axis has gaps or another extent.
+    pub fn new(
+        source: View<'a, f32, 10>,
+        panels: View<'a, f32, 7>,
+        start: Start<'a>,
+        sums: ViewMut<'a, f32, 6>,
+    ) -> Result<Self, ArgumentError> {
+        let mut shape = source.shape();
+        shape[9] = sums.shape()[5].div_ceil(PANEL_GRAIN).max(1).saturating_mul(PANEL_GRAIN);
+        ArgumentError::check_shape("source", source.shape(), shape)?;
+        check_dense_rows("source", source.has_dense_rows())?;
+        Contraction::new(source.index_axis(9, 0), panels, start, sums).map(Self)
+    }
+
+    /// Does one worker's share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        // SAFETY: `new` borrowed the padded columns from each element of the source on.
+        unsafe { self.0.run::<true>(level, worker) }
+    }
+}

@@ -1,0 +1,39 @@
+//! The implicit matrix product of dense and pointwise convolution.
+
+use super::contraction::{Contraction, Start};
+use crate::{ArgumentError, Level, View, ViewMut, Worker};
+
+/// `sums[g, r, c] = start + Σ_d source[g, r, d] · panels[g, c / W, d, c % W]`.
+///
+/// The row `r` and the term `d` each stand for four axes. In the forward pass and the input
+/// gradient, rows are `[batch, field…]` and terms are input channels and taps; in the weight
+/// gradient they change places. Columns `c` are output channels, and `g` is the group.
+///
+/// Terms are summed in index order, in blocks that depend on their number alone. Workers share the
+/// rows, or the groups where those are more.
+#[derive(Debug)]
+pub struct Direct<'a>(Contraction<'a>);
+
+impl<'a> Direct<'a> {
+    /// Takes `source` as `[g, r, r, r, r, d, d, d, d]` with any strides, `panels` as
+    /// `[g, ⌈c / W⌉, d, d, d, d, W]` and `sums` as `[g, r, r, r, r, c]`. What the last panel holds
+    /// past the columns has no effect.
+    ///
+    /// # Errors
+    /// If the shapes disagree, `W` is not a multiple of [`PANEL_GRAIN`](super::PANEL_GRAIN), or the
+    /// last axis of `panels`, `sums` or the bias has gaps.
+    pub fn new(
+        source: View<'a, f32, 9>,
+        panels: View<'a, f32, 7>,
+        start: Start<'a>,
+        sums: ViewMut<'a, f32, 6>,
+    ) -> Result<Self, ArgumentError> {
+        Contraction::new(source, panels, start, sums).map(Self)
+    }
+
+    /// Does one worker's share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        // SAFETY: only the lanewise form has a precondition.
+        unsafe { self.0.run::<false>(level, worker) }
+    }
+}

@@ -1,0 +1,200 @@
+//! The planner's model of time, in cycles of one core. It only has to rank partitions.
+
+use super::buffers::{Buffers, lens};
+use super::lowering::Lowering;
+use super::params::Layout;
+use super::partition::{Field, Method};
+use super::problem::{Region, product};
+use super::window::{Window, padded};
+use crate::PhaseCost;
+use crate::estimate::{BARRIER_NANOS, WAKE_NANOS};
+
+const CYCLES_PER_NANO: f64 = 3.0;
+/// The `f32` elements that stay in a core's own cache.
+const CACHE: f64 = 80_000.0;
+/// Moving one element to or from the shared cache or memory.
+const FAR: f64 = 0.3;
+/// Starting to read or write a run of neighbouring elements there.
+const RUN: f64 = 40.0;
+/// Setting up the views and vertices of a phase, and of a tile.
+const CALL: f64 = 1500.0;
+/// The shape of the vertices' register tile and of their blocking.
+const TILE_ROWS: f64 = 6.0;
+const ROW_BLOCK: f64 = 216.0;
+const DEPTH_BLOCK: f64 = 288.0;
+
+/// Cycles of arithmetic, and of waiting for data.
+#[derive(Clone, Copy, Default)]
+struct Cycles {
+    compute: f64,
+    exchange: f64,
+}
+
+impl Cycles {
+    fn plus(self, other: Self) -> Self {
+        Self { compute: self.compute + other.compute, exchange: self.exchange + other.exchange }
+    }
+
+    fn times(self, factor: f64) -> Self {
+        Self { compute: self.compute * factor, exchange: self.exchange * factor }
+    }
+}
+
+/// The wall cycles of each phase of a plan, and its nanoseconds of synchronisation.
+pub(super) struct Cost([(&'static str, Cycles, f64); 3]);
+
+struct Model<'a> {
+    lowering: &'a Lowering,
+    lanes: f64,
+    depthwise: bool,
+    channels_first: bool,
+}
+
+fn count(lens: impl IntoIterator<Item = usize>) -> f64 {
+    lens.into_iter().map(|len| len as f64).product()
+}
+
+/// The length of the dense runs of a box of `lens` in a dense array of `whole`, outermost first.
+fn run_len(lens: [f64; 4], whole: [usize; 4]) -> f64 {
+    let cut = (0..4).rev().find(|&axis| lens[axis] < whole[axis] as f64).unwrap_or(0);
+    lens[cut..].iter().product::<f64>().max(1.0)
+}
+
+impl Model<'_> {
+    /// A copy of `field` by `channels` between a caller's tensor and a slot.
+    fn copy(
+        &self,
+        field: [f64; 3],
+        channels: usize,
+        whole: ([usize; 3], usize),
+        transposes: bool,
+    ) -> Cycles {
+        let ([d, h, w], c, ([all_d, all_h, all_w], all_c)) = (field, channels as f64, whole);
+        let run = if self.channels_first {
+            run_len([1.0, d, h, w], [1, all_d, all_h, all_w])
+        } else {
+            run_len([d, h, w, c], [all_d, all_h, all_w, all_c])
+        };
+        let elements = d * h * w * c;
+        let per_vector = if transposes { 3.0 } else { 1.2 };
+        let vector = self.lanes.min(run);
+        Cycles {
+            compute: elements * per_vector / vector,
+            exchange: elements * (FAR + RUN / run.max(4.0)),
+        }
+    }
+
+    /// One call of the vertex.
+    fn product(&self, repeats: f64, rows: f64, depth: f64, columns: usize) -> f64 {
+        let vectors = (columns as f64 / self.lanes).ceil();
+        let (wide, narrow) = ((vectors / 2.0).floor(), vectors % 2.0);
+        let (full, rest) = ((rows / TILE_ROWS).floor(), (rows % TILE_ROWS).ceil());
+        let (full, half) = (full + f64::from(rest > 3.0), f64::from(rest > 0.0 && rest <= 3.0));
+        let step = if self.depthwise { 8.0 } else { 6.0 };
+        let per_term = wide * (full * step + half * 4.0) + narrow * (full + half) * 4.0;
+        let passes = (depth / DEPTH_BLOCK).ceil();
+        repeats * (per_term * depth + (wide + narrow) * (full + half) * passes * 24.0)
+            + 2.0 * (rows * passes + depth)
+    }
+
+    fn tile(&self, tile: &Region, buffers: &Buffers) -> Cycles {
+        let (lowering, problem) = (self.lowering, &self.lowering.problem);
+        let (method, gradient) = (lowering.method(), problem.writes_weights());
+        let counts = tile.block_counts(lowering.partition.block());
+        let mut block = tile.clone();
+        for (range, count) in block.positions.iter_mut().zip(counts) {
+            range.end = range.end.div_ceil(count.max(1));
+        }
+        let (block, phases) = lowering.largest_block(&block);
+        let [batch, field @ ..] = block.position_lens();
+        let phase_count = count((0..3).map(|axis| {
+            let (results, taps) = (phases[axis].results, phases[axis].taps);
+            results.step.min(field[axis]).min(taps.step.min(block.kernel[axis].len()))
+        }))
+        .max(1.0);
+        let results = batch as f64 * count(phases.map(|phase| phase.results.count));
+        let terms = block.ins.len() as f64 * count(block.kernel_lens()) / phase_count;
+        let [repeats, columns] = method.arrange(block.groups.len(), block.outs.len());
+        let (rows, depth) = if gradient { (terms, results) } else { (results, terms) };
+        let mut phase = Cycles {
+            compute: self.product(repeats as f64, rows, depth, columns) + CALL,
+            exchange: 0.0,
+        };
+
+        let window = Window::new(method, problem.layout, &block, &phases);
+        let staged = window.spans.map(|span| (span.pieces * span.len) as f64);
+        let source = (problem.axes.map(|axis| axis.source.len), problem.groups * problem.ins);
+        let channels = block.groups.len() * block.ins.len();
+        let transposes = self.depthwise && self.channels_first;
+        phase = phase.plus(self.copy(staged, channels, source, transposes).times(batch as f64));
+        phase.compute += CALL / 2.0 * count(window.spans.map(|span| span.pieces));
+
+        // What does not stay in the cache is fetched again for each block of rows or of terms.
+        let line_up = (repeats * padded(columns)) as f64;
+        let (panels, sums) = (line_up * depth, line_up * rows);
+        let working_set =
+            buffers.slot.len() as f64 + if gradient { 0.0 } else { panels * phase_count };
+        let spilled = (working_set / CACHE - 1.0).clamp(0.0, 1.0);
+        let fetched = panels * (rows / ROW_BLOCK).ceil();
+        let revisited = sums * (depth / DEPTH_BLOCK).ceil();
+        phase.exchange +=
+            fetched * 0.06 + spilled * FAR * (fetched + revisited + window.len() as f64);
+
+        let result = (problem.axes.map(|axis| axis.result.len), problem.groups * problem.outs);
+        let channels = block.groups.len() * block.outs.len();
+        let result = self.copy(field.map(|len| len as f64), channels, result, self.channels_first);
+        let block = phase.times(phase_count).plus(result.times(batch as f64));
+        let stored = if gradient { count(lens(&lowering.in_weights(tile))) } else { 0.0 };
+        block
+            .times(count(counts))
+            .plus(Cycles { compute: CALL + stored / 2.0, exchange: stored * FAR })
+    }
+}
+
+impl Cost {
+    pub fn new(lowering: &Lowering, buffers: &Buffers) -> Self {
+        let model = Model {
+            lowering,
+            lanes: lowering.level.lanes() as f64,
+            depthwise: lowering.method() == Method::Depthwise,
+            channels_first: lowering.problem.layout == Layout::ChannelsFirst,
+        };
+        let (slots, slices) = (lowering.partition[Field::Slots] as f64, lowering.slices() as f64);
+        let tiles = product(lowering.cuts(&lowering.slice(0)).counts) as f64;
+        // Threads never finish together, and smaller tiles even them out.
+        let rounds = (tiles / slots).ceil() + if slots > 1.0 && tiles > 1.0 { 0.15 } else { 0.0 };
+        let convolve = model.tile(&lowering.largest_tile(), buffers).times(rounds * slices);
+        let copy = |elements: f64| {
+            Cycles { compute: elements / 2.0, exchange: elements * FAR }.times(slices / slots)
+        };
+        let barriers = |shape: &[usize]| {
+            if product(shape.iter().copied()) > 0 { slices * BARRIER_NANOS } else { 0.0 }
+        };
+        let wake = if slots > 1.0 { WAKE_NANOS + BARRIER_NANOS * slots } else { 0.0 };
+        Self([
+            ("weights", copy(count(buffers.weights)), barriers(&buffers.weights)),
+            ("tiles", convolve, wake + slices * BARRIER_NANOS),
+            (
+                "sums",
+                copy(count(buffers.partials) + count(buffers.total)),
+                2.0 * barriers(&buffers.partials),
+            ),
+        ])
+    }
+
+    pub fn nanos(&self) -> f64 {
+        self.0
+            .iter()
+            .map(|(_, cycles, sync)| (cycles.compute + cycles.exchange) / CYCLES_PER_NANO + sync)
+            .sum()
+    }
+
+    pub fn phases(&self) -> Vec<PhaseCost> {
+        let used = self.0.iter().filter(|(_, _, sync)| *sync > 0.0);
+        used.map(|&(name, cycles, sync)| {
+            let nanos = cycles.times(1.0 / CYCLES_PER_NANO);
+            PhaseCost::from_nanos(name, nanos.compute, nanos.exchange, sync)
+        })
+        .collect()
+    }
+}

@@ -1,0 +1,258 @@
+//! What a partition means for a problem: slices, tiles and blocks.
+
+use std::array;
+use std::ops::Range;
+
+use tilekit_codelets::conv::{PANEL_GRAIN, Rearrange};
+use tilekit_codelets::{ArgumentError, Floats, FloatsMut, Level, View, Worker};
+
+use super::geometry::Phase;
+use super::partition::{Field, Method, Partition};
+use super::problem::{Problem, Region, digits, part, product};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Lowering {
+    pub problem: Problem,
+    pub partition: Partition,
+    pub level: Level,
+    /// The columns of a packed panel.
+    pub panel_width: usize,
+    /// The output and input channels of a full serial slice.
+    slice_widths: [usize; 2],
+    /// Tiles cut their columns at multiples of this.
+    column_grain: usize,
+}
+
+/// The tiles of one slice, as a grid over `[partial sum, repeat, four axes, column]` of what the
+/// pass writes.
+pub(super) struct Cuts {
+    pub counts: [usize; 7],
+    /// The counts along the four axes that are summed over. Their product is `counts[0]`.
+    summed: [usize; 4],
+}
+
+/// The first of the longest axes, which is the one that gets split.
+pub(super) fn longest(lens: [usize; 3]) -> usize {
+    (0..3).rev().max_by_key(|&axis| lens[axis]).unwrap_or(0)
+}
+
+/// Whole panels, if there are enough of them for `count` parts.
+fn grain(len: usize, count: usize, panel_width: usize) -> usize {
+    if len.div_ceil(panel_width) >= count { panel_width } else { 1 }
+}
+
+/// The widest of `count` parts.
+fn widest(len: usize, count: usize, grain: usize) -> usize {
+    len.div_ceil(grain).div_ceil(count).saturating_mul(grain).min(len)
+}
+
+impl Lowering {
+    pub fn new(problem: &Problem, partition: Partition, level: Level) -> Self {
+        let method = partition.method;
+        let [_, columns] = method.arrange(problem.groups, problem.outs);
+        let strip = level.lanes() * if level.registers() >= 32 { 4 } else { 2 };
+        let panel_width = strip.min(columns.next_power_of_two()).max(PANEL_GRAIN);
+        let serial = partition[Field::SerialOuts];
+        let [_, slice_grain] = method.arrange(1, grain(problem.outs, serial, panel_width));
+        let outs = widest(problem.outs, serial, slice_grain).max(1);
+        let ins = widest(problem.ins, partition[Field::SerialIns], 1).max(1);
+        let [_, columns] = method.arrange(problem.groups, outs);
+        let [_, count] = method.arrange(partition[Field::Groups], partition[Field::Outs]);
+        let column_grain = grain(columns, count, panel_width);
+        let slice_widths = [outs, ins];
+        Self { problem: *problem, partition, level, panel_width, slice_widths, column_grain }
+    }
+
+    pub fn method(&self) -> Method {
+        self.partition.method
+    }
+
+    /// The serial slices, a shorter last one included.
+    pub fn slices(&self) -> usize {
+        let [outs, ins] = self.slice_widths;
+        self.problem.outs.div_ceil(outs).max(self.problem.ins.div_ceil(ins)).max(1)
+    }
+
+    pub fn has_remainder(&self) -> bool {
+        let [outs, ins] = self.slice_widths;
+        !self.problem.outs.is_multiple_of(outs) || !self.problem.ins.is_multiple_of(ins)
+    }
+
+    /// Whether the slices are terms of one sum, rather than parts of what the pass writes.
+    pub fn slices_add_up(&self) -> bool {
+        self.slice_widths[1] < self.problem.ins && !self.problem.writes_weights()
+    }
+
+    pub fn slice(&self, index: usize) -> Region {
+        let cut = |len: usize, width: usize| {
+            if width >= len { 0..len } else { index * width..len.min((index + 1) * width) }
+        };
+        let [outs, ins] = self.slice_widths;
+        let (outs, ins) = (cut(self.problem.outs, outs), cut(self.problem.ins, ins));
+        Region { outs, ins, ..self.problem.whole() }
+    }
+
+    /// The ranges of `[repeat, four axes, column]` that `region` covers in the weights.
+    pub fn in_weights(&self, region: &Region) -> [Range<usize>; 6] {
+        let Region { groups, outs, ins, kernel, .. } = region.clone();
+        let [repeats, columns] = self.method().arrange(groups, outs);
+        let [a, b, c, d] = self.problem.filter_order(ins, kernel);
+        [repeats, a, b, c, d, columns]
+    }
+
+    /// The same in the result.
+    pub fn in_result(&self, region: &Region) -> [Range<usize>; 6] {
+        let Region { groups, outs, positions: [a, b, c, d], .. } = region.clone();
+        let [repeats, columns] = self.method().arrange(groups, outs);
+        [repeats, a, b, c, d, columns]
+    }
+
+    /// The same in whichever of the two the pass writes, with the taps in their stored order.
+    pub fn written(&self, region: &Region) -> [Range<usize>; 6] {
+        if !self.problem.writes_weights() {
+            return self.in_result(region);
+        }
+        let kernel = array::from_fn(|axis| {
+            let (taps, relation) = (&region.kernel[axis], &self.problem.axes[axis]);
+            let len = relation.taps.len;
+            if relation.flip_taps { len - taps.end..len - taps.start } else { taps.clone() }
+        });
+        self.in_weights(&Region { kernel, ..region.clone() })
+    }
+
+    /// The parts along the positions, input channels and kernel of `slice`. None is empty unless
+    /// its whole axis is.
+    fn counts(&self, slice: &Region) -> ([usize; 4], usize, [usize; 3]) {
+        let count = |field, len: usize| self.partition[field].min(len).max(1);
+        let along_longest = |field, lens: [usize; 3]| {
+            array::from_fn(|axis| if axis == longest(lens) { count(field, lens[axis]) } else { 1 })
+        };
+        let [batch, field @ ..] = slice.position_lens();
+        let [depth, height, width] = along_longest(Field::Positions, field);
+        let positions = [count(Field::Batch, batch), depth, height, width];
+        let kernel = along_longest(Field::Kernel, slice.kernel_lens());
+        (positions, count(Field::Ins, slice.ins.len()), kernel)
+    }
+
+    pub fn cuts(&self, slice: &Region) -> Cuts {
+        let (positions, ins, kernel) = self.counts(slice);
+        let filter = self.problem.filter_order(ins, kernel);
+        let ([a, b, c, d], summed) =
+            if self.problem.writes_weights() { (filter, positions) } else { (positions, filter) };
+        let method = self.method();
+        let [repeats, columns] = method.arrange(slice.groups.len(), slice.outs.len());
+        let asked = method.arrange(self.partition[Field::Groups], self.partition[Field::Outs]);
+        let repeats = asked[0].min(repeats).max(1);
+        let columns = asked[1].min(columns.div_ceil(self.column_grain)).max(1);
+        Cuts { counts: [product(summed), repeats, a, b, c, d, columns], summed }
+    }
+
+    /// The tile at `index` of the grid.
+    pub fn tile(&self, slice: &Region, cuts: &Cuts, index: [usize; 7]) -> Region {
+        let [partial, repeat, a, b, c, d, column] = index;
+        let (kept, summed) = ([a, b, c, d], digits(partial, cuts.summed));
+        let (at, filter) =
+            if self.problem.writes_weights() { (summed, kept) } else { (kept, summed) };
+        let (positions, ins, kernel) = self.counts(slice);
+        let (in_index, tap_index) = self.problem.split_filter(filter);
+        let [repeats, .., columns] = self.in_result(slice);
+        let [groups, outs] = self.method().arrange(
+            part(&repeats, repeat, cuts.counts[1], 1),
+            part(&columns, column, cuts.counts[6], self.column_grain),
+        );
+        let kernel = array::from_fn(|i| part(&slice.kernel[i], tap_index[i], kernel[i], 1));
+        Region {
+            positions: array::from_fn(|i| part(&slice.positions[i], at[i], positions[i], 1)),
+            groups,
+            outs,
+            ins: part(&slice.ins, in_index, ins, 1),
+            kernel,
+        }
+    }
+
+    /// `region` with its columns begun at a panel's edge, since packed weights cannot be entered
+    /// anywhere else.
+    pub fn panel_aligned(&self, region: &Region) -> Region {
+        let [repeats, .., mut columns] = self.in_result(region);
+        columns.start -= columns.start % self.panel_width;
+        let [groups, outs] = self.method().arrange(repeats, columns);
+        Region { groups, outs, ..region.clone() }
+    }
+
+    /// The most columns that `panel_aligned` adds to a slice, and to a tile.
+    fn slack(&self) -> [usize; 2] {
+        let width = self.panel_width;
+        let ragged_slices = self.method() != Method::Depthwise
+            && self.slice_widths[0] < self.problem.outs
+            && !self.slice_widths[0].is_multiple_of(width);
+        let ragged_tiles = ragged_slices || self.column_grain != width;
+        let reads_packed = !self.problem.writes_weights();
+        [ragged_slices, ragged_tiles]
+            .map(|ragged| usize::from(ragged && reads_packed) * (width - 1))
+    }
+
+    /// A region that is as large along each axis as any slice once aligned.
+    pub fn largest_slice(&self) -> Region {
+        let slice = self.slice(0);
+        Region { outs: 0..(slice.outs.end + self.slack()[0]).min(self.problem.outs), ..slice }
+    }
+
+    /// The same for tiles.
+    pub fn largest_tile(&self) -> Region {
+        let (slice, method) = (self.slice(0), self.method());
+        let (positions, ins, kernel) = self.counts(&slice);
+        let counts = self.cuts(&slice).counts;
+        let most = |range: &Range<usize>, count| 0..widest(range.len(), count, 1);
+        let [repeats, .., columns] = self.in_result(&slice);
+        let [_, all] = method.arrange(self.problem.groups, self.problem.outs);
+        let columns = widest(columns.len(), counts[6], self.column_grain) + self.slack()[1];
+        let [groups, outs] = method.arrange(most(&repeats, counts[1]), 0..columns.min(all));
+        Region {
+            positions: array::from_fn(|i| most(&slice.positions[i], positions[i])),
+            groups,
+            outs,
+            ins: most(&slice.ins, ins),
+            kernel: array::from_fn(|axis| most(&slice.kernel[axis], kernel[axis])),
+        }
+    }
+
+    /// The same for the blocks of `tile` and of any smaller tile, and for their phases.
+    pub fn largest_block(&self, tile: &Region) -> (Region, [Phase; 3]) {
+        let most = self.partition.block();
+        let positions = array::from_fn(|i| 0..tile.positions[i].len().min(most[i]));
+        let block = Region { positions, ..tile.clone() };
+        let phases = array::from_fn(|axis| {
+            let mut phase = self.problem.axes[axis].steps();
+            phase.results.count = block.positions[axis + 1].len().div_ceil(phase.results.step);
+            phase.taps.count = block.kernel[axis].len().div_ceil(phase.taps.step);
+            phase
+        });
+        (block, phases)
+    }
+
+    /// The axes of the weights that run backwards.
+    pub fn weight_flips(&self) -> [bool; 6] {
+        let [a, b, c, d] =
+            self.problem.filter_order(false, self.problem.axes.map(|axis| axis.flip_taps));
+        [false, a, b, c, d, false]
+    }
+
+    pub fn copy<const N: usize>(
+        &self,
+        from: Floats<'_, N>,
+        to: FloatsMut<'_, N>,
+        flip: [bool; N],
+    ) -> Result<(), ArgumentError> {
+        if !to.is_empty() {
+            Rearrange::new(from, to, flip)?.run(self.level, Worker::WHOLE);
+        }
+        Ok(())
+    }
+
+    pub fn zero(&self, to: FloatsMut<'_, 6>) -> Result<(), ArgumentError> {
+        if to.is_empty() {
+            return Ok(());
+        }
+        self.copy(View::strided(&[0f32], to.shape(), [0; 6])?.into(), to, [false; 6])
+    }
+}

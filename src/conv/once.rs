@@ -1,0 +1,88 @@
+//! The one-call forms, which plan, allocate and run.
+
+use super::params::{Params, Pass};
+use super::plan::Plan;
+use super::problem::product;
+use crate::schedule::zeroed;
+use crate::{Element, Floats, Options, Result, ViewMut};
+
+fn plan(params: &Params, pass: Pass, bias: bool, rank: usize, options: &Options) -> Result<Plan> {
+    let plan = Plan::new(&params.clone().pass(pass).bias(bias).reuse_weights(false), options)?;
+    plan.check_rank(rank)?;
+    Ok(plan)
+}
+
+/// Allocates a row-major tensor, and has `fill` write it.
+fn computed<T: Element, const N: usize>(
+    shape: [usize; 5],
+    fill: impl FnOnce(ViewMut<'_, T, N>) -> Result<()>,
+) -> Result<Vec<T>> {
+    let mut values = zeroed(product(shape))?;
+    fill(ViewMut::new(&mut values, std::array::from_fn(|axis| shape[axis]))?)?;
+    Ok(values)
+}
+
+/// The output, row-major in the shape of [`Params::output_shape`].
+///
+/// The one-call forms take the pass and the presence of a bias from the call, not from `params`.
+///
+/// # Errors
+/// As for [`Plan::new`] and [`Plan::forward`], or if allocation fails.
+pub fn forward<'a, T: Element, const N: usize>(
+    params: &Params,
+    input: impl Into<Floats<'a, N>>,
+    weights: impl Into<Floats<'a, N>>,
+    bias: Option<Floats<'a, 1>>,
+    options: &Options,
+) -> Result<Vec<T>> {
+    let (input, weights): (Floats<N>, Floats<N>) = (input.into(), weights.into());
+    let plan = plan(params, Pass::Forward, bias.is_some(), N, options)?;
+    computed(plan.shapes.output, |output| {
+        options.run_once(plan.scratch_bytes(), |context| {
+            plan.forward(input, weights, bias, output, context)
+        })
+    })
+}
+
+/// The input's gradient, or a transposed convolution, row-major in the shape of
+/// [`Params::input_shape`].
+///
+/// # Errors
+/// As for [`Plan::new`] and [`Plan::input_grad`], or if allocation fails.
+pub fn input_grad<'a, T: Element, const N: usize>(
+    params: &Params,
+    grad_output: impl Into<Floats<'a, N>>,
+    weights: impl Into<Floats<'a, N>>,
+    bias: Option<Floats<'a, 1>>,
+    options: &Options,
+) -> Result<Vec<T>> {
+    let (gradient, weights): (Floats<N>, Floats<N>) = (grad_output.into(), weights.into());
+    let plan = plan(params, Pass::InputGrad, bias.is_some(), N, options)?;
+    computed(plan.shapes.input, |output| {
+        options.run_once(plan.scratch_bytes(), |context| {
+            plan.input_grad(gradient, weights, bias, output, context)
+        })
+    })
+}
+
+/// The weights' gradient, row-major in the shape of [`Params::weight_shape`], and the bias's.
+///
+/// # Errors
+/// As for [`Plan::new`] and [`Plan::weight_grad`], or if allocation fails.
+pub fn weight_grad<'a, T: Element, const N: usize>(
+    params: &Params,
+    input: impl Into<Floats<'a, N>>,
+    grad_output: impl Into<Floats<'a, N>>,
+    options: &Options,
+) -> Result<(Vec<T>, Vec<T>)> {
+    let (input, gradient): (Floats<N>, Floats<N>) = (input.into(), grad_output.into());
+    let plan = plan(params, Pass::WeightGrad, true, N, options)?;
+    let mut bias = zeroed::<T>(params.out_channels)?;
+    let weights = computed(plan.shapes.weights, |output| {
+        let bias = Some(ViewMut::from(&mut bias[..]).into());
+        options.run_once(plan.scratch_bytes(), |context| {
+            plan.weight_grad(input, gradient, output, bias, context)
+        })
+    })?;
+    Ok((weights, bias))
+}

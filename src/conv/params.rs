@@ -1,0 +1,239 @@
+//! What to convolve.
+
+use std::fmt;
+
+use super::axis::Axis;
+use super::error::{ConvError, Invalid, MAX_EXTENT};
+use super::geometry::Relation;
+use super::problem::{Problem, product};
+
+/// The most elements of a tensor, whose size as `f32` must fit `isize`.
+const MAX_ELEMENTS: usize = isize::MAX as usize / size_of::<f32>();
+
+/// The order of a tensor's axes. Any strides are accepted; row-major ones are the fast case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Layout {
+    /// Data is `[batch, channels, field…]` and weights are `[out, in / groups, kernel…]`.
+    ChannelsFirst,
+    /// Data is `[batch, field…, channels]` and weights are `[out, kernel…, in / groups]`.
+    ChannelsLast,
+}
+
+/// Which tensor a plan computes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Pass {
+    /// The output.
+    #[default]
+    Forward,
+    /// The input's gradient, which is also transposed convolution.
+    InputGrad,
+    /// The gradients of the weights and the bias.
+    WeightGrad,
+}
+
+/// One pass of a convolution. Whatever the pass, the fields describe the forward convolution.
+///
+/// ```
+/// use tilekit::conv::{Axis, Layout, Params};
+///
+/// let axis = Axis::new(56, 3).stride(2).padding(1, 1);
+/// let params = Params::new(Layout::ChannelsLast, 8, 32, 64, &[axis, axis]).groups(4);
+/// assert_eq!(params.output_shape()?, [8, 28, 28, 64]);
+/// assert_eq!(params.weight_shape()?, [64, 3, 3, 8]);
+/// # Ok::<(), tilekit::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Params {
+    /// The tensor to compute.
+    pub pass: Pass,
+    /// The order of every tensor's axes.
+    pub layout: Layout,
+    /// The items of the batch.
+    pub batch: usize,
+    /// The input's channels, over all groups.
+    pub in_channels: usize,
+    /// The output's channels, over all groups.
+    pub out_channels: usize,
+    /// The groups. As many as input channels make the convolution depthwise.
+    pub groups: usize,
+    /// One, two or three spatial axes, outermost first.
+    pub axes: Vec<Axis>,
+    /// Whether a bias is added to each channel that the pass writes. For the weight gradient,
+    /// whether the bias's gradient is computed too.
+    pub bias: bool,
+    /// Whether runs take weights from [`Plan::transform_weights`](super::Plan::transform_weights).
+    /// The weight gradient reads no weights, and refuses this.
+    pub reuse_weights: bool,
+}
+
+impl Layout {
+    /// The shape of a tensor in this layout.
+    pub(super) fn shape(self, outer: usize, channels: usize, field: &[usize]) -> [usize; 5] {
+        let mut shape = [outer, 1, 1, 1, 1];
+        let (at, from) = if self == Self::ChannelsFirst { (1, 2) } else { (1 + field.len(), 1) };
+        shape[at] = channels;
+        shape[from..from + field.len()].copy_from_slice(field);
+        shape
+    }
+}
+
+/// The checked shapes of the tensors. Axes past the rank have extent one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Shapes {
+    pub input: [usize; 5],
+    pub weights: [usize; 5],
+    pub output: [usize; 5],
+}
+
+impl Params {
+    /// The forward pass of a convolution with one group and no bias.
+    pub fn new(
+        layout: Layout,
+        batch: usize,
+        in_channels: usize,
+        out_channels: usize,
+        axes: &[Axis],
+    ) -> Self {
+        let (pass, groups, axes) = (Pass::Forward, 1, axes.to_vec());
+        Self {
+            pass,
+            layout,
+            batch,
+            in_channels,
+            out_channels,
+            groups,
+            axes,
+            bias: false,
+            reuse_weights: false,
+        }
+    }
+
+    /// Splits both kinds of channel into `groups` independent convolutions.
+    #[must_use]
+    pub fn groups(self, groups: usize) -> Self {
+        Self { groups, ..self }
+    }
+
+    /// Chooses the tensor to compute.
+    #[must_use]
+    pub fn pass(self, pass: Pass) -> Self {
+        Self { pass, ..self }
+    }
+
+    /// Sets whether there is a bias.
+    #[must_use]
+    pub fn bias(self, bias: bool) -> Self {
+        Self { bias, ..self }
+    }
+
+    /// Sets whether the weights are transformed once, ahead of the runs.
+    #[must_use]
+    pub fn reuse_weights(self, reuse_weights: bool) -> Self {
+        Self { reuse_weights, ..self }
+    }
+
+    /// The shape of the input and its gradient.
+    ///
+    /// # Errors
+    /// If the parameters are invalid.
+    pub fn input_shape(&self) -> Result<Vec<usize>, ConvError> {
+        Ok(self.check()?.0.input[..self.rank()].to_vec())
+    }
+
+    /// The shape of the weights and their gradient.
+    ///
+    /// # Errors
+    /// If the parameters are invalid.
+    pub fn weight_shape(&self) -> Result<Vec<usize>, ConvError> {
+        Ok(self.check()?.0.weights[..self.rank()].to_vec())
+    }
+
+    /// The shape of the output and its gradient.
+    ///
+    /// # Errors
+    /// If the parameters are invalid.
+    pub fn output_shape(&self) -> Result<Vec<usize>, ConvError> {
+        Ok(self.check()?.0.output[..self.rank()].to_vec())
+    }
+
+    pub(super) fn rank(&self) -> usize {
+        self.axes.len() + 2
+    }
+
+    pub(super) fn check(&self) -> Result<(Shapes, Problem), ConvError> {
+        self.check_counts().map_err(|invalid| invalid.on(None))?;
+        let Self { pass, layout, batch, groups, bias, reuse_weights: reuses_weights, .. } = *self;
+        let unused = 3 - self.axes.len();
+        let (mut axes, mut outputs) = ([Axis::new(1, 1); 3], [1; 3]);
+        for (index, axis) in self.axes.iter().enumerate() {
+            axes[unused + index] = *axis;
+            outputs[unused + index] = axis.output().map_err(|invalid| invalid.on(Some(index)))?;
+        }
+        let (ins, outs) = (self.in_channels / groups, self.out_channels / groups);
+        let shapes = Shapes {
+            input: layout.shape(batch, self.in_channels, &axes.map(|axis| axis.input)[unused..]),
+            weights: layout.shape(self.out_channels, ins, &axes.map(|axis| axis.kernel)[unused..]),
+            output: layout.shape(batch, self.out_channels, &outputs[unused..]),
+        };
+        for (name, shape) in [
+            ("the input's elements", shapes.input),
+            ("the weights' elements", shapes.weights),
+            ("the output's elements", shapes.output),
+        ] {
+            let elements = product(shape.map(|len| len.max(1)));
+            Invalid::limit(name, elements, MAX_ELEMENTS).map_err(|invalid| invalid.on(None))?;
+        }
+        let (ins, outs) = if pass == Pass::InputGrad { (outs, ins) } else { (ins, outs) };
+        let axes = [0, 1, 2].map(|axis| Relation::new(&axes[axis], outputs[axis], pass));
+        Ok((shapes, Problem { pass, layout, bias, reuses_weights, batch, groups, ins, outs, axes }))
+    }
+
+    fn check_counts(&self) -> Result<(), Invalid> {
+        if !(1..=3).contains(&self.axes.len()) {
+            return Err(Invalid::Rank { found: self.axes.len() });
+        }
+        if self.reuse_weights && self.pass == Pass::WeightGrad {
+            return Err(Invalid::NoWeightsToReuse);
+        }
+        let groups = self.groups;
+        if groups == 0 {
+            return Err(Invalid::Zero { name: "groups" });
+        }
+        Invalid::limit("groups", groups, MAX_EXTENT)?;
+        Invalid::limit("batch", self.batch, MAX_EXTENT)?;
+        for (name, channels) in
+            [("input channels", self.in_channels), ("output channels", self.out_channels)]
+        {
+            Invalid::limit(name, channels, MAX_EXTENT)?;
+            if !channels.is_multiple_of(groups) {
+                return Err(Invalid::Groups { name, channels, groups });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Pass {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Forward => "forward",
+            Self::InputGrad => "input-grad",
+            Self::WeightGrad => "weight-grad",
+        }
+    }
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::ChannelsFirst { "channels-first" } else { "channels-last" })
+    }
+}

@@ -1,0 +1,102 @@
+//! The choices that make a plan.
+
+use std::ops::{Index, IndexMut};
+
+/// The vertex that does the arithmetic, and how its source reaches it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Method {
+    /// Output channels in the lanes, over a staged window.
+    Direct,
+    /// The same without staging, where each result reads its own position only.
+    Pointwise,
+    /// Groups in the lanes.
+    Depthwise,
+}
+
+impl Method {
+    pub const ALL: [Self; 3] = [Self::Pointwise, Self::Direct, Self::Depthwise];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::Pointwise => "pointwise",
+            Self::Depthwise => "depthwise",
+        }
+    }
+
+    /// Groups and output channels as the vertex sees them: `[repeats, columns]`. Applied twice, it
+    /// gives them back.
+    pub fn arrange<T>(self, groups: T, outs: T) -> [T; 2] {
+        if self == Self::Depthwise { [outs, groups] } else { [groups, outs] }
+    }
+}
+
+/// A number that the planner chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Field {
+    Batch,
+    Positions,
+    Groups,
+    Outs,
+    Ins,
+    Kernel,
+    SerialOuts,
+    SerialIns,
+    BlockBatch,
+    BlockDepth,
+    BlockHeight,
+    BlockWidth,
+    Slots,
+}
+
+impl Field {
+    pub const ALL: [(Self, &'static str); 13] = [
+        (Self::Batch, "parallel.batch"),
+        (Self::Positions, "parallel.field"),
+        (Self::Groups, "parallel.groups"),
+        (Self::Outs, "parallel.out_channels"),
+        (Self::Ins, "parallel.in_channels"),
+        (Self::Kernel, "parallel.kernel"),
+        (Self::SerialOuts, "serial.out_channels"),
+        (Self::SerialIns, "serial.in_channels"),
+        (Self::BlockBatch, "block.batch"),
+        (Self::BlockDepth, "block.depth"),
+        (Self::BlockHeight, "block.height"),
+        (Self::BlockWidth, "block.width"),
+        (Self::Slots, "slots"),
+    ];
+
+    pub const BLOCK: [Self; 4] =
+        [Self::BlockBatch, Self::BlockDepth, Self::BlockHeight, Self::BlockWidth];
+}
+
+/// A method and a value, at least one, for each field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Partition {
+    pub method: Method,
+    values: [usize; Field::ALL.len()],
+}
+
+impl Partition {
+    pub fn unsplit(method: Method) -> Self {
+        Self { method, values: [1; Field::ALL.len()] }
+    }
+
+    pub fn block(&self) -> [usize; 4] {
+        Field::BLOCK.map(|field| self[field])
+    }
+}
+
+impl Index<Field> for Partition {
+    type Output = usize;
+
+    fn index(&self, field: Field) -> &usize {
+        &self.values[field as usize]
+    }
+}
+
+impl IndexMut<Field> for Partition {
+    fn index_mut(&mut self, field: Field) -> &mut usize {
+        &mut self.values[field as usize]
+    }
+}

@@ -1,0 +1,233 @@
+//! The search for a partition.
+//!
+//! From a sensible start, it tries each field in turn and keeps whatever lowers the estimated
+//! time, until nothing does. Where that needs too much memory, it searches again with a penalty on
+//! the excess, under each of a few serial splits.
+
+use super::buffers::Buffers;
+use super::cost::Cost;
+use super::lowering::Lowering;
+use super::partition::{Field, Method, Partition};
+use super::problem::{Problem, product};
+use crate::{Level, Options, Result};
+
+/// The most tiles in one compute set. Only constraints come near it.
+const MAX_TILES: usize = 1 << 24;
+/// The positions of a first guess at a block.
+const START_BLOCK: usize = 256;
+/// The longest side of a block worth trying: past it, nothing stays in a core's cache.
+const MAX_BLOCK_SIDE: usize = 4096;
+/// Descents end sooner in practice.
+const MAX_ROUNDS: usize = 4;
+
+pub(super) fn scratch_bytes(lowering: &Lowering, buffers: &Buffers) -> usize {
+    if lowering.problem.is_void() { 0 } else { buffers.bytes(lowering.partition[Field::Slots]) }
+}
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    partition: Partition,
+    nanos: f64,
+    bytes: usize,
+}
+
+/// What a descent minimises: the first number, then the second.
+type Score<'a> = &'a dyn Fn(&Candidate) -> (usize, f64);
+
+struct Search<'a> {
+    problem: &'a Problem,
+    level: Level,
+    threads: usize,
+    pins: [Option<usize>; Field::ALL.len()],
+}
+
+pub(super) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
+    let names: Vec<_> = Field::ALL.iter().map(|&(_, name)| name).chain(["method"]).collect();
+    let threads = options.check(&names)?;
+    let mut search = Search { problem, level: options.level, threads, pins: [None; _] };
+    for (field, name) in Field::ALL {
+        search.pins[field as usize] = options.pinned_count(name, 1..=search.extent(field))?;
+    }
+    if search.pin(Field::SerialIns) > Some(1) && search.pin(Field::SerialOuts) > Some(1) {
+        return Err(options.refuse("serial.in_channels", "1, since serial.out_channels is above 1"));
+    }
+    let mut tiles = 1usize;
+    for (field, name) in &Field::ALL[..Field::SerialOuts as usize] {
+        tiles = tiles.saturating_mul(search.pin(*field).unwrap_or(1));
+        if tiles > MAX_TILES {
+            return Err(options.refuse(name, format!("at most {MAX_TILES} tiles in all")));
+        }
+    }
+    let methods = methods(problem, options)?;
+    let best = search.within(&methods, options.memory_target());
+    options.check_memory(best.bytes)?;
+    Ok(Lowering::new(problem, best.partition, options.level))
+}
+
+fn methods(problem: &Problem, options: &Options) -> Result<Vec<Method>> {
+    let dense = if problem.is_pointwise() { Method::Pointwise } else { Method::Direct };
+    match options.pinned_choice("method", &Method::ALL.map(|method| (method.name(), method)))? {
+        Some(Method::Pointwise) if dense != Method::Pointwise => Err(options.refuse(
+            "method",
+            "direct or depthwise: pointwise needs a kernel of one tap without stride or padding",
+        )),
+        Some(method) => Ok(vec![method]),
+        None if problem.groups > 1 => Ok(vec![dense, Method::Depthwise]),
+        None => Ok(vec![dense]),
+    }
+}
+
+/// 1, 2, 3, 4, 6, 8, 12, … and last `most`.
+fn ladder(most: usize) -> impl Iterator<Item = usize> {
+    let next = |&value: &usize| value.checked_add((value + 1).next_power_of_two().div_ceil(4));
+    std::iter::successors(Some(1), next).take_while(move |&value| value < most).chain([most])
+}
+
+fn lowest(candidates: impl IntoIterator<Item = Candidate>, score: Score<'_>) -> Candidate {
+    let better = |best: Candidate, next| if score(&next) < score(&best) { next } else { best };
+    candidates.into_iter().reduce(better).expect("there is a candidate")
+}
+
+impl Search<'_> {
+    fn pin(&self, field: Field) -> Option<usize> {
+        self.pins[field as usize]
+    }
+
+    /// The largest value of a field.
+    fn extent(&self, field: Field) -> usize {
+        let whole = self.problem.whole();
+        let [batch, depth, height, width] = whole.position_lens();
+        let extent = match field {
+            Field::Batch | Field::BlockBatch => batch,
+            Field::Positions => depth.max(height).max(width),
+            Field::Groups => self.problem.groups,
+            Field::Outs | Field::SerialOuts => self.problem.outs,
+            Field::Ins | Field::SerialIns => self.problem.ins,
+            Field::Kernel => whole.kernel_lens().into_iter().fold(0, usize::max),
+            Field::BlockDepth => depth,
+            Field::BlockHeight => height,
+            Field::BlockWidth => width,
+            Field::Slots => self.threads,
+        };
+        extent.max(1)
+    }
+
+    /// The values worth trying. `frugal` adds those that only ever save memory.
+    fn values(&self, field: Field, frugal: bool) -> Vec<usize> {
+        let (extent, gradient) = (self.extent(field), self.problem.writes_weights());
+        let for_threads = if self.threads > 1 { 8 * self.threads } else { 1 };
+        let mut values: Vec<_> = match field {
+            _ if self.pin(field).is_some() => Vec::new(),
+            Field::SerialOuts | Field::SerialIns => Vec::new(),
+            Field::Batch | Field::Positions => ladder(extent.min(for_threads)).collect(),
+            Field::Ins | Field::Kernel if !gradient && !frugal => {
+                ladder(extent.min(self.threads)).collect()
+            }
+            Field::Groups | Field::Outs | Field::Ins | Field::Kernel | Field::Slots => {
+                ladder(extent).collect()
+            }
+            _ => ladder(extent.min(MAX_BLOCK_SIDE))
+                .map(|side| extent.div_ceil(extent.div_ceil(side)))
+                .collect(),
+        };
+        values.dedup();
+        values
+    }
+
+    fn evaluate(&self, partition: Partition) -> Candidate {
+        let lowering = Lowering::new(self.problem, partition, self.level);
+        if self.problem.is_void() {
+            return Candidate { partition, nanos: 0.0, bytes: 0 };
+        }
+        if product(lowering.cuts(&lowering.slice(0)).counts) > MAX_TILES {
+            return Candidate { partition, nanos: f64::INFINITY, bytes: usize::MAX };
+        }
+        let buffers = Buffers::new(&lowering);
+        let nanos = Cost::new(&lowering, &buffers).nanos();
+        Candidate { partition, nanos, bytes: scratch_bytes(&lowering, &buffers) }
+    }
+
+    /// Blocks of about `positions`, and as many tiles as `slots` can use.
+    fn start(&self, method: Method, positions: usize, slots: usize) -> Partition {
+        let (mut partition, mut room) = (Partition::unsplit(method), positions);
+        for field in Field::BLOCK.into_iter().rev() {
+            partition[field] = self.extent(field).min(room);
+            room /= partition[field];
+        }
+        partition[Field::Slots] = slots;
+        partition[Field::Batch] = self.extent(Field::Batch).min(slots);
+        partition[Field::Positions] =
+            self.extent(Field::Positions).min(slots / partition[Field::Batch]);
+        for (field, _) in Field::ALL {
+            partition[field] = self.pin(field).unwrap_or(partition[field]);
+        }
+        partition
+    }
+
+    fn descend(&self, start: Partition, frugal: bool, score: Score<'_>) -> Candidate {
+        let choices = Field::ALL.map(|(field, _)| (field, self.values(field, frugal)));
+        let mut best = self.evaluate(start);
+        for _ in 0..MAX_ROUNDS {
+            let before = best.partition;
+            for (field, values) in &choices {
+                let current = best.partition;
+                let others =
+                    values.iter().filter(|&&value| value != current[*field]).map(|&value| {
+                        let mut partition = current;
+                        partition[*field] = value;
+                        self.evaluate(partition)
+                    });
+                best = lowest([best].into_iter().chain(others), score);
+            }
+            if best.partition == before {
+                break;
+            }
+        }
+        best
+    }
+
+    /// The serial splits of `start` that the constraints allow, from the fewest slices on.
+    fn serial_splits(&self, start: Partition) -> Vec<Partition> {
+        let mut splits = vec![start];
+        if start[Field::SerialOuts] == 1 && start[Field::SerialIns] == 1 {
+            let free = [Field::SerialOuts, Field::SerialIns]
+                .into_iter()
+                .filter(|&field| self.pin(field).is_none());
+            for field in free {
+                splits.extend(ladder(self.extent(field)).skip(1).map(|count| {
+                    let mut split = start;
+                    split[field] = count;
+                    split
+                }));
+            }
+        }
+        splits
+    }
+
+    /// The fastest plan within `target` bytes or, if there is none, the smallest.
+    fn within(&self, methods: &[Method], target: usize) -> Candidate {
+        let by_time: Score<'_> = &|candidate| (0, candidate.nanos);
+        let starts = methods.iter().map(|&method| self.start(method, START_BLOCK, self.threads));
+        let fastest =
+            lowest(starts.clone().map(|start| self.descend(start, false, by_time)), by_time);
+        if fastest.bytes <= target {
+            return fastest;
+        }
+        // The smallest plan does not depend on the target, so the least that an error reports fits.
+        let by_size: Score<'_> = &|candidate| (candidate.bytes, candidate.nanos);
+        let small = methods.iter().flat_map(|&method| self.serial_splits(self.start(method, 1, 1)));
+        let smallest = lowest(small.map(|start| self.descend(start, true, by_size)), by_size);
+        if smallest.bytes > target {
+            return smallest;
+        }
+        let excess = |candidate: &Candidate| (candidate.bytes as f64 / target as f64).max(1.0);
+        let penalised: Score<'_> = &|candidate| (0, candidate.nanos * excess(candidate).powi(2));
+        let fitting: Score<'_> = &|candidate| (candidate.bytes.max(target), candidate.nanos);
+        let splits = starts.flat_map(|start| self.serial_splits(start));
+        let near = splits.map(|start| self.descend(start, true, penalised).partition);
+        lowest(
+            near.chain([smallest.partition]).map(|near| self.descend(near, true, fitting)),
+            fitting,
+        )
+    }
+}

@@ -1,0 +1,149 @@
+//! One pass as a box of indices, and the parts that it is cut into.
+
+use std::array;
+use std::ops::Range;
+
+use tilekit_codelets::Worker;
+
+use super::geometry::{Phase, Relation};
+use super::params::{Layout, Pass};
+
+/// A pass over three spatial axes, the outer ones of extent one where the caller has fewer.
+///
+/// Every pass joins a *source* (the input, or for the input gradient the output's gradient), the
+/// weights, and a *result* on the other side. The weight gradient reads the result's gradient.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Problem {
+    pub pass: Pass,
+    pub layout: Layout,
+    pub bias: bool,
+    pub reuses_weights: bool,
+    pub batch: usize,
+    pub groups: usize,
+    /// The source's channels in one group.
+    pub ins: usize,
+    /// The result's channels in one group.
+    pub outs: usize,
+    pub axes: [Relation; 3],
+}
+
+/// A box within a problem.
+#[derive(Clone, Debug)]
+pub(super) struct Region {
+    /// The batch, then the result's field.
+    pub positions: [Range<usize>; 4],
+    pub groups: Range<usize>,
+    pub outs: Range<usize>,
+    pub ins: Range<usize>,
+    pub kernel: [Range<usize>; 3],
+}
+
+/// The product, stuck at the largest value where it would overflow.
+pub(super) fn product(factors: impl IntoIterator<Item = usize>) -> usize {
+    factors.into_iter().fold(1, usize::saturating_mul)
+}
+
+/// Part `index` of `count` of `range`, cut at multiples of `grain` from its start.
+pub(super) fn part(range: &Range<usize>, index: usize, count: usize, grain: usize) -> Range<usize> {
+    let worker = Worker::new(index, count).expect("the part is one of the count");
+    let share = worker.share(range.len(), grain);
+    range.start + share.start..range.start + share.end
+}
+
+/// The digits of `number` in a mixed radix, the last one fastest.
+pub(super) fn digits<const N: usize>(mut number: usize, radices: [usize; N]) -> [usize; N] {
+    let mut digits = [0; N];
+    for place in (0..N).rev() {
+        (digits[place], number) = (number % radices[place], number / radices[place]);
+    }
+    digits
+}
+
+impl Problem {
+    pub fn whole(&self) -> Region {
+        let [depth, height, width] = self.axes.map(|axis| 0..axis.result.len);
+        Region {
+            positions: [0..self.batch, depth, height, width],
+            groups: 0..self.groups,
+            outs: 0..self.outs,
+            ins: 0..self.ins,
+            kernel: self.axes.map(|axis| 0..axis.taps.len),
+        }
+    }
+
+    pub fn writes_weights(&self) -> bool {
+        self.pass == Pass::WeightGrad
+    }
+
+    pub fn is_pointwise(&self) -> bool {
+        self.axes.iter().all(Relation::is_identity)
+    }
+
+    /// Whether the pass writes nothing at all.
+    pub fn is_void(&self) -> bool {
+        let no_positions = self.whole().positions.iter().any(Range::is_empty);
+        self.outs == 0 || (no_positions && !self.writes_weights())
+    }
+
+    /// Input channels and the kernel's axes, in the order that the weights have in memory.
+    pub fn filter_order<T>(&self, ins: T, [depth, height, width]: [T; 3]) -> [T; 4] {
+        match self.layout {
+            Layout::ChannelsFirst => [ins, depth, height, width],
+            Layout::ChannelsLast => [depth, height, width, ins],
+        }
+    }
+
+    /// The inverse of [`filter_order`](Self::filter_order).
+    pub fn split_filter(&self, [a, b, c, d]: [usize; 4]) -> (usize, [usize; 3]) {
+        match self.layout {
+            Layout::ChannelsFirst => (a, [b, c, d]),
+            Layout::ChannelsLast => (d, [a, b, c]),
+        }
+    }
+
+    /// Whether every position of `block` belongs to a phase. The others have no products.
+    pub fn phases_cover(&self, block: &Region) -> bool {
+        let covered = |axis: usize| {
+            let results = &block.positions[axis + 1];
+            let phases = self.axes[axis].phases(results, &block.kernel[axis]);
+            phases.map(|phase| phase.results.count).sum::<usize>() == results.len()
+        };
+        !block.ins.is_empty() && (0..3).all(covered)
+    }
+
+    /// Every combination of one phase per axis within `block`.
+    pub fn phases(&self, block: &Region) -> impl Iterator<Item = [Phase; 3]> + use<> {
+        let [depth, height, width] = array::from_fn(|axis| {
+            let taps = if block.ins.is_empty() { &(0..0) } else { &block.kernel[axis] };
+            self.axes[axis].phases(&block.positions[axis + 1], taps)
+        });
+        depth.flat_map(move |d| {
+            let width = width.clone();
+            height.clone().flat_map(move |h| width.clone().map(move |w| [d, h, w]))
+        })
+    }
+}
+
+impl Region {
+    pub fn block_counts(&self, most: [usize; 4]) -> [usize; 4] {
+        array::from_fn(|axis| self.positions[axis].len().div_ceil(most[axis]))
+    }
+
+    /// Even parts of the positions, none larger than `most`.
+    pub fn blocks(&self, most: [usize; 4]) -> impl Iterator<Item = Self> {
+        let counts = self.block_counts(most);
+        (0..product(counts)).map(move |number| {
+            let index = digits(number, counts);
+            let positions = array::from_fn(|i| part(&self.positions[i], index[i], counts[i], 1));
+            Self { positions, ..self.clone() }
+        })
+    }
+
+    pub fn position_lens(&self) -> [usize; 4] {
+        self.positions.each_ref().map(Range::len)
+    }
+
+    pub fn kernel_lens(&self) -> [usize; 3] {
+        self.kernel.each_ref().map(Range::len)
+    }
+}

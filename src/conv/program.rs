@@ -1,0 +1,134 @@
+//! The program tree that a plan lowers to.
+
+use std::fmt;
+
+use super::buffers::Buffers;
+use super::lowering::Lowering;
+use super::partition::Field;
+use super::problem::product;
+use super::stage::{STAGE_NAMES, StageTimes};
+use crate::schedule::Program;
+use crate::{Profile, StepTime};
+
+/// A copy of fewer elements than this stays in one tile.
+const COPY_GRAIN: usize = 1 << 14;
+
+/// The name of the compute set that fuses the stages of [`STAGE_NAMES`].
+const TILE_LEVEL: &str = "tile level";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Action {
+    /// Packs the weights of the current slice into panels.
+    Pack,
+    /// Widens the bias.
+    WidenBias,
+    Tiles {
+        last: bool,
+    },
+    /// Adds every partial sum to the first, in order.
+    Reduce,
+    /// Casts the first partial sum into the slice's part of the output.
+    Update,
+    /// Adds the first partial sum to the running total.
+    AddInPlace,
+    /// Moves on to the next slice.
+    Advance,
+    /// Casts the running total into the output.
+    CastTotal,
+    /// Adds up the bias gradient's partial sums, and casts them into the output.
+    FinishBias,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Step {
+    name: &'static str,
+    pub action: Action,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+pub(super) fn lower(lowering: &Lowering, buffers: &Buffers) -> Program<Step> {
+    let mut program = Program::new();
+    if lowering.problem.is_void() {
+        return program;
+    }
+    let step = |name, action| Step { name, action };
+    let copy_tiles = |shape: &[usize]| {
+        product(shape.iter().copied()).div_ceil(COPY_GRAIN).min(lowering.partition[Field::Slots])
+    };
+    let (slices, adds_up) = (lowering.slices(), lowering.slices_add_up());
+    let (pack_tiles, sum_tiles) =
+        (copy_tiles(&buffers.weights), copy_tiles(&buffers.partials[1..]));
+    let body = |program: &mut Program<Step>, last: bool| {
+        let counts = lowering.cuts(&lowering.slice(if last { slices - 1 } else { 0 })).counts;
+        if slices > 1 {
+            program.set(step(if last { "last slice" } else { "slice" }, Action::Pack), pack_tiles);
+        }
+        program.set(step(TILE_LEVEL, Action::Tiles { last }), product(counts));
+        if counts[0] > 1 {
+            program.set(step("reduce", Action::Reduce), sum_tiles);
+        }
+        if adds_up {
+            let name = if last { "last add-in-place" } else { "add-in-place" };
+            program.set(step(name, Action::AddInPlace), sum_tiles);
+        } else if slices > 1 && buffers.partials[0] > 0 {
+            program
+                .set(step(if last { "last update" } else { "update" }, Action::Update), sum_tiles);
+        }
+    };
+
+    let (bias, gradient) = (lowering.problem.bias, lowering.problem.writes_weights());
+    if slices == 1 {
+        program.set(step("weights-transpose", Action::Pack), pack_tiles);
+    }
+    program.set(step("transform-pre-serial", Action::WidenBias), usize::from(bias && !gradient));
+    program.repeat(slices - usize::from(lowering.has_remainder()), |program| {
+        body(program, false);
+        program.set(step("loop-post", Action::Advance), usize::from(slices > 1));
+    });
+    if lowering.has_remainder() {
+        body(&mut program, true);
+    }
+    if adds_up {
+        program.set(step("transform-post-serial", Action::CastTotal), sum_tiles);
+    } else if slices == 1 && buffers.partials[0] > 0 {
+        program.set(step("transform-post-serial", Action::Update), sum_tiles);
+    }
+    program.set(step("finalize", Action::FinishBias), usize::from(bias && gradient));
+    program
+}
+
+/// A program with the stages of each tile spelled out.
+pub(super) struct Tree<'a>(pub &'a Program<Step>);
+
+impl fmt::Display for Tree<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (number, line) in self.0.to_string().lines().enumerate() {
+            write!(f, "{}{line}", if number > 0 { "\n" } else { "" })?;
+            if let Some((indent, _)) = line.split_once(TILE_LEVEL) {
+                STAGE_NAMES.iter().try_for_each(|name| write!(f, "\n{indent}  {name}"))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Spells them out in a profile too. `times` belongs to the repeated tiles, then to the last ones.
+pub(super) fn add_stage_times(profile: &mut Profile, times: &[StageTimes; 2]) {
+    let mut times = times.iter();
+    for step in std::mem::take(&mut profile.steps) {
+        let (depth, wall) = (step.depth + 1, step.time);
+        let stages = if step.name.starts_with(TILE_LEVEL) { times.next() } else { None };
+        profile.steps.push(step);
+        let shares = stages.into_iter().flat_map(|stages| stages.shares(wall)).zip(STAGE_NAMES);
+        profile.steps.extend(shares.map(|(time, name)| StepTime {
+            depth,
+            name: name.into(),
+            time,
+        }));
+    }
+}
