@@ -57,7 +57,7 @@ impl<'a> Arbitrary<'a> for Params {
         let (rank, style) = (u.int_in_range(1..=3)?, u.int_in_range(0..=7)?);
         let most = [70, 12, 6][rank - 1];
         let axes = (0..rank).map(|_| match style {
-            7 => Ok(Axis::new(count(u, most)?, 1)),
+            7 => Ok(Axis::new(u.int_in_range(1..=most)?, 1)),
             _ => axis(u, most, style > 3),
         });
         let axes = axes.collect::<Result<Vec<_>>>()?;

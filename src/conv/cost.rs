@@ -132,13 +132,13 @@ impl Model<'_> {
         // What does not stay in the cache is fetched again for each block of rows or of terms.
         let line_up = (repeats * padded(columns)) as f64;
         let (panels, sums) = (line_up * depth, line_up * rows);
+        let slot = 2.0 * (window.len() as f64 + if gradient { panels } else { sums });
         let working_set =
             buffers.slot.len() as f64 + if gradient { 0.0 } else { panels * phase_count };
         let spilled = (working_set / CACHE - 1.0).clamp(0.0, 1.0);
         let fetched = panels * (rows / ROW_BLOCK).ceil();
         let revisited = sums * (depth / DEPTH_BLOCK).ceil();
-        phase.exchange +=
-            fetched * 0.06 + spilled * FAR * (fetched + revisited + window.len() as f64);
+        phase.exchange += fetched * 0.06 + spilled * FAR * (fetched + revisited + slot);
 
         let result = (problem.axes.map(|axis| axis.result.len), problem.groups * problem.outs);
         let channels = block.groups.len() * block.outs.len();
@@ -163,7 +163,10 @@ impl Cost {
         let tiles = product(lowering.cuts(&lowering.slice(0)).counts) as f64;
         // Threads never finish together, and smaller tiles even them out.
         let rounds = (tiles / slots).ceil() + if slots > 1.0 && tiles > 1.0 { 0.15 } else { 0.0 };
-        let convolve = model.tile(&lowering.largest_tile(), buffers).times(rounds * slices);
+        // The shared cache is not ours to count on, so a larger slot must earn its keep.
+        let caution = 1.0 + 0.03 * (buffers.slot.len() as f64 / CACHE).log2().max(0.0);
+        let convolve =
+            model.tile(&lowering.largest_tile(), buffers).times(rounds * slices * caution);
         let copy = |elements: f64| {
             Cycles { compute: elements / 2.0, exchange: elements * FAR }.times(slices / slots)
         };

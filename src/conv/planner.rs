@@ -17,6 +17,8 @@ const MAX_TILES: usize = 1 << 24;
 const START_BLOCK: usize = 256;
 /// The longest side of a block worth trying: past it, nothing stays in a core's cache.
 const MAX_BLOCK_SIDE: usize = 4096;
+/// A job that is shorter than this cannot repay a wider search.
+const SHORT_NANOS: f64 = 300_000.0;
 /// Descents end sooner in practice.
 const MAX_ROUNDS: usize = 4;
 
@@ -158,10 +160,30 @@ impl Search<'_> {
         partition[Field::Batch] = self.extent(Field::Batch).min(slots);
         partition[Field::Positions] =
             self.extent(Field::Positions).min(slots / partition[Field::Batch]);
+        self.pinned(partition)
+    }
+
+    fn pinned(&self, mut partition: Partition) -> Partition {
         for (field, _) in Field::ALL {
             partition[field] = self.pin(field).unwrap_or(partition[field]);
         }
         partition
+    }
+
+    /// Other starts, since one field at a time cannot trade channels for positions, nor a block's
+    /// width for its height.
+    fn variations(&self, start: Partition) -> impl Iterator<Item = Partition> {
+        let [_, columns] = start.method.arrange(Field::Groups, Field::Outs);
+        let (mut narrow, mut square) = (start, start);
+        let width = if start.method == Method::Depthwise { 16 } else { 64 };
+        narrow[columns] = self.extent(columns).div_ceil(width);
+        square[Field::BlockWidth] = start[Field::BlockWidth].min(START_BLOCK.isqrt() * 2);
+        square[Field::BlockHeight] =
+            self.extent(Field::BlockHeight).min(START_BLOCK / square[Field::BlockWidth]);
+        [narrow, square]
+            .map(|other| self.pinned(other))
+            .into_iter()
+            .filter(move |&other| other != start)
     }
 
     fn descend(&self, start: Partition, frugal: bool, score: Score<'_>) -> Candidate {
@@ -210,6 +232,14 @@ impl Search<'_> {
         let starts = methods.iter().map(|&method| self.start(method, START_BLOCK, self.threads));
         let fastest =
             lowest(starts.clone().map(|start| self.descend(start, false, by_time)), by_time);
+        let others = starts
+            .clone()
+            .filter(|_| fastest.nanos > SHORT_NANOS)
+            .flat_map(|start| self.variations(start));
+        let fastest = lowest(
+            [fastest].into_iter().chain(others.map(|start| self.descend(start, false, by_time))),
+            by_time,
+        );
         if fastest.bytes <= target {
             return fastest;
         }

@@ -30,21 +30,45 @@ impl Folder {
         std::fs::write(self.path(name), bytes).unwrap();
     }
 
-    pub fn write_npy<T: npyz::AutoSerialize>(&self, name: &str, shape: &[u64], order: npyz::Order, values: &[T]) {
+    pub fn write_npy<T: npyz::AutoSerialize>(
+        &self,
+        name: &str,
+        shape: &[u64],
+        order: npyz::Order,
+        values: &[T],
+    ) {
         let file = std::fs::File::create(self.path(name)).unwrap();
-        let mut writer = npyz::WriteOptions::new().default_dtype().shape(shape).order(order).writer(file).begin_nd().unwrap();
+        let mut writer = npyz::WriteOptions::new()
+            .default_dtype()
+            .shape(shape)
+            .order(order)
+            .writer(file)
+            .begin_nd()
+            .unwrap();
         values.iter().for_each(|value| writer.push(value).unwrap());
         writer.finish().unwrap();
     }
 
-    pub fn write_tensors(&self, name: &str, tensors: &[(&str, Dtype, &[usize], &[u8])], metadata: &[(&str, &str)]) {
-        let views = tensors.iter().map(|&(name, dtype, shape, bytes)| (name, TensorView::new(dtype, shape.to_vec(), bytes).unwrap()));
-        let metadata = metadata.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
+    pub fn write_tensors(
+        &self,
+        name: &str,
+        tensors: &[(&str, Dtype, &[usize], &[u8])],
+        metadata: &[(&str, &str)],
+    ) {
+        let views = tensors.iter().map(|&(name, dtype, shape, bytes)| {
+            (name, TensorView::new(dtype, shape.to_vec(), bytes).unwrap())
+        });
+        let metadata =
+            metadata.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
         self.write(name, safetensors::serialize(views, Some(metadata)).unwrap());
     }
 
     /// The type, shape and values of one tensor in a `.safetensors` file.
-    pub fn read_tensor<T: bytemuck::Pod>(&self, name: &str, tensor: &str) -> (Dtype, Vec<usize>, Vec<T>) {
+    pub fn read_tensor<T: bytemuck::Pod>(
+        &self,
+        name: &str,
+        tensor: &str,
+    ) -> (Dtype, Vec<usize>, Vec<T>) {
         let bytes = std::fs::read(self.path(name)).unwrap();
         let view = SafeTensors::deserialize(&bytes).unwrap().tensor(tensor).unwrap();
         (view.dtype(), view.shape().to_vec(), bytemuck::pod_collect_to_vec(view.data()))
@@ -56,7 +80,11 @@ impl Folder {
     }
 
     pub fn run_with<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Output {
-        Command::new(env!("CARGO_BIN_EXE_tilekit")).current_dir(&self.0).args(arguments).output().unwrap()
+        Command::new(env!("CARGO_BIN_EXE_tilekit"))
+            .current_dir(&self.0)
+            .args(arguments)
+            .output()
+            .unwrap()
     }
 
     /// The standard output of a run that must succeed.

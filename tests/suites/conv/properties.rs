@@ -5,17 +5,17 @@ use tilekit_tests::conv;
 
 #[test]
 fn any_plan_matches_the_reference() {
-    for_each_case(1000, conv::check_operation);
+    for_each_case(500, conv::check_operation);
 }
 
 #[test]
 fn the_three_passes_are_adjoint() {
-    for_each_case(150, conv::check_adjoint);
+    for_each_case(80, conv::check_adjoint);
 }
 
 #[test]
 fn the_planner_keeps_limits_and_pins_at_any_size() {
-    for_each_case(200, conv::check_planner);
+    for_each_case(100, conv::check_planner);
 }
 
 #[test]

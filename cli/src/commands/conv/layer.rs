@@ -38,7 +38,7 @@ fn per_axis(file: &Tensors, key: &str, count: usize, default: &[usize]) -> Resul
     match numbers(file, key)?.as_deref().unwrap_or(default) {
         &[value] => Ok(vec![value; count]),
         values if values.len() == count => Ok(values.to_vec()),
-        values => bail!("metadata `{key}` is {values:?}, but {count} are needed"),
+        values => bail!("metadata `{key}` is {values:?}, expected a list of length {count}"),
     }
 }
 
