@@ -85,9 +85,7 @@ def keep_freed_memory() -> None:
         libc.mallopt(trim_threshold, 2**31 - 1)
 
 
-def pytorch(
-    layer: Layer, tensors: dict[str, np.ndarray], name: str, last: bool
-) -> Callable[[], Any]:
+def pytorch(layer: Layer, tensors: dict[str, np.ndarray], name: str, last: bool) -> Callable[[], Any]:
     """PyTorch has channels-last only in two dimensions, so 1-D layers get a height of one."""
     flat = len(layer.field) == 1
     layout = torch.channels_last if last else torch.contiguous_format
@@ -113,9 +111,7 @@ def runtime(layer: Layer, tensors: dict[str, np.ndarray], threads: int) -> Calla
     x, w = (tensors[key][:, :, None] if flat else tensors[key] for key in ["input", "weight"])
     padding = [0 if flat else layer.padding, layer.padding]
     strides = [1 if flat else layer.stride, layer.stride]
-    node = onnx.helper.make_node(
-        "Conv", ["x", "w", "b"], ["y"], strides=strides, pads=padding * 2, group=layer.groups
-    )
+    node = onnx.helper.make_node("Conv", ["x", "w", "b"], ["y"], strides=strides, pads=padding * 2, group=layer.groups)
     graph = onnx.helper.make_graph(
         [node],
         "conv",
