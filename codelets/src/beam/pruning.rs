@@ -24,6 +24,9 @@ impl Pruning {
     pub const EXACT: Self =
         Self { min_probability: 0.0, top_classes: usize::MAX, margin: f32::INFINITY };
 
+    /// What suits a character model with a word language model, as chosen on English speech.
+    pub const WITH_LANGUAGE_MODEL: Self = Self::EXACT.min_probability(0.002).margin(10.0);
+
     /// Sets [`min_probability`](field@Self::min_probability).
     #[must_use]
     pub const fn min_probability(self, min_probability: f32) -> Self {

@@ -1,1 +1,9 @@
-//! The `beam` reference and checks.
+//! Beam search: the f64 reference and the differential checks.
+
+pub mod case;
+pub mod hotwords;
+pub mod operation;
+pub mod reference;
+pub mod scorer;
+pub mod stream;
+pub mod vertices;

@@ -1,0 +1,250 @@
+"""Compares beam search with its peers, on one thread, from log-probabilities.
+
+Arguments choose among the parts: exact16 exact100 pruned synthetic model hotwords growth.
+The parts on speech need TILEKIT_DATA.
+"""
+
+import gzip
+import json
+import math
+import random
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import beam_peers as peers
+import numpy as np
+import report
+from beam_peers import Peer, Scores
+
+WORK = tempfile.TemporaryDirectory()
+HEADER = ["Work", "Beam", "Ours, µs", "Peer", "Peer, µs", "Ratio", "Texts that differ"]
+Row = list[object]
+
+
+@dataclass
+class Corpus:
+    """Utterances, saved as log-probabilities, and a label for each class."""
+
+    name: str
+    labels: list[str]
+    logits: Sequence[Any]
+    transcripts: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        folder = Path(tempfile.mkdtemp(dir=WORK.name))
+        self.scores = [log_softmax(logits) for logits in self.logits]
+        self.files = [folder / f"{item}.npy" for item in range(len(self.scores))]
+        for file, scores in zip(self.files, self.scores, strict=True):
+            np.save(file, scores)
+        self.vocabulary = folder / "vocabulary.json"
+        self.vocabulary.write_text(json.dumps(self.labels))
+        self.frames = sum(len(scores) for scores in self.scores)
+
+    def ours(self, width: int, *flags: object, repeat: int = 15) -> tuple[float, list[str]]:
+        """The microseconds a frame, and the texts."""
+        common = ["--vocab", self.vocabulary, "--log-probs", "--beam", width, "--repeat", repeat]
+        output = report.tilekit("decode", *self.files, *common, *flags)
+        texts = [result["hypotheses"][0]["text"] for result in output["results"]]
+        return output["seconds"] * 1e6 / self.frames, texts
+
+    def theirs(self, peer: Peer) -> tuple[float, list[str]]:
+        calls, texts = [peer(scores) for scores in self.scores], []
+
+        def decode() -> None:
+            texts[:] = [call() for call in calls]
+
+        seconds = report.fastest(decode, least_runs=1)
+        return seconds * 1e6 / self.frames, [" ".join(text.split()) for text in texts]
+
+    def error_rate(self, texts: list[str]) -> float:
+        pairs = zip(self.transcripts, texts, strict=True)
+        errors = sum(distance(said.split(), text.split()) for said, text in pairs)
+        return 100 * errors / sum(len(said.split()) for said in self.transcripts)
+
+
+def log_softmax(logits: Any) -> Scores:
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    scores: Scores = (shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))).astype("f4")
+    return scores
+
+
+def distance(first: Sequence[str], second: Sequence[str]) -> int:
+    row = np.arange(len(second) + 1)
+    steps, others = row.copy(), np.array(list(second), dtype=str)
+    for item in first:
+        row[1:], row[0] = np.minimum(row[:-1] + (others != item), row[1:] + 1), row[0] + 1
+        row = np.minimum.accumulate(row - steps) + steps
+    return int(row[-1])
+
+
+def speech_folder() -> Path:
+    data = report.data_folder()
+    assert data, "this part needs TILEKIT_DATA"
+    return data / "speech"
+
+
+def speech(kind: str, sets: Sequence[str] = ("dev", "test")) -> Corpus:
+    folder, logits, transcripts = speech_folder(), [], []
+    ids = json.loads((folder / "vocab.json").read_text())
+    # The peers want one character for each class.
+    names = {"<pad>": "_", "<s>": "^", "</s>": "$", "<unk>": "?", "|": " "}
+    labels = [names.get(token, token) for token in sorted(ids, key=ids.get)]
+    for name in sets:
+        for line in (folder / name / "transcripts.tsv").read_text().splitlines():
+            clip, transcript = line.split("\t")
+            logits.append(np.load(folder / name / kind / f"{clip}.npy"))
+            transcripts.append(transcript)
+    return Corpus(f"{kind.capitalize()} speech", labels, logits, transcripts)
+
+
+def synthetic(name: str, frames: int, classes: int, peak: float, masked: float = 0.0) -> Corpus:
+    """N(0,1) logits. One class of each frame, the blank in 60% of them, is raised by `peak`."""
+    rng = np.random.default_rng(0)
+    logits = rng.standard_normal((frames, classes))
+    chosen = np.where(rng.random(frames) < 0.6, 0, rng.integers(1, classes, frames))
+    logits[rng.random(logits.shape) < masked] = -np.inf
+    logits[np.arange(frames), chosen] = peak + rng.standard_normal(frames)
+    return Corpus(name, [chr(0x4E00 + index) for index in range(classes)], [logits])
+
+
+def compare(corpus: Corpus, work: str, width: int, flags: list[object], name: str, peer: Peer) -> Row:
+    before, ours = corpus.ours(width, *flags)
+    time, theirs = corpus.theirs(peer)
+    best = min(before, corpus.ours(width, *flags)[0])
+    # The peers break ties, round, and keep prefixes in ways of their own, so a few letters differ.
+    pairs = list(zip(ours, theirs, strict=True))
+    letters = sum(distance(a, b) for a, b in pairs if a != b) / sum(map(len, ours))
+    assert letters < 0.02, f"{name} disagrees on {letters:.1%} of the letters of {corpus.name}"
+    differing = f"{sum(a != b for a, b in pairs)} of {len(pairs)}"
+    return [f"{corpus.name}, {work}", width, best, name, time, time / best, differing]
+
+
+def exact(width: int) -> None:
+    rows = []
+    for corpus in map(speech, ("clean", "noisy")):
+        for name, peer in [
+            ("fast-ctc-decode", peers.fast_ctc(corpus.labels, width, 0.0)),
+            ("flashlight-text", peers.flashlight_text(corpus.labels, width, len(corpus.labels))),
+        ]:
+            rows.append(compare(corpus, "exact", width, [], name, peer))
+    report.table("Exact search, a frame", HEADER, rows)
+    ratios = [float(str(row[5])) for row in rows]
+    best = map(min, ratios[::2], ratios[1::2])
+    report.headline(f"Exact beam search, width {width}", "fast-ctc-decode", best)
+
+
+def pruned() -> None:
+    rows, flags = [], list[object](["--min-prob", 0.005])
+    for corpus in map(speech, ("clean", "noisy")):
+        for width in (16, 100):
+            contenders = [("fast-ctc-decode", peers.fast_ctc(corpus.labels, width, 0.005))]
+            for name in ("ctc-beam-decoder", "pyctcdecode"):
+                decoder = peers.like_pyctcdecode(name, corpus.labels, width)
+                contenders.append((name, decoder(token_min_logp=math.log(0.005), beam_prune_logp=-1e9)))
+            rows += [compare(corpus, "least 0.005", width, flags, *one) for one in contenders]
+    report.table("Pruned search, a frame", HEADER, rows)
+
+
+def synthetic_inputs() -> None:
+    rows, peaky = [], synthetic("Peaky, 1,024 classes", 400, 1024, 10.0)
+    for width in (16, 100):
+        flashlight = peers.flashlight_text(peaky.labels, width, 8)
+        cpp = peers.like_pyctcdecode("ctc-beam-decoder", peaky.labels, width)()
+        usual: list[object] = ["--min-prob", math.exp(-5), "--margin", 10]
+        rows.append(compare(peaky, "8 classes", width, ["--top-classes", 8], "flashlight-text", flashlight))
+        rows.append(compare(peaky, "least e⁻⁵, margin 10", width, usual, "ctc-beam-decoder", cpp))
+        rows.append(compare(peaky, "only ours exact", width, [], "flashlight-text", flashlight))
+        rows.append(compare(peaky, "only ours exact", width, [], "ctc-beam-decoder", cpp))
+    flat = synthetic("Flat, 5 classes", 4000, 5, 0.0)
+    for width in (5, 32):
+        rows.append(compare(flat, "exact", width, [], "fast-ctc-decode", peers.fast_ctc(flat.labels, width, 0.0)))
+    report.table("Synthetic input, a frame", HEADER, rows)
+
+
+def unpacked_model() -> Path:
+    model = Path(WORK.name) / "lm.arpa"
+    model.write_bytes(gzip.decompress((speech_folder() / "lm.arpa.gz").read_bytes()))
+    return model
+
+
+def language_model() -> None:
+    model = unpacked_model()
+    corpora = [speech(kind, [name]) for name in ("dev", "test") for kind in ("clean", "noisy")]
+
+    def row(name: str, decode: Callable[[Corpus], tuple[float, list[str]]]) -> list[Any]:
+        times, texts = zip(*map(decode, corpora), strict=True)
+        rates = list(map(Corpus.error_rate, corpora, texts))
+        frames = [corpus.frames for corpus in corpora]
+        means = [float(np.average(times[kind::2], weights=frames[kind::2])) for kind in (0, 1)]
+        return [name, *rates, sum(rates) / 4, *means]
+
+    def peer_row(name: str, **weights: float) -> list[Any]:
+        peer = peers.like_pyctcdecode(name, corpora[0].labels, 100, model, **weights)()
+        return row(f"{name} {weights or 'defaults'}", lambda corpus: corpus.theirs(peer))
+
+    rows = [
+        row("ours, greedy", lambda corpus: corpus.ours(1, "--top-classes", 1)),
+        row("ours, no model", lambda corpus: corpus.ours(100)),
+        row("ours, defaults", lambda corpus: corpus.ours(100, "--lm", model)),
+    ]
+    for name in ("ctc-beam-decoder", "pyctcdecode"):
+        rows += [peer_row(name), peer_row(name, alpha=0.2, beta=-1.5)]
+    header = ["Decoder", "dev clean", "dev noisy", "test clean", "test noisy", "Mean", "Clean, µs", "Noisy, µs"]
+    report.table("Word errors in percent and time a frame, beam 100", header, rows)
+    ratios = [min(peer[column] for peer in rows[3:]) / rows[2][column] for column in (-2, -1)]
+    print(f"\nRatio to the fastest peer: {ratios[0]:.1f} clean, {ratios[1]:.1f} noisy")
+    report.headline("Beam search with a language model", "ctc-beam-decoder", ratios)
+
+
+def hotwords() -> None:
+    model, file = unpacked_model(), Path(WORK.name) / "hotwords.txt"
+    unigrams = model.read_text().split("\\1-grams:")[1].split("\\2-grams:")[0].strip().splitlines()
+    words = [line.split()[1] for line in unigrams if "<" not in line]
+    file.write_text("\n".join(random.Random(0).sample(words, 1000)))
+    settings: dict[str, list[object]] = {"exact": [], "least 0.005": ["--min-prob", 0.005], "model": ["--lm", model]}
+    rows = []
+    for corpus in map(speech, ("clean", "noisy")):
+        for work, flags in settings.items():
+            for width in (16, 100):
+                none, many = (corpus.ours(width, *flags, *more)[0] for more in ([], ["--hotwords", file]))
+                rows.append([f"{corpus.name}, {work}", width, none, many, many / none])
+    report.table("A thousand hotwords, a frame", ["Work", "Beam", "None, µs", "1,000, µs", "Cost"], rows)
+
+
+def growth() -> None:
+    rows = []
+    for frames, classes, width, peak, masked, flags in [
+        (1_000, 32, 16, 6, 0, ""),
+        (10_000, 32, 16, 6, 0, ""),
+        (100_000, 32, 16, 6, 0, ""),
+        (1_000_000, 32, 16, 6, 0, ""),
+        (1_000_000, 32, 16, 6, 0, "--chunk 16"),
+        (1_000_000, 32, 16, 6, 0, "--chunk 16 --max-delay 100"),
+        (10_000, 320, 16, 6, 0, ""),
+        (10_000, 3200, 16, 6, 0, ""),
+        (10_000, 32, 160, 6, 0, ""),
+        (10_000, 32, 1600, 6, 0, ""),
+        (10_000, 32, 16, 1000, 0, ""),
+        (10_000, 32, 16, 6, 0.9, ""),
+    ]:
+        time = synthetic("", frames, classes, peak, masked).ours(width, *flags.split(), repeat=3)[0]
+        rows.append([frames, classes, width, peak, f"{masked:.0%}", flags, time])
+    report.table("Growth of exact search", ["Frames", "Classes", "Beam", "Peak", "−∞", "Flags", "µs a frame"], rows)
+
+
+PARTS: dict[str, Callable[[], None]] = {"synthetic": synthetic_inputs, "growth": growth}
+SPEECH_PARTS: dict[str, Callable[[], None]] = {
+    "exact16": lambda: exact(16),
+    "exact100": lambda: exact(100),
+    "pruned": pruned,
+    "model": language_model,
+    "hotwords": hotwords,
+}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or [*(SPEECH_PARTS if report.data_folder() else []), *PARTS]:
+        (PARTS | SPEECH_PARTS)[part]()

@@ -1,0 +1,122 @@
+//! The flags of the `decode` command.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use tilekit::beam::{Config, Input, Pruning};
+use tilekit::hotword::Hotwords;
+use tilekit::ngram::Weights;
+
+use crate::flags::{PlanFlags, RunFlags};
+
+const DEFAULT_WIDTH: usize = 100;
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+#[command(group = clap::ArgGroup::new("any_hotword").args(["hotword", "hotwords"]).multiple(true))]
+pub struct Arguments {
+    /// The scores of each utterance, [frames, classes].
+    #[arg(value_name = "IN.npy", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// A JSON object from tokens to ids, or an array of tokens.
+    #[arg(long, value_name = "V.json")]
+    pub vocab: Option<PathBuf>,
+    /// The class of the blank.
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub blank: usize,
+    /// The scores are log-probabilities, not logits.
+    #[arg(long)]
+    pub log_probs: bool,
+    /// The prefixes to keep after each frame [default: 100, or --top if that is more].
+    #[arg(long, value_name = "W")]
+    pub beam: Option<NonZeroUsize>,
+    /// The most hypotheses to give for each file.
+    #[arg(long, value_name = "K", default_value = "1")]
+    pub top: NonZeroUsize,
+    /// Takes each frame's best class, without a search.
+    #[arg(long, conflicts_with_all = ["beam", "top", "min_prob", "top_classes", "margin", "lm", "any_hotword"])]
+    pub greedy: bool,
+    /// Scores the best texts against this file, whose lines are a file's name and its transcript.
+    #[arg(long, value_name = "FILE", requires = "vocab")]
+    pub transcripts: Option<PathBuf>,
+    #[command(flatten)]
+    pub run: RunFlags,
+    #[command(flatten)]
+    pub plan: PlanFlags,
+
+    /// Skips classes less probable than this [default: 0, or 0.002 with --lm].
+    #[arg(long, value_name = "P", help_heading = "Pruning")]
+    pub min_prob: Option<f32>,
+    /// Skips all but so many best classes of each frame.
+    #[arg(long, value_name = "N", help_heading = "Pruning")]
+    pub top_classes: Option<NonZeroUsize>,
+    /// Drops prefixes that score more than this below the best [default: inf, or 10 with --lm].
+    #[arg(long, value_name = "NATS", help_heading = "Pruning")]
+    pub margin: Option<f32>,
+
+    /// Feeds each file as a stream, so many frames at a time. The result is the same.
+    #[arg(long, value_name = "FRAMES", help_heading = "Streaming", conflicts_with_all = PLAN_FLAGS)]
+    pub chunk: Option<NonZeroUsize>,
+    /// Streams, and settles each token at most so many frames late.
+    #[arg(long, value_name = "FRAMES", help_heading = "Streaming", conflicts_with_all = PLAN_FLAGS)]
+    pub max_delay: Option<usize>,
+
+    /// A word n-gram model in an ARPA file, plain or gzipped.
+    #[arg(long, value_name = "FILE", help_heading = "Language model", requires = "vocab")]
+    pub lm: Option<PathBuf>,
+    /// The weight of the model.
+    #[arg(long, value_name = "A", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().alpha)]
+    pub alpha: f32,
+    /// The bonus for each word.
+    #[arg(long, value_name = "B", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().beta)]
+    pub beta: f32,
+    /// What an unknown word adds to the log10 probability of <unk>.
+    #[arg(long, value_name = "LOG10", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().unknown)]
+    pub unknown: f32,
+    /// What each letter of an unknown word adds to its log10 probability.
+    #[arg(long, value_name = "LOG10", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().unknown_per_char)]
+    pub unknown_per_char: f32,
+    /// The share of its best completion's score that an unfinished word is charged.
+    #[arg(long, value_name = "SHARE", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().partial)]
+    pub partial: f32,
+
+    /// A word or phrase to favour. May be repeated.
+    #[arg(long, value_name = "TEXT", help_heading = "Hotwords", requires = "vocab")]
+    pub hotword: Vec<String>,
+    /// A file with a hotword on each line, and optionally a tab and its own weight.
+    #[arg(long, value_name = "FILE", help_heading = "Hotwords", requires = "vocab")]
+    pub hotwords: Option<PathBuf>,
+    /// What each occurrence of a hotword adds to the score.
+    #[arg(long, value_name = "X", help_heading = "Hotwords", requires = "any_hotword", default_value_t = Hotwords::DEFAULT_WEIGHT)]
+    pub hotword_weight: f32,
+}
+
+/// A stream has no plan.
+const PLAN_FLAGS: [&str; 3] = ["explain", "memory_limit", "constrain"];
+
+impl Arguments {
+    pub fn config(&self) -> Config {
+        let input = if self.log_probs { Input::LogProbs } else { Input::Logits };
+        let width = self.beam.map_or(DEFAULT_WIDTH.max(self.top.get()), NonZeroUsize::get);
+        let config =
+            if self.greedy { Config::greedy() } else { Config::new(width).pruning(self.pruning()) };
+        config.top(self.top.get()).blank(self.blank).input(input)
+    }
+
+    fn pruning(&self) -> Pruning {
+        // A model without weight must change nothing, so it brings no pruning either.
+        let has_model = self.lm.is_some() && (self.alpha != 0.0 || self.beta != 0.0);
+        let usual = if has_model { Pruning::WITH_LANGUAGE_MODEL } else { Pruning::EXACT };
+        usual
+            .min_probability(self.min_prob.unwrap_or(usual.min_probability))
+            .top_classes(self.top_classes.map_or(usual.top_classes, NonZeroUsize::get))
+            .margin(self.margin.unwrap_or(usual.margin))
+    }
+
+    pub fn weights(&self) -> Weights {
+        let mut weights = Weights::default();
+        (weights.alpha, weights.beta, weights.partial) = (self.alpha, self.beta, self.partial);
+        (weights.unknown, weights.unknown_per_char) = (self.unknown, self.unknown_per_char);
+        weights
+    }
+}

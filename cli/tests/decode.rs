@@ -1,0 +1,171 @@
+//! The `decode` command, as users run it.
+#![cfg(feature = "beam")]
+
+mod common;
+
+use common::Folder;
+use npyz::Order;
+use serde_json::{Value, json};
+
+const CLIP: &str = "decode clip.npy --vocab vocab.json";
+const TEXT: &str = "HE WAS NOT AN ILL DISPOSED YOUNG MAN";
+const MODEL: &str =
+    "\\data\\\nngram 1=5\n\n\\1-grams:\n-5 <unk>\n-99 <s>\n-1 </s>\n-0.3 cab\n-4 cat\n\n\\end\\\n";
+
+fn best(output: &Value) -> &Value {
+    &output["results"][0]["hypotheses"][0]
+}
+
+/// `cat.npy` says `c`, `a`, then `t` at 0.6 or `b` at 0.4.
+fn with_cat() -> Folder {
+    let folder = Folder::new();
+    let rows = [[0., 0., 1., 0., 0., 0.], [0., 0., 0., 1., 0., 0.], [0., 0., 0., 0., 0.6, 0.4f32]];
+    folder.write_npy("cat.npy", &[3, 6], Order::C, rows.map(|row| row.map(f32::ln)).as_flattened());
+    folder.write("cat.json", r#"["_", " ", "c", "a", "t", "b"]"#);
+    folder.write("lm.arpa", MODEL);
+    folder
+}
+
+#[test]
+fn the_clip_is_transcribed() {
+    let folder = Folder::new();
+    let output = folder.json(&format!("{CLIP} --beam 16 --top 3"));
+    let best = best(&output);
+    assert_eq!(output["results"][0]["hypotheses"].as_array().unwrap().len(), 3);
+    assert_eq!(
+        (&best["text"], &best["tokens"][0], &best["words"][7]["word"]),
+        (&json!(TEXT), &json!(11), &json!("MAN"))
+    );
+    assert_eq!(best["frames"][0], best["words"][0]["start"]);
+    assert!(output["seconds"].as_f64().unwrap() > 0.0);
+    for flags in [
+        "",
+        "--greedy",
+        "--min-prob 0.005",
+        "--top-classes 3",
+        "--margin 5",
+        "--max-delay 9",
+        "--isa portable",
+    ] {
+        assert!(folder.text(&format!("{CLIP} {flags}")).contains(TEXT), "{flags}");
+    }
+    assert!(folder.text("decode clip.npy").contains("  11 5 4 "));
+    assert!(
+        folder
+            .text(&format!("{CLIP} --explain --constrain serial.classes=4"))
+            .contains("serial.classes = 4")
+    );
+}
+
+#[test]
+fn chunks_and_threads_change_nothing() {
+    let folder = Folder::new();
+    folder.write_npy::<f32>("empty.npy", &[0, 32], Order::C, &[]);
+    let line = "decode clip.npy empty.npy clip.npy --top 4";
+    let expected = folder.json(line)["results"].take();
+    assert_eq!(expected[1]["hypotheses"][0]["score"], 0.0);
+    for flags in ["--chunk 1", "--chunk 50 --threads 2", "--threads 2 --repeat 2"] {
+        assert_eq!(folder.json(&format!("{line} {flags}"))["results"], expected, "{flags}");
+    }
+}
+
+#[test]
+fn a_bad_frame_is_a_warning() {
+    let folder = Folder::new();
+    folder.write_npy("nan.npy", &[2, 2], Order::C, &[0.0, 0.0, f32::NAN, 0.0]);
+    folder.write_npy("logits.npy", &[1, 2], Order::C, &[3.0, 0.0]);
+    let output = folder.run("decode nan.npy logits.npy --log-probs --json");
+    let warnings = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        output.status.success() && warnings.contains("nan.npy: frame 1 holds NaN"),
+        "{warnings}"
+    );
+    assert!(warnings.contains("logits.npy: a probability is above 1"));
+    let output: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(output["results"][0]["hypotheses"], json!([]));
+}
+
+#[test]
+fn scorers_steer_the_result() {
+    let folder = with_cat();
+    folder.write("hot.txt", "\u{feff}\r\n TAB \r\ncab\t0.5\r\n");
+    let decode = |flags: &str| {
+        best(&folder.json(&format!("decode cat.npy --vocab cat.json --log-probs {flags}"))).clone()
+    };
+    for (flags, text) in [
+        ("", "cat"),
+        ("--hotword CAB", "cab"),
+        ("--hotword cab --hotword-weight 0.3", "cat"),
+        ("--hotwords hot.txt", "cab"),
+        ("--lm lm.arpa --beta -1.5 --chunk 1", "cab"),
+        ("--lm lm.arpa --hotword cat", "cat"),
+    ] {
+        assert_eq!(decode(flags)["text"], text, "{flags}");
+    }
+    assert_eq!(decode("--lm lm.arpa --alpha 0 --beta 0"), decode(""));
+    let scored = decode("--lm lm.arpa --alpha 1 --beta 2");
+    for (field, expected) in
+        [("acoustic_score", 0.4f64.ln()), ("language_score", 2.0 - 1.3 * 10f64.ln())]
+    {
+        assert!((scored[field].as_f64().unwrap() - expected).abs() < 1e-4, "{scored}");
+    }
+}
+
+#[test]
+fn transcripts_are_read_as_people_write_them() {
+    let folder = Folder::new();
+    for text in [
+        "clip\tHE WAS NOT AN ILL DISPOSED OLD MAN\n",
+        "\u{feff}other x\r\n\r\nclip.npy He was not an ill-disposed old man.\r\n",
+        "file,text\n\"clip\",\"he was not, an ill disposed old man\"",
+    ] {
+        folder.write("said.txt", text);
+        let output = folder.json(&format!("{CLIP} --transcripts said.txt"));
+        assert_eq!(
+            (&output["word_errors"], &output["word_error_rate"]),
+            (&json!(1), &json!(0.125)),
+            "{text}"
+        );
+    }
+    for (text, cause) in
+        [("other\tx", "no line starts with the name of clip.npy"), ("clip a\nclip b", "differ")]
+    {
+        folder.write("said.txt", text);
+        folder.fails(&format!("{CLIP} --transcripts said.txt"), 1, &["said.txt", cause]);
+    }
+}
+
+#[test]
+fn errors_name_the_file_and_the_cause() {
+    let folder = with_cat();
+    folder.write_npy("flat.npy", &[2], Order::C, &[0.0f32; 2]);
+    folder.write("ids.json", r#"{"a": -1}"#);
+    folder.write("short.arpa", &MODEL[..50]);
+    folder.write("hot.txt", "cab\tmuch");
+    let cat = "cat.npy --vocab cat.json";
+    for (line, causes) in [
+        ("missing.npy".into(), ["missing.npy", ""]),
+        ("flat.npy".into(), ["flat.npy", "[frames, classes]"]),
+        ("clip.npy cat.npy".into(), ["cat.npy", "6 classes, but clip.npy has 32"]),
+        ("clip.npy --vocab cat.json".into(), ["clip.npy", "cat.json has 6 tokens"]),
+        ("clip.npy --vocab ids.json".into(), ["ids.json", "the id of token \"a\" is -1"]),
+        ("clip.npy --blank 32".into(), ["clip.npy", "--blank 32"]),
+        ("clip.npy --beam 2 --top 3".into(), ["top", "beam width"]),
+        ("clip.npy --min-prob 2".into(), ["min_probability", "from 0 to 1"]),
+        (format!("{cat} --lm short.arpa"), ["short.arpa", "line"]),
+        (format!("{cat} --hotword dog"), ["--hotword", "cannot spell \"dog\""]),
+        (format!("{cat} --hotwords hot.txt"), ["hot.txt", "\"much\""]),
+    ] {
+        folder.fails(&format!("decode {line}"), 1, &causes);
+    }
+    for flags in [
+        "--beam 0",
+        "--chunk 0",
+        "--lm lm.arpa",
+        "--alpha 1",
+        "--hotword-weight 1",
+        "--greedy --beam 2",
+    ] {
+        folder.fails(&format!("decode clip.npy {flags}"), 2, &["error"]);
+    }
+}
