@@ -202,9 +202,7 @@ def language_model() -> None:
 
 def hotwords() -> None:
     model, file = unpacked_model(), Path(WORK.name) / "hotwords.txt"
-    unigrams = model.read_text().split("\\1-grams:")[1].split("\\2-grams:")[0].strip().splitlines()
-    words = [line.split()[1] for line in unigrams if "<" not in line]
-    file.write_text("\n".join(random.Random(0).sample(words, 1000)))
+    file.write_text("\n".join(random.Random(0).sample(peers.words_of(model), 1000)))
     settings: dict[str, list[object]] = {"exact": [], "least 0.005": ["--min-prob", 0.005], "model": ["--lm", model]}
     rows = []
     for corpus in map(speech, ("clean", "noisy")):

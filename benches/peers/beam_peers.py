@@ -28,9 +28,7 @@ def fast_ctc(labels: Sequence[str], width: int, cut: float) -> Peer:
 
 
 def flashlight_text(labels: Sequence[str], width: int, tokens: int) -> Peer:
-    options = flashlight.LexiconFreeDecoderOptions(
-        width, tokens, 1e9, 0.0, 0.0, True, flashlight.CriterionType.CTC
-    )
+    options = flashlight.LexiconFreeDecoderOptions(width, tokens, 1e9, 0.0, 0.0, True, flashlight.CriterionType.CTC)
     decoder = flashlight.LexiconFreeDecoder(options, flashlight.ZeroLM(), 0, 0, [])
 
     def decode(scores: Scores) -> str:
@@ -48,9 +46,14 @@ def like_pyctcdecode(
 ) -> Callable[..., Peer]:
     """pyctcdecode or ctc-beam-decoder. The result takes their pruning arguments."""
     module: Any = ctc_beam_decoder if name == "ctc-beam-decoder" else import_pyctcdecode()
-    path = str(model) if model else None
-    decoder = module.build_ctcdecoder(["", *labels[1:]], kenlm_model_path=path, **weights)
+    lm = {"kenlm_model_path": str(model), "unigrams": words_of(model)} if model else {}
+    decoder = module.build_ctcdecoder(["", *labels[1:]], **lm, **weights)
     return lambda **pruning: lambda scores: lambda: decoder.decode(scores, width, **pruning)
+
+
+def words_of(model: Path) -> list[str]:
+    lines = model.read_text().split("\\1-grams:")[1].split("\\2-grams:")[0].strip().splitlines()
+    return [line.split()[1] for line in lines if "<" not in line]
 
 
 def import_pyctcdecode() -> Any:

@@ -33,10 +33,10 @@ pub struct Weights {
 impl Default for Weights {
     fn default() -> Self {
         Self {
-            alpha: 0.3,
-            beta: 0.0,
+            alpha: 0.2,
+            beta: -1.5,
             unknown: 0.0,
-            unknown_per_char: -1.0,
+            unknown_per_char: -1.5,
             partial: 1.0,
             sentence_start: true,
             sentence_end: true,

@@ -11,16 +11,16 @@ const MAX_WORDS: usize = 200_000;
 /// The transcript of each input, which the file names by its path, its file name or its stem.
 pub fn read(path: &Path, inputs: &[PathBuf]) -> Result<Vec<String>> {
     let text = super::read_text(path)?;
-    super::about(path, || {
-        let mut lines: HashMap<&str, Vec<(usize, &str)>> = HashMap::new();
-        for (line, number) in
-            text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).zip(1..)
-        {
-            let (name, transcript) = split(line);
-            lines.entry(name).or_default().push((number, transcript));
-        }
-        inputs.iter().map(|input| find(&lines, input)).collect()
-    })
+    super::about(path, || parse(&text, inputs))
+}
+
+pub fn parse(text: &str, inputs: &[PathBuf]) -> Result<Vec<String>> {
+    let mut lines: HashMap<&str, Vec<(usize, &str)>> = HashMap::new();
+    for (line, number) in text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).zip(1..) {
+        let (name, transcript) = split(line);
+        lines.entry(name).or_default().push((number, transcript));
+    }
+    inputs.iter().map(|input| find(&lines, input)).collect()
 }
 
 /// The name ends at the first tab, or without one at the first space, comma, semicolon or bar.

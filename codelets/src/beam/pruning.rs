@@ -25,7 +25,7 @@ impl Pruning {
         Self { min_probability: 0.0, top_classes: usize::MAX, margin: f32::INFINITY };
 
     /// What suits a character model with a word language model, as chosen on English speech.
-    pub const WITH_LANGUAGE_MODEL: Self = Self::EXACT.min_probability(0.002).margin(10.0);
+    pub const WITH_LANGUAGE_MODEL: Self = Self::EXACT.min_probability(0.005).margin(8.0);
 
     /// Sets [`min_probability`](field@Self::min_probability).
     #[must_use]

@@ -44,13 +44,13 @@ pub struct Arguments {
     #[command(flatten)]
     pub plan: PlanFlags,
 
-    /// Skips classes less probable than this [default: 0, or 0.002 with --lm].
+    /// Skips classes less probable than this [default: 0, or 0.005 with --lm].
     #[arg(long, value_name = "P", help_heading = "Pruning")]
     pub min_prob: Option<f32>,
     /// Skips all but so many best classes of each frame.
     #[arg(long, value_name = "N", help_heading = "Pruning")]
     pub top_classes: Option<NonZeroUsize>,
-    /// Drops prefixes that score more than this below the best [default: inf, or 10 with --lm].
+    /// Drops prefixes that score more than this below the best [default: inf, or 8 with --lm].
     #[arg(long, value_name = "NATS", help_heading = "Pruning")]
     pub margin: Option<f32>,
 

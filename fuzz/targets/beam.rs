@@ -1,0 +1,17 @@
+//! Beam search: the vertices, any plan, streams, hotwords and the planner.
+#![no_main]
+
+use tilekit_tests::beam::{hotwords, operation, stream, vertices};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| tilekit_fuzz::run(
+    data,
+    &[
+        vertices::check,
+        vertices::check_ranking,
+        operation::check,
+        operation::check_enumeration,
+        operation::check_planner,
+        stream::check,
+        hotwords::check,
+    ]
+));
