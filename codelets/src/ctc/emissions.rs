@@ -1,0 +1,162 @@
+//! The vertex that turns scores into the lattice's probabilities.
+//!
+//! The table is cut into *strips* of one vector of frames, with a row per class in each. A sweep then
+//! gets a vector of pairs over a whole strip from one transpose, and never gathers single elements.
+
+use core::f32::consts::LOG2_E;
+use core::ops::Range;
+
+use super::scaled::Scaled;
+use super::{check_below, padded};
+use crate::simd::prelude::*;
+use crate::{ArgumentError, Floats, View, Worker};
+
+/// The words of the emissions of `classes` classes over `frames` frames.
+#[inline]
+pub fn emissions_len(frames: usize, classes: usize) -> usize {
+    padded(frames).saturating_mul(classes).saturating_mul(2)
+}
+
+/// Tabulates `exp(score − peak)` for some or all classes, to full precision however small it is.
+/// Workers split the frames.
+#[derive(Debug)]
+pub struct Emissions<'a> {
+    scores: Floats<'a, 2>,
+    classes: Option<&'a [u32]>,
+    peaks: &'a [f32],
+    table: &'a mut [f32],
+}
+
+impl<'a> Emissions<'a> {
+    /// For `scores` of shape `[frames, classes]`. The table gets a row for each of `classes`, or else for every class.
+    ///
+    /// # Errors
+    /// If a class is out of range, `peaks` lacks one entry per frame, or `table` is shorter than [`emissions_len`].
+    #[inline]
+    pub fn new(
+        scores: Floats<'a, 2>,
+        classes: Option<&'a [u32]>,
+        peaks: &'a [f32],
+        table: &'a mut [f32],
+    ) -> Result<Self, ArgumentError> {
+        let [frames, all] = scores.shape();
+        check_below("classes", classes.unwrap_or_default(), all)?;
+        ArgumentError::check_shape("peaks", [peaks.len()], [frames])?;
+        ArgumentError::check_length(
+            "table",
+            table.len(),
+            emissions_len(frames, classes.map_or(all, <[u32]>::len)),
+        )?;
+        Ok(Self { scores, classes, peaks, table })
+    }
+
+    /// Does `worker`'s share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let frames = worker.share(self.peaks.len(), level.lanes());
+        dispatch!(level, |isa| self.run_frames(isa, frames));
+    }
+
+    #[inline(always)]
+    fn run_frames<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
+        let rows = self.classes.map_or(self.scores.shape()[1], <[u32]>::len);
+        for start in frames.clone().step_by(I::LANES) {
+            let strip = start..frames.end.min(start + I::LANES);
+            let table = &mut self.table[2 * rows * start..][..2 * rows * I::LANES];
+            let scores = self.scores.slice(0, strip.clone());
+            with_element!(scores.element_type(), |T| match self.classes {
+                None if scores.has_dense_rows() =>
+                    transpose_scores(isa, scores.typed::<T>(), table),
+                classes => gather_scores(isa, scores.typed::<T>(), classes, table),
+            });
+            // Lanes past the last frame repeat it.
+            let peaks = isa.load_or(&self.peaks[strip.clone()], self.peaks[strip.end - 1]);
+            for row in table.chunks_exact_mut(2 * I::LANES) {
+                probabilities(isa, isa.load(row), peaks).store(isa, row);
+            }
+        }
+    }
+}
+
+/// Puts every class's scores in the first vector of its row.
+#[inline(always)]
+fn transpose_scores<I: Isa, T: Element>(isa: I, scores: View<T, 2>, table: &mut [f32]) {
+    let [frames, classes] = scores.shape();
+    for start in (0..classes).step_by(I::LANES) {
+        // The last square overlaps the one before it, if there is one.
+        let start = start.min(classes.saturating_sub(I::LANES));
+        let mut square = [isa.zero(); MAX_LANES];
+        for lane in 0..I::LANES {
+            let from =
+                scores.as_ptr().wrapping_add(lane.min(frames - 1) * scores.strides()[0] + start);
+            // SAFETY: the rows are dense, the frame is one of the view's, and the elements end within its row.
+            square[lane] = unsafe {
+                if classes < I::LANES { isa.read_partial(from, classes) } else { isa.read(from) }
+            };
+        }
+        isa.transpose(&mut square);
+        for lane in 0..I::LANES {
+            if let Some(row) =
+                table.get_mut((start + lane) * 2 * I::LANES..(start + lane + 1) * 2 * I::LANES)
+            {
+                isa.store(row, square[lane]);
+            }
+        }
+    }
+}
+
+/// Puts the scores of each of `classes` in the first vector of its row.
+#[inline(always)]
+fn gather_scores<I: Isa, T: Element>(
+    isa: I,
+    scores: View<T, 2>,
+    classes: Option<&[u32]>,
+    table: &mut [f32],
+) {
+    let ([frames, _], [frame_stride, class_stride]) = (scores.shape(), scores.strides());
+    for (index, row) in table.chunks_exact_mut(2 * I::LANES).enumerate() {
+        let class = classes.map_or(index, |classes| classes[index] as usize);
+        let mut lanes = [T::default(); MAX_LANES];
+        for lane in 0..I::LANES {
+            // SAFETY: the frame is one of the view's, and the constructor checked the class.
+            lanes[lane] = unsafe {
+                *scores.as_ptr().add(lane.min(frames - 1) * frame_stride + class * class_stride)
+            };
+        }
+        isa.store(row, isa.load(&lanes));
+    }
+}
+
+/// `exp(scores − peaks)`, with mantissas between √2 and 2√2.
+#[inline(always)]
+fn probabilities<I: Isa>(isa: I, scores: I::Float, peaks: I::Float) -> Scaled<I> {
+    /// Above this, the exponent has 15 bits, so its product with `LN_2_HIGH` is exact.
+    const NEAR: f32 = -22_000.0;
+    /// The logarithm of a probability that counts as zero.
+    const LOWEST: f32 = -7.4e8;
+    const COARSE: f32 = 32_768.0;
+    /// `LN_2_LOW` in two parts, the first of nine bits.
+    const LOW_PARTS: [f32; 2] = [-445.0 / 2_097_152.0, -1.904_654_3e-9];
+
+    // The difference and its exact rounding error, which is 5e-4 for logits near 1e4.
+    let mut difference = scores - peaks;
+    let peak_part = difference - scores;
+    let mut error = (scores - (difference - peak_part)) - (peaks + peak_part);
+    let mut exponent = isa.splat_int(-1);
+    if !difference.gt(isa.splat(NEAR)).all() {
+        error = difference.gt(isa.splat(LOWEST)).keep(error);
+        difference = difference.max(isa.splat(LOWEST));
+        let coarse = (difference * isa.splat(LOG2_E / COARSE)).round_to_int();
+        let power = coarse.to_float();
+        difference = power.neg_mul_add(isa.splat(math::LN_2_HIGH * COARSE), difference);
+        difference = power.neg_mul_add(isa.splat(LOW_PARTS[0] * COARSE), difference);
+        error = power.neg_mul_add(isa.splat(LOW_PARTS[1] * COARSE), error);
+        exponent = exponent + coarse.shl(15);
+    }
+    let fine = ((difference + error) * isa.splat(LOG2_E)).round_to_int();
+    let power = fine.to_float();
+    let rest = power.neg_mul_add(
+        isa.splat(math::LN_2_LOW),
+        power.neg_mul_add(isa.splat(math::LN_2_HIGH), difference),
+    ) + error;
+    Scaled { mantissa: math::exp_reduced(isa, rest) * isa.splat(2.0), exponent: exponent + fine }
+}

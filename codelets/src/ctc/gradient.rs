@@ -1,0 +1,213 @@
+//! The vertices that turn posteriors into a gradient.
+
+use core::ops::Range;
+
+use super::scaled::{ALIVE, Scaled};
+use super::{check_below, emissions_len, padded};
+use crate::simd::prelude::*;
+use crate::{ArgumentError, FloatsMut, ViewMut, Worker};
+
+/// Smaller probabilities and gradients are written as zero, so that weighting makes no subnormals.
+const LEAST_EXPONENT: i32 = -73;
+const LEAST_GRADIENT: f32 = 2e-22;
+
+/// The words of `rows` rows of posteriors over `frames` frames.
+#[inline]
+pub fn posteriors_len(frames: usize, rows: usize) -> usize {
+    padded(frames).saturating_mul(rows)
+}
+
+/// Adds posteriors that were kept by state to those of their classes. Workers split the frames.
+#[derive(Debug)]
+pub struct ReduceStates<'a> {
+    frames: usize,
+    labels: &'a [u32],
+    by_state: &'a [f32],
+    classes: usize,
+    by_class: &'a mut [f32],
+}
+
+impl<'a> ReduceStates<'a> {
+    /// `by_state` has a row for each of `labels`, and `by_class` has `classes` rows.
+    ///
+    /// # Errors
+    /// If a label is not below `classes`, or a buffer is shorter than [`posteriors_len`].
+    pub fn new(
+        frames: usize,
+        labels: &'a [u32],
+        by_state: &'a [f32],
+        classes: usize,
+        by_class: &'a mut [f32],
+    ) -> Result<Self, ArgumentError> {
+        ArgumentError::check_limit("frames", frames, super::MAX_FRAMES)?;
+        check_below("labels", labels, classes)?;
+        ArgumentError::check_length(
+            "by_state",
+            by_state.len(),
+            posteriors_len(frames, labels.len()),
+        )?;
+        ArgumentError::check_length("by_class", by_class.len(), posteriors_len(frames, classes))?;
+        Ok(Self { frames, labels, by_state, classes, by_class })
+    }
+
+    /// Does `worker`'s share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let frames = worker.share(self.frames, level.lanes());
+        dispatch!(level, |isa| self.run_frames(isa, frames));
+    }
+
+    #[inline(always)]
+    fn run_frames<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
+        for start in frames.step_by(I::LANES) {
+            let by_class = &mut self.by_class[self.classes * start..];
+            for (&label, state) in self
+                .labels
+                .iter()
+                .zip(self.by_state[self.labels.len() * start..].chunks_exact(I::LANES))
+            {
+                let class = &mut by_class[label as usize * I::LANES..];
+                isa.store(class, isa.load(class) + isa.load(state));
+            }
+        }
+    }
+}
+
+/// Writes `weight · (softmax − posterior)` for the classes of an emission table, or
+/// `−weight · posterior` if the scores are log-probabilities. The blank's posterior is one minus the others.
+///
+/// It overwrites and never subtracts, so a narrow output is rounded once. Workers split the frames.
+#[derive(Debug)]
+pub struct Gradient<'a> {
+    output: FloatsMut<'a, 2>,
+    classes: Option<&'a [u32]>,
+    blank: usize,
+    emissions: &'a [f32],
+    posteriors: &'a mut [f32],
+    sums: Option<&'a [f32]>,
+    weight: f32,
+}
+
+impl<'a> Gradient<'a> {
+    /// `classes` is as it was for [`Emissions`](super::Emissions), `blank` is a row of that table, and
+    /// `sums` are those of [`LogSoftmax`](super::LogSoftmax). The posteriors, by class, are used up.
+    ///
+    /// # Errors
+    /// If a class or the blank is out of range, `sums` lacks one entry per frame, or a table is too short.
+    #[inline]
+    pub fn new(
+        output: FloatsMut<'a, 2>,
+        classes: Option<&'a [u32]>,
+        blank: usize,
+        emissions: &'a [f32],
+        posteriors: &'a mut [f32],
+        sums: Option<&'a [f32]>,
+        weight: f32,
+    ) -> Result<Self, ArgumentError> {
+        let [frames, all] = output.shape();
+        let rows = classes.map_or(all, <[u32]>::len);
+        check_below("classes", classes.unwrap_or_default(), all)?;
+        ArgumentError::check(blank < rows, "blank", blank, "a row of the emissions")?;
+        ArgumentError::check_length("emissions", emissions.len(), emissions_len(frames, rows))?;
+        ArgumentError::check_length("posteriors", posteriors.len(), posteriors_len(frames, rows))?;
+        ArgumentError::check_shape("sums", [sums.map_or(frames, <[f32]>::len)], [frames])?;
+        Ok(Self { output, classes, blank, emissions, posteriors, sums, weight })
+    }
+
+    /// Does `worker`'s share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let frames = worker.share(self.output.shape()[0], level.lanes());
+        dispatch!(level, |isa| self.run_frames(isa, frames));
+    }
+
+    #[inline(always)]
+    fn run_frames<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
+        let rows = self.classes.map_or(self.output.shape()[1], <[u32]>::len);
+        for start in frames.clone().step_by(I::LANES) {
+            let strip = start..frames.end.min(start + I::LANES);
+            let emissions = &self.emissions[2 * rows * start..][..2 * rows * I::LANES];
+            let values = &mut self.posteriors[rows * start..][..rows * I::LANES];
+            let inverse_sums = match self.sums {
+                Some(sums) => isa.splat(1.0) / isa.load_or(&sums[strip.clone()], 1.0),
+                None => isa.zero(),
+            };
+            let (mut even, mut odd) = (isa.zero(), isa.zero());
+            for posterior in values.chunks_exact(I::LANES) {
+                (even, odd) = (odd, even + isa.load(posterior));
+            }
+            // A masked blank's posterior is zero, and not the rounding error of the others' sum.
+            let unmasked = Scaled::load(isa, &emissions[2 * self.blank * I::LANES..])
+                .exponent
+                .gt(isa.splat_int(ALIVE));
+            let blank = &mut values[self.blank * I::LANES..];
+            isa.store(
+                blank,
+                isa.load(blank) + unmasked.keep((isa.splat(1.0) - (even + odd)).max(isa.zero())),
+            );
+            for (value, emission) in
+                values.chunks_exact_mut(I::LANES).zip(emissions.chunks_exact(2 * I::LANES))
+            {
+                let gradient = Scaled::load(isa, emission).to_float(isa, LEAST_EXPONENT)
+                    * inverse_sums
+                    - isa.load(value);
+                isa.store(
+                    value,
+                    gradient.abs().ge(isa.splat(LEAST_GRADIENT)).keep(gradient)
+                        * isa.splat(self.weight),
+                );
+            }
+            let output = self.output.reborrow().slice(0, strip);
+            with_element!(output.element_type(), |T| match self.classes {
+                None if output.has_dense_rows() => transpose_rows(isa, values, output.typed::<T>()),
+                classes => scatter_rows(isa, values, classes, output.typed::<T>()),
+            });
+        }
+    }
+}
+
+/// Writes a vector of frames for every class.
+#[inline(always)]
+fn transpose_rows<I: Isa, T: Element>(isa: I, values: &[f32], mut output: ViewMut<T, 2>) {
+    let ([frames, classes], frame_stride) = (output.shape(), output.strides()[0]);
+    for start in (0..classes).step_by(I::LANES) {
+        // The last square overlaps the one before it, if there is one.
+        let start = start.min(classes.saturating_sub(I::LANES));
+        let mut square = [isa.zero(); MAX_LANES];
+        for lane in 0..I::LANES {
+            square[lane] = isa.load(&values[(start + lane).min(classes - 1) * I::LANES..]);
+        }
+        isa.transpose(&mut square);
+        for frame in 0..frames {
+            let to = output.as_mut_ptr().wrapping_add(frame * frame_stride + start);
+            // SAFETY: the rows are dense, the frame is one of the view's, and the elements end within its row.
+            unsafe {
+                if classes < I::LANES {
+                    isa.write_partial(to, square[frame], classes)
+                } else {
+                    isa.write(to, square[frame])
+                }
+            }
+        }
+    }
+}
+
+/// Writes a vector of frames for each of `classes`.
+#[inline(always)]
+fn scatter_rows<I: Isa, T: Element>(
+    isa: I,
+    values: &[f32],
+    classes: Option<&[u32]>,
+    mut output: ViewMut<T, 2>,
+) {
+    let ([frames, _], [frame_stride, class_stride]) = (output.shape(), output.strides());
+    for (index, row) in values.chunks_exact(I::LANES).enumerate() {
+        let class = classes.map_or(index, |classes| classes[index] as usize);
+        let mut lanes = [T::default(); MAX_LANES];
+        isa.store(&mut lanes, isa.load(row));
+        for frame in 0..frames.min(I::LANES) {
+            // SAFETY: the frame is one of the view's, and the constructor checked the class.
+            unsafe {
+                *output.as_mut_ptr().add(frame * frame_stride + class * class_stride) = lanes[frame]
+            };
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! The log-softmax vertex.
+
+use core::ops::Range;
+
+use super::{MAX_CLASSES, padded};
+use crate::simd::prelude::*;
+use crate::softmax::{SOFTMAX_FLOOR, Sum};
+use crate::{ArgumentError, Floats, FloatsMut, Worker};
+
+/// Short rows are taken several at a time, so that their long dependency chains overlap.
+const GROUP_ROWS: usize = 8;
+const GROUP_WORDS: usize = 1024;
+
+fn group_rows(classes: usize) -> usize {
+    (GROUP_WORDS / padded(classes).max(1)).clamp(1, GROUP_ROWS)
+}
+
+/// The temporary words of [`LogSoftmax`].
+pub fn softmax_len(classes: usize) -> usize {
+    padded(classes).max(GROUP_WORDS.min(padded(classes).saturating_mul(GROUP_ROWS)))
+}
+
+/// The sum of the logarithms of the frames' sums, which normalises a path's score.
+pub fn sum_of_logs(sums: &[f32]) -> f64 {
+    // A sum lies between 1 and `MAX_CLASSES`, so 32 of them multiply within an `f64`.
+    sums.chunks(32).map(|sums| libm::log(sums.iter().map(|&sum| f64::from(sum)).product())).sum()
+}
+
+#[derive(Debug)]
+enum Output<'a> {
+    Nothing,
+    LogProbabilities(FloatsMut<'a, 2>),
+    Probabilities(FloatsMut<'a, 2>, f32),
+}
+
+/// Finds each frame's *peak*, its largest score, and its *sum* of `exp(score − peak)`. It can write
+/// the softmax, or its logarithm, while the frame is in cache.
+///
+/// The peak is NaN if a score is NaN or +∞, and −∞ if all are. The sum is then zero, and the
+/// frame's output means nothing. Workers split the frames.
+#[derive(Debug)]
+pub struct LogSoftmax<'a> {
+    scores: Floats<'a, 2>,
+    peaks: &'a mut [f32],
+    sums: Option<&'a mut [f32]>,
+    temp: &'a mut [f32],
+    output: Output<'a>,
+    given: bool,
+}
+
+impl<'a> LogSoftmax<'a> {
+    /// For `scores` of shape `[frames, classes]`. Without `sums` they are log-probabilities already,
+    /// and only the peaks are found.
+    ///
+    /// # Errors
+    /// If `peaks` or `sums` lacks one entry per frame, or `temp` is shorter than [`softmax_len`].
+    #[inline]
+    pub fn new(
+        scores: Floats<'a, 2>,
+        peaks: &'a mut [f32],
+        sums: Option<&'a mut [f32]>,
+        temp: &'a mut [f32],
+    ) -> Result<Self, ArgumentError> {
+        let [frames, classes] = scores.shape();
+        ArgumentError::check_limit("classes", classes, MAX_CLASSES)?;
+        ArgumentError::check_shape("peaks", [peaks.len()], [frames])?;
+        ArgumentError::check_shape(
+            "sums",
+            [sums.as_ref().map_or(frames, |sums| sums.len())],
+            [frames],
+        )?;
+        ArgumentError::check_length("temp", temp.len(), softmax_len(classes))?;
+        Ok(Self { scores, peaks, sums, temp, output: Output::Nothing, given: false })
+    }
+
+    /// Also writes the log-probabilities.
+    ///
+    /// # Errors
+    /// If `output` is not shaped like the scores.
+    pub fn with_log_probabilities(self, output: FloatsMut<'a, 2>) -> Result<Self, ArgumentError> {
+        ArgumentError::check_shape("output", output.shape(), self.scores.shape())?;
+        Ok(Self { output: Output::LogProbabilities(output), ..self })
+    }
+
+    /// Also writes the normaliser's part of a gradient: `weight` times the softmax of logits, and
+    /// zeros for log-probabilities.
+    ///
+    /// # Errors
+    /// If `output` is not shaped like the scores.
+    #[inline]
+    pub fn with_gradient(
+        self,
+        output: FloatsMut<'a, 2>,
+        weight: f32,
+    ) -> Result<Self, ArgumentError> {
+        ArgumentError::check_shape("output", output.shape(), self.scores.shape())?;
+        Ok(Self { output: Output::Probabilities(output, weight), ..self })
+    }
+
+    /// Reads the peaks and sums instead of finding them, because the scores are only some of the classes.
+    #[must_use]
+    pub fn with_given_sums(self) -> Self {
+        Self { given: true, ..self }
+    }
+
+    /// Merges the peak and sum of some classes of a frame with those of others.
+    pub fn merge((peak, sum): (f32, f64), (other_peak, other_sum): (f32, f64)) -> (f32, f64) {
+        if peak.is_nan() || other_peak.is_nan() {
+            return (f32::NAN, 0.0);
+        }
+        let merged = peak.max(other_peak);
+        let rescaled = |peak: f32, sum: f64| {
+            if peak == merged { sum } else { sum * libm::exp(f64::from(peak) - f64::from(merged)) }
+        };
+        (merged, rescaled(peak, sum) + rescaled(other_peak, other_sum))
+    }
+
+    /// Does `worker`'s share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let frames = worker.share(self.scores.shape()[0], 1);
+        dispatch!(level, |isa| self.run_frames(isa, frames));
+    }
+
+    #[inline(always)]
+    fn run_frames<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
+        let classes = self.scores.shape()[1];
+        let (pitch, group) = (classes.next_multiple_of(I::LANES), group_rows(classes));
+        for start in frames.clone().step_by(group) {
+            let rows = start..frames.end.min(start + group);
+            let buffer = |frame: usize| (frame - start) * pitch..(frame - start + 1) * pitch;
+            for frame in rows.clone() {
+                let peak = load_frame(
+                    isa,
+                    self.scores.index_axis(0, frame),
+                    &mut self.temp[buffer(frame)],
+                );
+                if !self.given {
+                    self.peaks[frame] = peak;
+                }
+            }
+            if let Some(sums) = &mut self.sums {
+                for frame in rows.clone() {
+                    let upcoming = Upcoming {
+                        scores: address(self.scores, (frame + group).min(frames.end - 1)),
+                        output: match &self.output {
+                            Output::Nothing => address(self.scores, frame),
+                            Output::LogProbabilities(output) | Output::Probabilities(output, _) => {
+                                address(output.as_view(), frame)
+                            }
+                        },
+                    };
+                    let keep = matches!(self.output, Output::LogProbabilities(_));
+                    let sum = exponentiate(
+                        isa,
+                        &mut self.temp[buffer(frame)],
+                        self.peaks[frame],
+                        keep,
+                        upcoming,
+                    );
+                    if !self.given {
+                        sums[frame] = sum;
+                    }
+                }
+            }
+            for frame in rows {
+                let (values, sum) =
+                    (&mut self.temp[buffer(frame)], self.sums.as_ref().map(|sums| sums[frame]));
+                let (output, factor) = match (&mut self.output, sum) {
+                    (Output::Nothing, _) => break,
+                    (Output::Probabilities(output, weight), Some(sum)) => (output, *weight / sum),
+                    (Output::Probabilities(output, _), None) => {
+                        values.fill(0.0);
+                        (output, 1.0)
+                    }
+                    (Output::LogProbabilities(output), Some(sum)) => {
+                        let (peak, log_sum) =
+                            (isa.splat(self.peaks[frame]), math::ln(isa, isa.splat(sum)));
+                        for vector in values.chunks_exact_mut(I::LANES) {
+                            isa.store(vector, (isa.load(vector) - peak) - log_sum);
+                        }
+                        (output, 1.0)
+                    }
+                    (Output::LogProbabilities(output), None) => (output, 1.0),
+                };
+                store_frame(isa, values, factor, output.reborrow().index_axis(0, frame));
+            }
+        }
+    }
+}
+
+/// The rows that the next steps will touch, as an address and the bytes of an element.
+#[derive(Clone, Copy)]
+struct Upcoming {
+    scores: (*const u8, usize),
+    output: (*const u8, usize),
+}
+
+#[inline(always)]
+fn address(rows: Floats<2>, frame: usize) -> (*const u8, usize) {
+    with_element!(rows.element_type(), |T| (
+        rows.typed::<T>().index_axis::<1>(0, frame).as_ptr().cast(),
+        size_of::<T>()
+    ))
+}
+
+/// Widens a frame into `values`, pads it with −∞, and gives its peak.
+#[inline(always)]
+fn load_frame<I: Isa>(isa: I, scores: Floats<1>, values: &mut [f32]) -> f32 {
+    #[inline(always)]
+    fn dense<I: Isa, T: Element>(isa: I, scores: &[T], values: &mut [f32]) -> f32 {
+        let lowest = isa.splat(f32::NEG_INFINITY);
+        let (mut even, mut odd, mut valid) = (lowest, lowest, lowest.eq(lowest));
+        let (whole, tail) = scores.split_at(scores.len() / I::LANES * I::LANES);
+        let (values, last) = values.split_at_mut(whole.len());
+        for (from, to) in whole.chunks_exact(I::LANES).zip(values.chunks_exact_mut(I::LANES)) {
+            let vector = isa.load(from);
+            isa.store(to, vector);
+            (even, odd, valid) =
+                (odd, vector.max(even), valid & vector.lt(isa.splat(f32::INFINITY)));
+        }
+        if !tail.is_empty() {
+            let vector = isa.load_or(tail, f32::NEG_INFINITY);
+            isa.store(last, vector);
+            (even, valid) = (vector.max(even), valid & vector.lt(isa.splat(f32::INFINITY)));
+        }
+        if valid.all() { even.max(odd).reduce_max() } else { f32::NAN }
+    }
+
+    #[inline(never)]
+    fn strided(scores: Floats<1>, values: &mut [f32]) -> f32 {
+        values.fill(f32::NEG_INFINITY);
+        (0..scores.len()).for_each(|class| values[class] = scores.get([class]));
+        if values.iter().all(|&value| value < f32::INFINITY) {
+            values.iter().fold(f32::NEG_INFINITY, |peak, &value| peak.max(value))
+        } else {
+            f32::NAN
+        }
+    }
+
+    with_element!(scores.element_type(), |T| match scores.typed::<T>().as_slice() {
+        Some(scores) => dense(isa, scores, values),
+        None => strided(scores, values),
+    })
+}
+
+/// Sums `exp(value − peak)` and, unless `keep`, leaves those terms in `values`.
+///
+/// This is the one pass that waits for no memory, so it fetches the other passes' rows.
+#[inline(always)]
+fn exponentiate<I: Isa>(
+    isa: I,
+    values: &mut [f32],
+    peak: f32,
+    keep: bool,
+    upcoming: Upcoming,
+) -> f32 {
+    let (peak, mut sum) = (isa.splat(peak), Sum::new(isa));
+    let mut quads = values.chunks_exact_mut(4 * I::LANES);
+    for (index, quad) in quads.by_ref().enumerate() {
+        for (row, size) in [upcoming.scores, upcoming.output] {
+            for element in (0..4 * I::LANES).step_by(16) {
+                isa.prefetch(row.wrapping_add((index * 4 * I::LANES + element) * size));
+            }
+        }
+        let mut terms = [isa.zero(); 4];
+        for part in 0..4 {
+            terms[part] =
+                math::exp_above(isa, isa.load(&quad[part * I::LANES..]) - peak, SOFTMAX_FLOOR);
+        }
+        if !keep {
+            for part in 0..4 {
+                isa.store(&mut quad[part * I::LANES..], terms[part]);
+            }
+        }
+        sum.add((terms[0] + terms[1]) + (terms[2] + terms[3]));
+    }
+    for vector in quads.into_remainder().chunks_exact_mut(I::LANES) {
+        let term = math::exp_above(isa, isa.load(vector) - peak, SOFTMAX_FLOOR);
+        if !keep {
+            isa.store(vector, term);
+        }
+        sum.add(term);
+    }
+    sum.reduce(isa)
+}
+
+/// Writes `factor` times the start of `values`.
+#[inline(always)]
+fn store_frame<I: Isa>(isa: I, values: &[f32], factor: f32, mut output: FloatsMut<1>) {
+    with_element!(output.element_type(), |T| {
+        if let Some(output) = output.reborrow().typed::<T>().into_slice() {
+            let (whole, tail) = output.split_at_mut(output.len() / I::LANES * I::LANES);
+            for (to, from) in whole.chunks_exact_mut(I::LANES).zip(values.chunks_exact(I::LANES)) {
+                isa.store(to, isa.load(from) * isa.splat(factor));
+            }
+            if !tail.is_empty() {
+                isa.store_partial(tail, isa.load(&values[whole.len()..]) * isa.splat(factor));
+            }
+            return;
+        }
+    });
+    store_strided(values, factor, output);
+}
+
+#[inline(never)]
+fn store_strided(values: &[f32], factor: f32, mut output: FloatsMut<1>) {
+    (0..output.len()).for_each(|class| output.set([class], values[class] * factor));
+}

@@ -1,0 +1,162 @@
+//! One frame of the α and β recursions over a block's row.
+//!
+//! With blank `b`, label `l` and their emissions `yb` and `y`, and ⊕ a sum or a maximum:
+//!
+//! ```text
+//! forward   s = b[j] ⊕ l[j−1]    b[j] ← s·yb    l[j] ← (l[j] ⊕ (s if skip[j] else b[j]))·y[j]
+//! backward  s = b[j] ⊕ l[j]      b[j] ← s·yb    l[j] ← (l[j] ⊕ carry[j+1])·y[j]
+//!           carry[j] = s if skip[j] else b[j]
+//! ```
+//!
+//! A label's posterior is its α after the emission times its β before it, so that is what tables hold.
+
+use super::scaled::Scaled;
+use crate::simd::prelude::*;
+
+/// Advances the row alone.
+pub(super) const ADVANCE: u8 = 0;
+/// Also writes the labels' states to the table or, for best paths, the choices.
+pub(super) const RECORD: u8 = 1;
+/// Also reads the other recursion's table, and leaves the posteriors in place of the emissions.
+pub(super) const POSTERIOR: u8 = 2;
+
+/// One frame of a block. `vectors` is at least one; the sizes below are per vector of pairs.
+pub(super) struct Frame<I: Isa> {
+    pub(super) vectors: usize,
+    /// Four vectors: the blanks, then the labels.
+    pub(super) row: *mut f32,
+    /// One vector, negative where a path may skip the pair's blank.
+    pub(super) skips: *const f32,
+    /// Two vectors, at intervals of `2 · LANES` vectors.
+    pub(super) emissions: *mut f32,
+    /// Two vectors or, for best paths, `LANES / 4` bytes. Unused by `ADVANCE`.
+    pub(super) table: *mut u8,
+    pub(super) blank_emission: Scaled<I>,
+    pub(super) inverse_total: Scaled<I>,
+}
+
+impl<I: Isa> Frame<I> {
+    /// The bytes that a vector of pairs takes in the table.
+    #[inline(always)]
+    pub(super) const fn table_bytes(best: bool) -> usize {
+        if best { I::LANES / 4 } else { 8 * I::LANES }
+    }
+
+    /// `below` is the label state, at the previous frame, of the pair before the block.
+    ///
+    /// # Safety
+    /// The pointers must be valid for the sizes that the fields state. Only `RECORD` writes the table.
+    #[inline(always)]
+    pub(super) unsafe fn forward<const BEST: bool, const MODE: u8>(
+        &self,
+        isa: I,
+        below: Scaled<I>,
+    ) {
+        // SAFETY: every vector's index is below `vectors`.
+        unsafe {
+            let mut previous = self.states(isa, self.vectors - 1).1.shift_up(below);
+            for vector in 0..self.vectors {
+                let (blank, label) = self.states(isa, vector);
+                let (entered, blank_choices) = blank.combine::<BEST>(isa, previous);
+                let (stayed, label_choices) = label
+                    .combine::<BEST>(isa, Scaled::select(self.skip(isa, vector), entered, blank));
+                let emitted = self.emit(isa, vector, entered, stayed);
+                self.finish::<BEST, MODE>(isa, vector, emitted, [blank_choices, label_choices]);
+                previous = label;
+            }
+        }
+    }
+
+    /// `above` is the carry of the pair after the last lane. Gives the carry of the block's first pair.
+    ///
+    /// # Safety
+    /// As for [`Self::forward`].
+    #[inline(always)]
+    pub(super) unsafe fn backward<const BEST: bool, const MODE: u8>(
+        &self,
+        isa: I,
+        above: Scaled<I>,
+    ) -> Scaled<I> {
+        // SAFETY: every vector's index is below `vectors`.
+        unsafe {
+            let (blank, label) = self.states(isa, 0);
+            let mut carry =
+                Scaled::select(self.skip(isa, 0), blank.combine::<BEST>(isa, label).0, blank)
+                    .shift_down(above);
+            for vector in (0..self.vectors).rev() {
+                let (blank, label) = self.states(isa, vector);
+                let (either, blank_choices) = blank.combine::<BEST>(isa, label);
+                let (onward, label_choices) = label.combine::<BEST>(isa, carry);
+                self.emit(isa, vector, either, onward);
+                self.finish::<BEST, MODE>(isa, vector, onward, [blank_choices, label_choices]);
+                carry = Scaled::select(self.skip(isa, vector), either, blank);
+            }
+            carry
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn states(&self, isa: I, vector: usize) -> (Scaled<I>, Scaled<I>) {
+        // SAFETY: the row has four vectors for each vector of pairs.
+        unsafe {
+            (
+                Scaled::read(isa, self.row.add(4 * vector * I::LANES)),
+                Scaled::read(isa, self.row.add((4 * vector + 2) * I::LANES)),
+            )
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn skip(&self, isa: I, vector: usize) -> I::Mask {
+        // SAFETY: there is one vector of skips for each vector of pairs.
+        unsafe { isa.read(self.skips.add(vector * I::LANES)).to_bits().lt(isa.splat_int(0)) }
+    }
+
+    #[inline(always)]
+    fn emission(&self, vector: usize) -> *mut f32 {
+        self.emissions.wrapping_add(2 * vector * I::LANES * I::LANES)
+    }
+
+    /// Stores the new states, and gives the labels'.
+    #[inline(always)]
+    unsafe fn emit(&self, isa: I, vector: usize, blank: Scaled<I>, label: Scaled<I>) -> Scaled<I> {
+        // SAFETY: the emissions and the row have room for this vector of pairs.
+        unsafe {
+            let label = label.times(isa, Scaled::read(isa, self.emission(vector)));
+            blank.times(isa, self.blank_emission).write(isa, self.row.add(4 * vector * I::LANES));
+            label.write(isa, self.row.add((4 * vector + 2) * I::LANES));
+            label
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn finish<const BEST: bool, const MODE: u8>(
+        &self,
+        isa: I,
+        vector: usize,
+        label: Scaled<I>,
+        [blanks, labels]: [u32; 2],
+    ) {
+        let entry = self.table.wrapping_add(vector * Self::table_bytes(BEST));
+        // SAFETY: in these modes the table has an entry for this vector of pairs, and so do the emissions.
+        unsafe {
+            if MODE == RECORD && BEST {
+                entry.copy_from_nonoverlapping(
+                    (blanks | labels << I::LANES).to_le_bytes().as_ptr(),
+                    Self::table_bytes(BEST),
+                );
+            } else if MODE == RECORD {
+                label.write(isa, entry.cast());
+            } else if MODE == POSTERIOR {
+                isa.write(
+                    self.emission(vector),
+                    label.product_to_float(
+                        isa,
+                        Scaled::read(isa, entry.cast()),
+                        self.inverse_total,
+                    ),
+                );
+            }
+        }
+    }
+}

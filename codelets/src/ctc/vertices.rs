@@ -1,0 +1,101 @@
+//! The lattice vertices: a sweep in each direction, for each job.
+
+use super::recursion::{ADVANCE, POSTERIOR, RECORD};
+use super::sweep::{Extra, Posteriors, Sweep};
+use crate::{ArgumentError, Level, Worker};
+
+macro_rules! recording_vertex {
+    ($(#[$doc:meta])* $name:ident, backward = $backward:literal, best = $best:literal, $record:ident, $length:literal) => {
+        $(#[$doc])*
+        ///
+        /// Each state needs its neighbour's last value, so the first worker does everything. Split
+        /// the batch, the two directions or a wavefront of blocks among threads instead.
+        #[derive(Debug)]
+        pub struct $name<'a>(Sweep<'a>, Extra<'a>);
+
+        impl<'a> $name<'a> {
+            #[doc = concat!("Also fills `", stringify!($record), "`, if it is given.\n\n# Errors")]
+            #[doc = concat!("If it is shorter than [`", $length, "`](super::", $length, ").")]
+            #[inline]
+            pub fn new(sweep: Sweep<'a>, $record: Option<&'a mut [f32]>) -> Result<Self, ArgumentError> {
+                let extra = $record.map_or(Extra::Nothing, Extra::Record);
+                sweep.check($best, &extra)?;
+                Ok(Self(sweep, extra))
+            }
+
+            /// Does `worker`'s share.
+            pub fn run(&mut self, level: Level, worker: Worker) {
+                let Self(sweep, extra) = self;
+                match extra {
+                    _ if worker.index() > 0 => {}
+                    // SAFETY: the constructor checked `extra`, and the mode names its variant.
+                    Extra::Record(_) => unsafe { dispatch!(level, |isa| sweep.run::<_, $backward, $best, RECORD>(isa, extra)) },
+                    // SAFETY: the only other variant that the constructor makes is `Nothing`.
+                    _ => unsafe { dispatch!(level, |isa| sweep.run::<_, $backward, $best, ADVANCE>(isa, extra)) },
+                }
+            }
+        }
+    };
+}
+
+macro_rules! gradient_vertex {
+    ($(#[$doc:meta])* $name:ident, backward = $backward:literal) => {
+        $(#[$doc])*
+        ///
+        /// The first worker does everything, as in [`Alpha`].
+        #[derive(Debug)]
+        pub struct $name<'a>(Sweep<'a>, Extra<'a>);
+
+        impl<'a> $name<'a> {
+            /// `table` is what the other recursion stored for this block.
+            ///
+            /// # Errors
+            /// If `table` or the posteriors' sums are too short, or one of the block's rows is out of range.
+            #[inline]
+            pub fn new(sweep: Sweep<'a>, table: &'a [f32], posteriors: Posteriors<'a>) -> Result<Self, ArgumentError> {
+                let extra = Extra::Posterior(table, posteriors);
+                sweep.check(false, &extra)?;
+                Ok(Self(sweep, extra))
+            }
+
+            /// Does `worker`'s share.
+            pub fn run(&mut self, level: Level, worker: Worker) {
+                let Self(sweep, extra) = self;
+                if worker.index() == 0 {
+                    // SAFETY: the constructor checked `extra`, and the mode names its variant.
+                    unsafe { dispatch!(level, |isa| sweep.run::<_, $backward, false, POSTERIOR>(isa, extra)) }
+                }
+            }
+        }
+    };
+}
+
+recording_vertex! {
+    /// Advances α, the probability of all paths into each state, over a block.
+    Alpha, backward = false, best = false, table, "table_len"
+}
+
+recording_vertex! {
+    /// Advances β, the probability of all paths from each state, backward over a block.
+    Beta, backward = true, best = false, table, "table_len"
+}
+
+recording_vertex! {
+    /// Advances the probability of the best path into each state over a block.
+    BestAlpha, backward = false, best = true, choices, "choices_len"
+}
+
+recording_vertex! {
+    /// Advances the probability of the best path from each state backward over a block.
+    BestBeta, backward = true, best = true, choices, "choices_len"
+}
+
+gradient_vertex! {
+    /// Advances β over a block whose α is stored, and adds up the labels' posteriors.
+    GradGivenAlpha, backward = true
+}
+
+gradient_vertex! {
+    /// Advances α over a block whose β is stored, and adds up the labels' posteriors.
+    GradGivenBeta, backward = false
+}
