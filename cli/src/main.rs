@@ -8,7 +8,6 @@
         reason = "each command uses only some of the formats and flags"
     )
 )]
-#![allow(dead_code)]
 
 mod commands;
 mod files;

@@ -1,1 +1,49 @@
-//! The `ctc` operation.
+//! CTC loss with its gradient, and forced alignment.
+//!
+//! ```
+//! use tilekit::ctc::{self, Batch, LossOptions, Targets};
+//! use tilekit::{Options, View};
+//!
+//! // Three frames of one item, with two equally likely classes. Class 0 is the blank.
+//! let logits = View::new(&[0.0f32; 6], [3, 1, 2])?;
+//! let batch = Batch::new(logits, &[3], Targets::Concatenated(&[1]), &[1]);
+//! let (loss, gradient) = ctc::loss_and_gradient(&batch, &LossOptions::new(), &Options::new())?;
+//! assert!((loss.losses[0] - (8.0f32 / 6.0).ln()).abs() < 1e-6);
+//! assert!((gradient[3] + 1.0 / 6.0).abs() < 1e-6);
+//! # Ok::<(), tilekit::Error>(())
+//! ```
+//!
+//! To run often, make a [`Plan`] for the largest batch and lend it outputs and scratch.
+
+mod align;
+#[cfg(feature = "arbitrary")]
+mod arbitrary;
+mod batch;
+mod cost;
+mod grid;
+mod item;
+mod lattice;
+mod layout;
+mod loss;
+mod params;
+mod partition;
+mod plan;
+mod planner;
+mod program;
+mod softmax;
+mod status;
+mod transcript;
+mod verdict;
+
+pub use align::{Alignment, AlignmentOutput, TokenSpan, WordSpan, align, token_spans};
+pub use batch::{Batch, Targets};
+pub use loss::{Loss, LossOptions, Reduction, loss, loss_and_gradient};
+pub use params::{Job, Params};
+pub use partition::Partition;
+pub use plan::Plan;
+pub use status::Status;
+pub use tilekit_codelets::ctc::{MAX_CLASSES, MAX_FRAMES, MAX_LABELS};
+pub use transcript::{Transcript, TranscriptError};
+
+/// The most items of a batch.
+pub const MAX_BATCH: usize = 1 << 24;

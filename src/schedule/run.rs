@@ -5,6 +5,7 @@
 //! sets are done, so it only ever waits for tiles that are running, however few threads turn up.
 
 use std::fmt::Display;
+use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
@@ -76,6 +77,11 @@ impl Runner<'_> {
             profile.steps.push(StepTime { depth: 0, name: name.into(), time: times[0] });
         }
         Ok(())
+    }
+
+    /// Something to call now and then, during long work that is not cut into tiles.
+    pub(crate) fn poll(&self, progress: Progress) -> ControlFlow<()> {
+        self.monitor.map_or(ControlFlow::Continue(()), |monitor| monitor(progress))
     }
 
     /// Gives the time of each line if the run is profiled.

@@ -13,7 +13,7 @@ use super::MAX_SLOTS;
 use crate::{View, ViewMut};
 
 /// A task may hold this many loans of one view at once.
-const LOANS_PER_TASK: usize = 4;
+const LOANS_PER_TASK: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Claim<const N: usize> {

@@ -1,5 +1,7 @@
 //! The file formats. Every error names its file.
 
+#[cfg(feature = "ctc")]
+pub mod chart;
 #[cfg(feature = "lu")]
 pub mod matrix_market;
 pub mod npy;

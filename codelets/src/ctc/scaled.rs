@@ -7,8 +7,8 @@
 
 use crate::simd::prelude::*;
 
-/// The least exponent. Two of them still add up within an `i32`.
-pub(super) const FLOOR: i32 = -(1 << 30);
+/// The least exponent. Two of them, less that of the largest total, still add up within an `i32`.
+pub(super) const FLOOR: i32 = -(1 << 30) + (1 << 25);
 /// A state below this is zero. It allows for a zero's growth over 3^`MAX_FRAMES` paths.
 pub(super) const ALIVE: i32 = FLOOR + (1 << 27);
 /// A total below this may owe something to the floor.

@@ -3,23 +3,12 @@
 //! A kernel is an `#[inline(always)]` function generic over [`isa::Isa`], entered through
 //! `dispatch!`. Everything it calls must be inlined too: a closure or iterator adapter that stays
 //! out of line loses the target features and runs thirty times slower.
-#![cfg_attr(
-    not(all(
-        feature = "ctc",
-        feature = "beam",
-        feature = "lu",
-        feature = "conv",
-        feature = "encode",
-        feature = "portable16"
-    )),
-    allow(
-        dead_code,
-        unused_imports,
-        unused_macros,
-        reason = "each operation uses only a part of this layer"
-    )
+#![allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "each operation uses only a part of this layer"
 )]
-#![allow(dead_code, unused_imports, unused_macros)]
 
 #[macro_use]
 mod define;

@@ -82,3 +82,19 @@ impl<const N: usize> FloatsMut<'_, N> {
             T::narrow(value));
     }
 }
+
+impl FloatsMut<'_, 2> {
+    /// Rounds `value` into every element.
+    pub fn fill(&mut self, value: f32) {
+        with_element!(self.element_type(), |T| {
+            let (mut view, value) = (self.reborrow().typed::<T>(), T::narrow(value));
+            for row in 0..if view.is_empty() { 0 } else { view.shape()[0] } {
+                if view.has_dense_rows() {
+                    view.row_mut(row).fill(value);
+                } else {
+                    (0..view.shape()[1]).for_each(|column| view[[row, column]] = value);
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,308 @@
+//! The steps that sweep the lattice: the first pass, and then the gradient or the trace.
+//!
+//! α first does the early chunks and β the rest, storing a table or the edges of each block. After
+//! they meet, each carries on through the other's chunks. Label partitions follow each other one
+//! chunk apart, and a chunk's column and posteriors travel with it in a ring.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use tilekit_codelets::Worker;
+use tilekit_codelets::ctc::{
+    self as vertices, Alpha, BestAlpha, BestBeta, Beta, Block, Cursor, Direction, GradGivenAlpha,
+    GradGivenBeta, Gradient, Posteriors, ReduceStates, Sweep, Trace,
+};
+
+use super::Job;
+use super::item::{Item, Outputs, StepResult, Target};
+use crate::schedule::Loan;
+
+const DIRECTIONS: [Direction; 2] = [Direction::Forward, Direction::Backward];
+
+/// What one tile does in one step of a wavefront.
+struct Turn {
+    direction: Direction,
+    chunk: usize,
+    blocks: Range<usize>,
+    /// The chunk's place in the ring.
+    ring: usize,
+    is_first: bool,
+    is_last: bool,
+}
+
+impl Turn {
+    fn blocks(&self) -> impl Iterator<Item = usize> {
+        (0..self.blocks.len()).map(|rank| nth(self.blocks.clone(), self.direction, rank))
+    }
+}
+
+fn nth(range: Range<usize>, direction: Direction, rank: usize) -> usize {
+    if direction == Direction::Forward { range.start + rank } else { range.end - 1 - rank }
+}
+
+impl<'a> Item<'a> {
+    /// The chunks that a direction does in the first pass.
+    fn half(&self, half: usize) -> Range<usize> {
+        if half == 0 { 0..self.early_chunks } else { self.early_chunks..self.chunks }
+    }
+
+    fn turn(&self, step: usize, tile: usize, second_pass: bool) -> Option<Turn> {
+        let (half, rank) = (tile / self.grid.label_parts, tile % self.grid.label_parts);
+        let ordinal = step
+            .checked_sub(rank)
+            .filter(|&ordinal| ordinal < self.half(half).len() && rank < self.blocks.parts)?;
+        let direction = DIRECTIONS[half ^ usize::from(second_pass)];
+        Some(Turn {
+            direction,
+            chunk: nth(self.half(half), direction, ordinal),
+            blocks: self.blocks.of_part(nth(0..self.blocks.parts, direction, rank)),
+            ring: half * self.layout.ring + ordinal % self.layout.ring,
+            is_first: rank == 0,
+            is_last: rank + 1 == self.blocks.parts,
+        })
+    }
+
+    /// Whether no path can both reach a block and finish from it. The margins cover the steps that
+    /// a block passes on without owning their states.
+    fn is_outside_band(&self, chunk: usize, block: usize) -> bool {
+        let (frames, pairs) = (self.frames(chunk), self.blocks.pairs(block));
+        frames.end + 2 < pairs.start
+            || self.frame_count() - frames.start + 2 < self.labels.saturating_sub(pairs.end)
+    }
+
+    fn cell(&self, chunk: usize, block: usize) -> usize {
+        chunk * self.grid.blocks + block
+    }
+
+    /// The turn's column, if the target has more than one block.
+    fn column(&self, turn: &Turn) -> Option<Loan<'a, f32, 1, true>> {
+        let mut column =
+            (self.blocks.count > 1).then(|| self.write(self.layout.columns.at(turn.ring)))?;
+        if turn.is_first {
+            vertices::clear_column(column.slice());
+        }
+        Some(column)
+    }
+
+    /// Calls `sweep` with each of the turn's blocks that is within the band, its row and the column.
+    fn for_each_block(
+        &self,
+        target: &Target,
+        turn: &Turn,
+        mut sweep: impl FnMut(usize, Block, &mut [f32], Option<&mut [f32]>) -> StepResult,
+    ) -> StepResult {
+        let mut column = self.column(turn);
+        for index in turn.blocks() {
+            let block = target.block(self.frames(turn.chunk).len(), self.blocks.pairs(index))?;
+            let (mut row, column) = (
+                self.write(self.row(turn.direction, index)),
+                column.as_mut().map(|column| column.slice()),
+            );
+            if self.is_outside_band(turn.chunk, index) {
+                block.clear_row(self.grid.level, row.slice())?;
+                vertices::clear_column(column.unwrap_or_default());
+            } else {
+                sweep(index, block, row.slice(), column)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn advance(&self, direction: Direction, sweep: Sweep, table: Option<&mut [f32]>) -> StepResult {
+        let level = self.grid.level;
+        match (self.grid.params.job, direction) {
+            (Job::Alignment, Direction::Forward) => {
+                BestAlpha::new(sweep, table)?.run(level, Worker::WHOLE)
+            }
+            (Job::Alignment, Direction::Backward) => {
+                BestBeta::new(sweep, table)?.run(level, Worker::WHOLE)
+            }
+            (_, Direction::Forward) => Alpha::new(sweep, table)?.run(level, Worker::WHOLE),
+            (_, Direction::Backward) => Beta::new(sweep, table)?.run(level, Worker::WHOLE),
+        }
+        Ok(())
+    }
+
+    pub(super) fn first_pass(&self, step: usize, tile: usize, slot: &mut [f32]) -> StepResult {
+        let (Some(turn), layout) = (self.turn(step, tile, false), self.layout) else {
+            return Ok(());
+        };
+        self.if_live(|target| {
+            self.with_emissions(target, turn.chunk, slot, |emissions, temp| {
+                self.for_each_block(target, &turn, |index, block, row, column| {
+                    let cell = self.cell(turn.chunk, index);
+                    if self.grid.recomputes() {
+                        self.write(layout.saved_rows.at(cell)).slice().copy_from_slice(row);
+                        if let Some(column) = &column {
+                            self.write(layout.saved_columns.at(cell))
+                                .slice()
+                                .copy_from_slice(column);
+                        }
+                    }
+                    let mut table =
+                        (layout.tables.each() > 0).then(|| self.write(layout.tables.at(cell)));
+                    self.advance(
+                        turn.direction,
+                        Sweep::new(block, emissions, row, column, temp)?,
+                        table.as_mut().map(|table| table.slice()),
+                    )
+                })
+            })
+        })
+        .map(drop)
+    }
+
+    /// Calls `step` with what the first pass recorded for a block, or recomputes that, and the rest of the slot.
+    fn with_table(
+        &self,
+        (chunk, index, block): (usize, usize, Block),
+        emissions: &[f32],
+        slot: &mut [f32],
+        step: impl FnOnce(&[f32], &mut [f32]) -> StepResult,
+    ) -> StepResult {
+        let (layout, cell) = (self.layout, self.cell(chunk, index));
+        if !self.grid.recomputes() {
+            return step(self.read(layout.tables.at(cell)).slice(), slot);
+        }
+        let (table, rest) = slot.split_at_mut(layout.own_table.each());
+        let (row, rest) = rest.split_at_mut(layout.own_row.each());
+        let (column, temp) = rest.split_at_mut(layout.own_column.each());
+        row.copy_from_slice(self.read(layout.saved_rows.at(cell)).slice());
+        let column = (self.blocks.count > 1).then(|| {
+            column.copy_from_slice(self.read(layout.saved_columns.at(cell)).slice());
+            column
+        });
+        self.advance(
+            DIRECTIONS[usize::from(chunk >= self.early_chunks)],
+            Sweep::new(block, emissions, row, column, temp)?,
+            Some(table),
+        )?;
+        step(table, temp)
+    }
+
+    pub(super) fn gradient(&self, step: usize, tile: usize, slot: &mut [f32]) -> StepResult {
+        let Some(turn) = self.turn(step, tile, true) else { return Ok(()) };
+        self.if_live(|target| {
+            self.with_emissions(target, turn.chunk, slot, |emissions, slot| {
+                self.add_posteriors(target, &turn, emissions, slot)?;
+                if turn.is_last { self.write_gradient(target, &turn, emissions) } else { Ok(()) }
+            })
+        })
+        .map(drop)
+    }
+
+    fn add_posteriors(
+        &self,
+        target: &Target,
+        turn: &Turn,
+        emissions: &[f32],
+        slot: &mut [f32],
+    ) -> StepResult {
+        let (layout, level) = (self.layout, self.grid.level);
+        let numbers = (!self.grid.partition.slice_into_output)
+            .then(|| self.read(layout.numbers.part(0, 0..self.labels)));
+        let (rows, count, buffers) = match &numbers {
+            None => (target.labels, target.rows(), layout.by_class),
+            Some(numbers) => (cast_slice(numbers.slice()), self.labels.max(1), layout.by_state),
+        };
+        let mut sums = self.write(
+            buffers
+                .part(turn.ring, 0..vertices::posteriors_len(self.frames(turn.chunk).len(), count)),
+        );
+        if turn.is_first {
+            sums.slice().fill(0.0);
+        }
+        self.for_each_block(target, turn, |index, block, row, column| {
+            self.with_table((turn.chunk, index, block), emissions, slot, |table, temp| {
+                let sweep = Sweep::new(block, emissions, row, column, temp)?;
+                let posteriors = Posteriors::new(target.state.total, rows, count, sums.slice());
+                match turn.direction {
+                    Direction::Forward => {
+                        GradGivenBeta::new(sweep, table, posteriors)?.run(level, Worker::WHOLE)
+                    }
+                    Direction::Backward => {
+                        GradGivenAlpha::new(sweep, table, posteriors)?.run(level, Worker::WHOLE)
+                    }
+                }
+                Ok(())
+            })
+        })
+    }
+
+    fn write_gradient(&self, target: &Target, turn: &Turn, emissions: &[f32]) -> StepResult {
+        let (frames, level) = (self.frames(turn.chunk), self.grid.level);
+        let mut by_class = self.write(self.layout.by_class.at(turn.ring));
+        if !self.grid.partition.slice_into_output {
+            by_class.slice().fill(0.0);
+            let by_state = self.read(self.layout.by_state.at(turn.ring));
+            ReduceStates::new(
+                frames.len(),
+                target.labels,
+                by_state.slice(),
+                target.rows(),
+                by_class.slice(),
+            )?
+            .run(level, Worker::WHOLE);
+        }
+        let sums = self.run.batch.logits.then(|| self.read(self.sums(0, frames.clone())));
+        self.run.with_gradient(self.index, frames, 0..self.scores.shape()[1], |gradient| {
+            let (output, weight) = gradient.expect("this step belongs to a gradient");
+            let sums = sums.as_ref().map(|sums| sums.slice());
+            Gradient::new(
+                output,
+                target.classes,
+                target.blank,
+                emissions,
+                by_class.slice(),
+                sums,
+                weight,
+            )?
+            .run(level, Worker::WHOLE);
+            Ok(())
+        })
+    }
+
+    /// Follows the best path through one chunk of one half, away from the meeting.
+    pub(super) fn trace(&self, step: usize, half: usize, slot: &mut [f32]) -> StepResult {
+        let (Outputs::Alignment(paths, _), true) = (self.run.outputs, step < self.half(half).len())
+        else {
+            return Ok(());
+        };
+        let chunk = nth(self.half(half), DIRECTIONS[1 - half], step);
+        let frames = self.frames(chunk);
+        self.if_live(|target| {
+            let (mut cursor, mut path) = (
+                self.write(self.layout.cursors.at(half)),
+                paths.write([self.index..self.index + 1, frames.clone()]),
+            );
+            let cursor: &mut Cursor =
+                &mut cast_slice_mut(&mut cursor.slice()[..size_of::<Cursor>() / size_of::<f32>()])
+                    [0];
+            let mut follow = |emissions: &[f32], slot: &mut [f32]| {
+                while frames.contains(&cursor.frame()) {
+                    let index = self.blocks.containing(cursor.pair());
+                    let block = target.block(frames.len(), self.blocks.pairs(index))?;
+                    self.with_table((chunk, index, block), emissions, slot, |choices, _| {
+                        Trace::new(
+                            block,
+                            DIRECTIONS[half],
+                            choices,
+                            frames.start,
+                            cursor,
+                            path.slice(),
+                        )?
+                        .run(self.grid.level, Worker::WHOLE);
+                        Ok(())
+                    })?;
+                }
+                Ok(())
+            };
+            if self.grid.recomputes() {
+                self.with_emissions(target, chunk, slot, follow)
+            } else {
+                follow(&[], slot)
+            }
+        })
+        .map(drop)
+    }
+}

@@ -1,0 +1,234 @@
+//! The loss and its gradient, planned and in one call.
+
+use super::item::Outputs;
+use super::verdict::{Verdict, conclude};
+use super::{Batch, Job, Plan, Status};
+use crate::schedule::{Shared, filled, zeroed};
+use crate::{ArgumentError, Context, FloatsMut, Options, Result, ViewMut};
+
+/// How the items' losses become one number. The gradient is that number's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// They stay apart, and each item's gradient is that of its own loss.
+    #[default]
+    None,
+    /// Their sum.
+    Sum,
+    /// Each is divided by its target's length, or by one if that is empty; then their mean, as in
+    /// PyTorch. The mean of no items is zero.
+    Mean,
+}
+
+/// What becomes of the losses.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct LossOptions<'a> {
+    /// The default is [`Reduction::None`].
+    pub reduction: Reduction,
+    /// Whether an infinite loss, and its gradient, become zero. The item's status still tells.
+    pub zero_infinity: bool,
+    /// A finite factor for each item's gradient, as when a later layer passes its own gradient
+    /// back. The losses do not change.
+    pub weights: Option<&'a [f32]>,
+}
+
+impl<'a> LossOptions<'a> {
+    /// No reduction, infinite losses kept, and no weights.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the reduction.
+    #[must_use]
+    pub fn reduction(self, reduction: Reduction) -> Self {
+        Self { reduction, ..self }
+    }
+
+    /// Sets whether infinite losses become zero.
+    #[must_use]
+    pub fn zero_infinity(self, zero_infinity: bool) -> Self {
+        Self { zero_infinity, ..self }
+    }
+
+    /// Sets the factor of each item's gradient.
+    #[must_use]
+    pub fn weights(self, weights: &'a [f32]) -> Self {
+        Self { weights: Some(weights), ..self }
+    }
+
+    /// An item's factor in the reduced loss.
+    fn share(&self, batch: &Batch, item: usize) -> f64 {
+        match self.reduction {
+            Reduction::Mean => {
+                1.0 / (batch.target_lengths.len() as f64 * batch.target_lengths[item].max(1) as f64)
+            }
+            Reduction::None | Reduction::Sum => 1.0,
+        }
+    }
+
+    pub(super) fn gradient_weight(&self, batch: &Batch, item: usize) -> f32 {
+        (self.share(batch, item) * self.weights.map_or(1.0, |weights| weights[item].into())) as f32
+    }
+
+    fn check_weights(&self, items: usize) -> Result<(), ArgumentError> {
+        let Some(weights) = self.weights else { return Ok(()) };
+        ArgumentError::check_shape("weights", [weights.len()], [items])?;
+        let bad = weights.iter().position(|weight| !weight.is_finite());
+        bad.map_or(Ok(()), |item| {
+            Err(ArgumentError::number("weights", weights[item], "a finite number").in_item(item))
+        })
+    }
+
+    /// Writes the losses and the status, and reduces them.
+    fn finish(
+        &self,
+        batch: &Batch,
+        verdicts: &[Verdict],
+        losses: &mut [f32],
+        status: &mut [Status],
+    ) -> Option<f32> {
+        let mut reduced = 0.0;
+        for (item, &[mut loss, frame]) in verdicts.iter().enumerate() {
+            // Only log-probabilities that add up to more than one can truly score below zero.
+            if loss <= 0.0
+                && (batch.logits || loss > -1e-6 - 2e-7 * batch.input_lengths[item] as f64)
+            {
+                loss = 0.0;
+            }
+            (losses[item], status[item]) = conclude([loss, frame]);
+            if self.zero_infinity && losses[item].is_infinite() {
+                (losses[item], loss) = (0.0, 0.0);
+            }
+            reduced += loss * self.share(batch, item);
+        }
+        (self.reduction != Reduction::None).then_some(reduced as f32)
+    }
+}
+
+impl Plan {
+    /// Writes each item's loss and status, and gives the reduced loss if there is a reduction.
+    ///
+    /// # Errors
+    /// If the plan is not for [`Job::Loss`], the batch is wrong or larger than the plan's, an output
+    /// or the scratch has the wrong size, or there are weights, which only a gradient has use for.
+    pub fn loss(
+        &self,
+        batch: &Batch,
+        options: &LossOptions,
+        losses: &mut [f32],
+        status: &mut [Status],
+        context: &mut Context,
+    ) -> Result<Option<f32>> {
+        self.check(Job::Loss, batch, ("losses", losses), status)?;
+        if options.weights.is_some() {
+            return Err(ArgumentError::mismatch(
+                "weights",
+                "gradient weights",
+                "none, since there is no gradient",
+            )
+            .into());
+        }
+        Ok(options.finish(batch, self.run(batch, &Outputs::Loss, context)?, losses, status))
+    }
+
+    /// Like [`loss`](Self::loss), and writes every element of `gradient`, which is shaped like the
+    /// scores and may have another type and layout. Padded frames get zero.
+    ///
+    /// # Errors
+    /// If the plan is not for [`Job::Gradient`], the batch is wrong or larger than the plan's, an
+    /// output or the scratch has the wrong size, or a weight is not finite.
+    pub fn loss_and_gradient<'g>(
+        &self,
+        batch: &Batch,
+        options: &LossOptions,
+        losses: &mut [f32],
+        status: &mut [Status],
+        gradient: impl Into<FloatsMut<'g, 3>>,
+        context: &mut Context,
+    ) -> Result<Option<f32>> {
+        self.run_gradient(batch, options, losses, status, gradient.into(), context)
+    }
+
+    fn run_gradient(
+        &self,
+        batch: &Batch,
+        options: &LossOptions,
+        losses: &mut [f32],
+        status: &mut [Status],
+        mut gradient: FloatsMut<3>,
+        context: &mut Context,
+    ) -> Result<Option<f32>> {
+        self.check(Job::Gradient, batch, ("losses", losses), status)?;
+        ArgumentError::check_shape("gradient", gradient.shape(), batch.scores.shape())?;
+        options.check_weights(losses.len())?;
+        let verdicts = self.run(
+            batch,
+            &Outputs::Gradient(&Shared::new(gradient.reborrow()), options),
+            context,
+        )?;
+        let reduced = options.finish(batch, verdicts, losses, status);
+        for item in (0..status.len())
+            .filter(|&item| options.zero_infinity && status[item] == Status::Overflow)
+        {
+            gradient.reborrow().index_axis::<2>(1, item).fill(0.0);
+        }
+        Ok(reduced)
+    }
+}
+
+/// The losses of a batch.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Loss {
+    /// Each item's loss, in nats.
+    pub losses: Vec<f32>,
+    /// What became of each item.
+    pub status: Vec<Status>,
+    /// The sum or the mean, if there is a reduction.
+    pub reduced: Option<f32>,
+}
+
+impl Loss {
+    fn new(items: usize) -> Result<Self> {
+        Ok(Self { losses: zeroed(items)?, status: filled(items, Status::Ok)?, reduced: None })
+    }
+}
+
+/// Plans, allocates and runs [`Plan::loss`].
+///
+/// # Errors
+/// As that and [`Plan::new`] do, or if memory is refused.
+pub fn loss(batch: &Batch, loss_options: &LossOptions, options: &Options) -> Result<Loss> {
+    let plan = Plan::new(&batch.params(Job::Loss)?, options)?;
+    let mut loss = Loss::new(plan.params().batch)?;
+    loss.reduced = options.run_once(plan.scratch_bytes(), |context| {
+        plan.loss(batch, loss_options, &mut loss.losses, &mut loss.status, context)
+    })?;
+    Ok(loss)
+}
+
+/// Plans, allocates and runs [`Plan::loss_and_gradient`]. The gradient is row-major `[frames, batch, classes]`.
+///
+/// # Errors
+/// As that and [`Plan::new`] do, or if memory is refused.
+pub fn loss_and_gradient(
+    batch: &Batch,
+    loss_options: &LossOptions,
+    options: &Options,
+) -> Result<(Loss, Vec<f32>)> {
+    let plan = Plan::new(&batch.params(Job::Gradient)?, options)?;
+    let (mut loss, mut gradient) = (Loss::new(plan.params().batch)?, zeroed(batch.scores.len())?);
+    let output = ViewMut::new(&mut gradient, batch.scores.shape())?;
+    loss.reduced = options.run_once(plan.scratch_bytes(), |context| {
+        plan.loss_and_gradient(
+            batch,
+            loss_options,
+            &mut loss.losses,
+            &mut loss.status,
+            output,
+            context,
+        )
+    })?;
+    Ok((loss, gradient))
+}
