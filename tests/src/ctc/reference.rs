@@ -83,17 +83,10 @@ pub fn loss_and_gradient(
     let gradient = log_probs.iter().enumerate().map(|(time, frame)| {
         let posteriors =
             posteriors(&alpha[time + 1], &beta[log_probs.len() - time], frame, &states, total);
-        let slope = |(score, posterior): (&f64, f64)| {
-            if total == NEVER {
-                0.0
-            } else {
-                if logits {
-                    score.exp()
-                } else {
-                    0.0
-                }
-                -posterior
-            }
+        let slope = |(score, posterior): (&f64, f64)| match (total, logits) {
+            (NEVER, _) => 0.0,
+            (_, true) => score.exp() - posterior,
+            (_, false) => -posterior,
         };
         frame.iter().zip(posteriors).map(slope).collect()
     });
