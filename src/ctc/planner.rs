@@ -27,6 +27,12 @@ fn powers_of_two(most: usize) -> impl Iterator<Item = usize> {
     successors(Some(1usize), move |&power| power.checked_mul(2).filter(|&next| next <= most))
 }
 
+/// The counts of serial chunks up to `most`. Among many, the steps are finer, since memory is then tight.
+fn serial_splits(most: usize) -> impl Iterator<Item = usize> {
+    powers_of_two(most)
+        .flat_map(|power| [power, if (16..=128).contains(&power) { power * 3 / 2 } else { power }])
+}
+
 /// The splits of one item among threads: time, label and alphabet.
 fn item_splits(params: &Params, pins: &Pins) -> Vec<[usize; 3]> {
     let [_, _, _, _, time, label, alphabet] = pins.counts;
@@ -95,10 +101,10 @@ fn for_each_candidate(
     for [time, label, alphabet] in item_splits(params, pins) {
         let serial_labels = or_pinned(
             pins.counts[2],
-            powers_of_two((params.labels + 1) / label / LEAST_BLOCK_PAIRS),
+            serial_splits((params.labels + 1) / label / LEAST_BLOCK_PAIRS),
         );
         for serial_time in
-            or_pinned(pins.counts[1], powers_of_two(params.frames / time / LEAST_CHUNK_FRAMES))
+            or_pinned(pins.counts[1], serial_splits(params.frames / time / LEAST_CHUNK_FRAMES))
         {
             for &serial_label in &serial_labels {
                 let flags = [separate.unwrap_or(false), false, into_output.unwrap_or(true), true];

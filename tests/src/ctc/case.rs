@@ -46,7 +46,7 @@ pub struct Results {
 
 impl Results {
     /// For comparing runs bit by bit.
-    pub fn bits(&self) -> impl PartialEq + '_ {
+    pub fn bits(&self) -> (Vec<u32>, &[Status], &[u8], &[u32]) {
         let floats = self
             .values
             .iter()

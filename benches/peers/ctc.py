@@ -1,0 +1,202 @@
+"""CTC loss against PyTorch and optax, and forced alignment against torchaudio.
+
+The arguments choose among `loss`, `threads` and `align`; the default is all three.
+"""
+
+import json
+import os
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+
+import numpy as np
+import report
+from safetensors.numpy import load_file, save_file
+
+SHAPES = [
+    (150, 32, 28, 40),
+    (150, 32, 5000, 20),
+    (800, 16, 32, 200),
+    (400, 16, 1024, 80),
+    (32, 256, 97, 10),
+    (10000, 1, 32, 2500),
+]
+ALIGNMENTS = [(1500, 400), (10000, 2500)]
+CLASSES = "_ABCDEFGHIJKLMNOPQRSTUVWXYZ01234"
+ROUNDS = 3
+
+
+@dataclass
+class Batch:
+    name: str
+    logits: np.ndarray
+    targets: np.ndarray
+    input_lengths: np.ndarray
+    target_lengths: np.ndarray
+
+    def save(self, path: Path, dtype: type) -> Path:
+        lengths = {"input_lengths": self.input_lengths, "target_lengths": self.target_lengths}
+        save_file({"logits": self.logits.astype(dtype), "targets": self.targets, **lengths}, path)
+        return path
+
+
+def random_batch(frames: int, items: int, classes: int, labels: int) -> Batch:
+    rng = np.random.default_rng(0)
+    logits = rng.standard_normal((frames, items, classes), dtype=np.float32)
+    targets = rng.integers(1, classes, (items, labels))
+    name = f"{frames}, {items}, {classes}, {labels}"
+    return Batch(name, logits, targets, np.full(items, frames), np.full(items, labels))
+
+
+def speech_batch(folder: Path) -> Batch:
+    """Every clip, clean and noisy, as one ragged batch."""
+    vocabulary = json.loads((folder / "vocab.json").read_text())
+    clips, texts = [], []
+    for part in ("dev", "test"):
+        for name, expected in json.loads((folder / part / "expected.json").read_text()).items():
+            clips.append(np.load(folder / part / name))
+            texts.append([vocabulary[letter] for letter in "|".join(word[0] for word in expected["words"])])
+    logits = np.zeros((max(map(len, clips)), len(clips), clips[0].shape[1]), np.float32)
+    targets = np.zeros((len(clips), max(map(len, texts))), np.int64)
+    for item, (clip, text) in enumerate(zip(clips, texts, strict=True)):
+        logits[: len(clip), item], targets[item, : len(text)] = clip, text
+    lengths = np.array([len(clip) for clip in clips]), np.array([len(text) for text in texts])
+    return Batch(f"speech, {len(clips)} ragged clips", logits, targets, *lengths)
+
+
+def torch_loss(batch: Batch, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    import torch
+
+    torch.set_num_threads(1)
+    scores = torch.from_numpy(logits).requires_grad_()
+    rest = map(torch.from_numpy, (batch.targets, batch.input_lengths, batch.target_lengths))
+    losses = torch.nn.functional.ctc_loss(scores.log_softmax(2), *rest, reduction="none")
+    losses.sum().backward()
+    return losses.detach().numpy(), scores.grad.numpy()
+
+
+def time_optax(batch: Batch, expected: float) -> float:
+    import jax
+    import optax
+
+    def padding(lengths: np.ndarray, size: int) -> np.ndarray:
+        return (np.arange(size) >= lengths[:, None]).astype(np.float32)
+
+    arrays = (
+        np.ascontiguousarray(batch.logits.transpose(1, 0, 2)),
+        padding(batch.input_lengths, len(batch.logits)),
+        batch.targets,
+        padding(batch.target_lengths, batch.targets.shape[1]),
+    )
+    arguments = [jax.numpy.asarray(array) for array in arrays]
+    step = jax.jit(jax.value_and_grad(lambda *arguments: optax.ctc_loss(*arguments).sum()))
+    np.testing.assert_allclose(step(*arguments)[0], expected, rtol=1e-3)
+    return report.fastest(lambda: jax.block_until_ready(step(*arguments)))
+
+
+def time_ours(path: Path, threads: int = 1, repeat: int = 20, tag: int = 0) -> float:
+    output = path.with_suffix(f".out{tag}")
+    return float(report.tilekit("ctc-loss", path, "--out", output, "--threads", threads, "--repeat", repeat)["seconds"])
+
+
+def compare_loss(batch: Batch, folder: Path) -> list[float]:
+    """The seconds of ours in f32 and f16, of PyTorch and of optax."""
+    paths = [batch.save(folder / f"{dtype.__name__}.safetensors", dtype) for dtype in (np.float32, np.float16)]
+    rounds = []
+    for _ in range(ROUNDS):
+        peer = report.fastest(lambda: torch_loss(batch, batch.logits), budget=0.3, least_runs=1)
+        rounds.append([*map(time_ours, paths), peer])
+    losses, gradient = torch_loss(batch, batch.logits.astype(np.float64))
+    ours = load_file(paths[0].with_suffix(".out0"))
+    np.testing.assert_allclose(ours["loss"], losses, rtol=2e-6, atol=1e-6 + 2e-7 * len(batch.logits))
+    np.testing.assert_allclose(ours["grad"], gradient, rtol=0, atol=2e-5)
+    np.testing.assert_allclose(load_file(paths[1].with_suffix(".out0"))["loss"], losses, rtol=1e-2, atol=1e-2)
+    return [*np.min(rounds, axis=0), time_optax(batch, losses.sum())]
+
+
+def loss(folder: Path) -> None:
+    batches = [random_batch(*shape) for shape in SHAPES]
+    if data := report.data_folder():
+        batches.append(speech_batch(data / "speech"))
+    times = [compare_loss(batch, folder) for batch in batches]
+    rows = [
+        [batch.name, 1e3 * ours, 1e3 * torch, 1e3 * optax, torch / ours, optax / ours, half / ours]
+        for batch, (ours, half, torch, optax) in zip(batches, times, strict=True)
+    ]
+    header = ["T, B, C, L", "ours, ms", "PyTorch, ms", "optax, ms", "× PyTorch", "× optax", "f16 / f32"]
+    report.table("CTC loss and gradient, one thread", header, rows)
+    ratios = [torch / ours for ours, _, torch, _ in times[: len(SHAPES)]]
+    print(f"\nGeometric mean over the {len(SHAPES)} shapes: {report.geometric_mean(ratios):.1f}× PyTorch")
+    report.headline("CTC loss and gradient", "PyTorch", ratios)
+
+
+def threads(folder: Path) -> None:
+    """Two threads against what two independent processes gain, which is all that the machine offers."""
+    rows = []
+    for shape in SHAPES:
+        batch = random_batch(*shape)
+        path = batch.save(folder / "threads.safetensors", np.float32)
+        repeat = max(10, int(0.4 / time_ours(path, repeat=3)))
+        rounds = []
+        for _ in range(ROUNDS):
+            with ThreadPoolExecutor(2) as pool:
+                together = max(pool.map(time_ours, [path] * 2, [1, 1], [repeat] * 2, [0, 1]))
+            rounds.append([time_ours(path, 1, repeat), time_ours(path, 2, repeat), together])
+        one, two, together = np.min(rounds, axis=0)
+        gain, possible = one / two, min(2.0, 2 * one / together)
+        rows.append([batch.name, 1e3 * one, 1e3 * two, gain, possible, gain / possible])
+    header = ["T, B, C, L", "one thread, ms", "two, ms", "gain", "two processes' gain", "share"]
+    report.table("CTC loss and gradient on two threads", header, rows)
+
+
+def compare_alignment(frames: int, labels: int, folder: Path) -> tuple[float, float]:
+    import torch
+    from torchaudio.functional import forced_align
+
+    torch.set_num_threads(1)
+    batch = random_batch(frames, 1, len(CLASSES), labels)
+    log_probs, targets = torch.from_numpy(batch.logits).transpose(0, 1).log_softmax(2), torch.from_numpy(batch.targets)
+    np.save(folder / "scores.npy", log_probs[0].numpy())
+    (folder / "vocab.json").write_text(json.dumps(list(CLASSES)))
+    text = "".join(CLASSES[label] for label in batch.targets[0])
+    command = ("align", folder / "scores.npy", "--vocab", folder / "vocab.json", "--text", text, "--log-probs")
+    score = forced_align(log_probs, targets)[1].double().sum().item()
+    np.testing.assert_allclose(report.tilekit(*command)["score"], score, rtol=1e-5, atol=1e-3)
+    rounds = [
+        (report.tilekit(*command, "--repeat", 30)["seconds"], report.fastest(lambda: forced_align(log_probs, targets)))
+        for _ in range(ROUNDS)
+    ]
+    ours, peer = np.min(rounds, axis=0)
+    return ours, peer
+
+
+def align(folder: Path) -> None:
+    times = [compare_alignment(frames, labels, folder) for frames, labels in ALIGNMENTS]
+    rows = [
+        [*shape, 1e3 * ours, 1e3 * peer, peer / ours] for shape, (ours, peer) in zip(ALIGNMENTS, times, strict=True)
+    ]
+    report.table("Forced alignment, one thread", ["T", "L", "ours, ms", "torchaudio, ms", "× torchaudio"], rows)
+    report.headline("Forced alignment", "torchaudio", [peer / ours for ours, peer in times])
+
+
+def on_one_core(folder: Path) -> None:
+    """XLA has no setting that keeps all of its work on one thread."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    loss(folder)
+    os.sched_setaffinity(0, cores)
+
+
+def main() -> None:
+    parts = {"loss": on_one_core, "threads": threads, "align": align}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+//! `tilekit demo`, `ctc-loss` and `align`.
+#![cfg(feature = "ctc")]
+
+mod common;
+
+use bytemuck::cast_slice;
+use common::Folder;
+use safetensors::Dtype;
+use serde_json::json;
+use tilekit::f16;
+
+const ALIGN: &str = "align clip.npy --vocab vocab.json --text-file text.txt";
+
+/// Two items of three frames of equal logits, the second too short for its target.
+fn write_batch(folder: &Folder, dtype: Dtype, targets: [i64; 4], blank: &str) {
+    let logits = vec![0; 12 * dtype.bitsize() / 8];
+    let tensors: [(_, _, &[usize], &[u8]); 4] = [
+        ("logits", dtype, &[3, 2, 2], &logits),
+        ("targets", Dtype::I64, &[2, 2], cast_slice(&targets)),
+        ("input_lengths", Dtype::I32, &[2], cast_slice(&[3, 2])),
+        ("target_lengths", Dtype::I64, &[2], cast_slice(&[1i64, 2])),
+    ];
+    folder.write_tensors("in.safetensors", &tensors, &[("blank", blank)]);
+}
+
+#[test]
+fn the_demo_shows_the_loss_and_the_words() {
+    let tour = Folder::new().text("demo");
+    assert!(
+        tour.contains(tilekit::Level::detect().name())
+            && tour.contains("gradient norm")
+            && tour.contains(" s  DISPOSED"),
+        "{tour}"
+    );
+    assert_eq!(tour.contains("HE WAS NOT AN ILL DISPOSED YOUNG MAN"), cfg!(feature = "beam"));
+}
+
+#[test]
+fn ctc_loss_writes_losses_and_a_gradient_of_the_input_type() {
+    let (folder, command) = (Folder::new(), "ctc-loss in.safetensors --out out.safetensors");
+    write_batch(&folder, Dtype::F64, [0, -1, 0, 0], "1");
+    let output = folder.run(command);
+    assert!(
+        output.status.success()
+            && String::from_utf8_lossy(&output.stderr)
+                .contains("in.safetensors: item 1: no alignment")
+    );
+    let (dtype, shape, loss) = folder.read_tensor::<f32>("out.safetensors", "loss");
+    assert!(
+        (dtype, shape) == (Dtype::F32, vec![2])
+            && (loss[0] - 0.287682).abs() < 1e-6
+            && loss[1] == f32::INFINITY
+    );
+    assert!((folder.read_tensor::<f32>("out.safetensors", "grad").2[4] + 1.0 / 6.0).abs() < 1e-6);
+
+    write_batch(&folder, Dtype::F16, [1, -1, 1, 1], "0");
+    let report = folder.json(&format!("{command} --threads 2 --repeat 3 --isa portable --log-probs --explain --constrain parallel.time=2"));
+    assert_eq!(
+        (&report["isa"], &report["threads"], &report["loss"][1]),
+        (&json!("portable"), &json!(2), &json!("inf"))
+    );
+    assert!(
+        report["explain"].as_str().unwrap().contains("parallel.time=2")
+            && report["scratch_bytes"].as_u64().unwrap() > 0
+    );
+    let (dtype, _, gradient) = folder.read_tensor::<f16>("out.safetensors", "grad");
+    assert_eq!((dtype, gradient[5]), (Dtype::F16, f16::from_f32(-2.0 / 3.0)));
+
+    let report = folder.json(&format!("{command} --loss-only --zero-infinity --reduction mean"));
+    assert!((report["reduced_loss"].as_f64().unwrap() - 0.143841).abs() < 1e-6);
+}
+
+#[test]
+fn ctc_loss_names_the_cause_and_leaves_no_output() {
+    let (folder, command) = (Folder::new(), "ctc-loss in.safetensors --out out.safetensors");
+    folder.fails(command, 1, &["in.safetensors"]);
+    for (targets, cause) in [
+        ([1, -1, 1, -1], "item 1, position 1: found -1"),
+        ([2, -1, 1, 1], "item 0, position 0: found 2"),
+    ] {
+        write_batch(&folder, Dtype::F32, targets, "0");
+        folder.fails(command, 1, &["in.safetensors", cause]);
+    }
+    write_batch(&folder, Dtype::F32, [1; 4], "first");
+    folder.fails(command, 1, &["`blank` is \"first\""]);
+    folder.fails(
+        &format!("{command} --blank 0 --memory-limit 1KiB"),
+        1,
+        &["limit of 1024 bytes", "the least that would do"],
+    );
+    folder.fails(&format!("{command} --blank 0 --constrain time=2"), 1, &["parallel.time"]);
+    folder.fails(&format!("{command} --threads 0"), 2, &["--threads"]);
+    assert!(!folder.path("out.safetensors").exists());
+}
+
+#[test]
+fn align_takes_a_transcript_as_people_type_it() {
+    let folder = Folder::new();
+    folder.write("text.txt", "HE WAS NOT AN ILL DISPOSED YOUNG MAN");
+    let clean = folder.json(ALIGN);
+    assert_eq!(
+        (clean["words"].as_array().unwrap().len(), &clean["words"][5]["word"]),
+        (8, &json!("DISPOSED"))
+    );
+    let typed = "\u{feff}“He was not an ill-disposed\r\n\r\nyoung man.”\r\n";
+    for bytes in
+        [typed.as_bytes().to_vec(), typed.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+    {
+        folder.write("text.txt", bytes);
+        let report = folder.json(ALIGN);
+        assert_eq!((&report["words"], &report["score"]), (&clean["words"], &clean["score"]));
+    }
+    folder.write("text.txt", "he was\nnot 21");
+    folder.fails(ALIGN, 1, &["text.txt: line 2, column 5", "'2'"]);
+    folder.write("text.txt", "ab ".repeat(100));
+    assert_eq!(
+        (&folder.json(ALIGN)["score"], &folder.json(ALIGN)["words"]),
+        (&json!("-inf"), &json!([]))
+    );
+}
+
+#[test]
+fn align_reads_column_major_files_and_draws_text_as_text() {
+    let folder = Folder::new();
+    folder.write_npy(
+        "clip.npy",
+        &[3, 3],
+        npyz::Order::Fortran,
+        &[9.0f64, 0.0, 0.0, 0.0, 0.0, 9.0, 0.0, 9.0, 0.0],
+    );
+    folder.write("vocab.json", r#"["_", "&", "<"]"#);
+    folder.write("text.txt", "<&");
+    let word = &folder.json(&format!("{ALIGN} --svg words.svg"))["words"][0];
+    assert_eq!((&word["word"], &word["start"], &word["end"]), (&json!("<&"), &json!(1), &json!(3)));
+    assert!(std::fs::read_to_string(folder.path("words.svg")).unwrap().contains("&lt;&amp;"));
+}
