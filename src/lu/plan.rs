@@ -316,12 +316,12 @@ pub(super) fn pinned_block(options: &Options) -> Result<Option<usize>> {
 
 /// Wide panels make the product efficient; narrow ones leave more for other threads to do meanwhile.
 fn default_block(params: &Params, threads: usize) -> usize {
-    let (least, most) = (2 * STRIP, MAX_DEPTH);
-    match threads {
-        1 if params.columns <= most => most,
-        1 => (params.columns / 8).next_multiple_of(STRIP).clamp(most / 2, most),
-        _ => (params.columns / (6 * threads)).next_multiple_of(STRIP).clamp(least, most),
-    }
+    let (block, least) = match threads {
+        1 if params.columns <= MAX_DEPTH => return MAX_DEPTH,
+        1 => (params.columns / 24, 128),
+        _ => (params.columns / (8 * threads), 32),
+    };
+    block.next_multiple_of(STRIP).clamp(least, 192)
 }
 
 fn default_tiles(columns: usize, block: usize, threads: usize) -> usize {

@@ -175,22 +175,39 @@ pub(super) unsafe fn product<I: Isa, const ROWS: usize, const VECTORS: usize>(
     steps: Range<usize>,
 ) -> [[I::Float; VECTORS]; ROWS] {
     let mut sums = [[isa.zero(); VECTORS]; ROWS];
+    // Adds `$depth` steps from `$step` on, which lie within one strip of `left`.
+    macro_rules! add {
+        ($left:expr, $step:expr, $depth:expr) => {{
+            let mut rows = [$left; ROWS];
+            for row in 0..ROWS {
+                rows[row] = rows[row].wrapping_add(row * STRIP);
+            }
+            // SAFETY: the steps are among those that the caller vouches for.
+            unsafe {
+                accumulate(isa, &mut sums, $depth, (rows, 1), (top.add($step * STRIP), STRIP))
+            };
+        }};
+    }
     let mut step = steps.start;
     while step < steps.end {
-        let depth = (STRIP - step % STRIP).min(steps.end - step);
-        // SAFETY: these steps lie within one strip of `left`, and within what the caller vouches for.
-        unsafe {
-            let mut rows = [left; ROWS];
-            for row in 0..ROWS {
-                rows[row] = left.add(step / STRIP * stride + row * STRIP + step % STRIP);
-            }
-            let top = (top.add(step * STRIP), STRIP);
-            if ROWS >= 4 && depth == STRIP {
-                accumulate(isa, &mut sums, STRIP, (rows, 1), top);
-            } else {
-                accumulate(isa, &mut sums, depth, (rows, 1), top);
+        let mut left = left.wrapping_add(step / STRIP * stride + step % STRIP);
+        if ROWS >= 4 && step.is_multiple_of(STRIP) {
+            while steps.end - step >= STRIP {
+                for row in 0..ROWS {
+                    isa.prefetch(left.wrapping_add(stride + row * STRIP));
+                }
+                for quarter in 0..4 {
+                    add!(
+                        left.wrapping_add(quarter * STRIP / 4),
+                        (step + quarter * STRIP / 4),
+                        STRIP / 4
+                    );
+                }
+                (left, step) = (left.wrapping_add(stride), step + STRIP);
             }
         }
+        let depth = (STRIP - step % STRIP).min(steps.end - step);
+        add!(left, step, depth);
         step += depth;
     }
     sums

@@ -1,6 +1,6 @@
 //! The vertex that moves a block below the diagonal from U into L.
 
-use super::copy::copy;
+use super::copy::copy_outlined;
 use super::strips::STRIP;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, ViewMut, Worker};
@@ -43,7 +43,7 @@ impl<'a> BlockSplit<'a> {
         let shape = upper.shape();
         dispatch!(level, |isa| {
             // SAFETY: the views are disjoint, and have one shape.
-            unsafe { copy(isa, from, to, shape) };
+            unsafe { copy_outlined(isa, from, to, shape) };
         });
         clear(upper);
     }

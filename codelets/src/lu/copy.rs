@@ -42,6 +42,20 @@ pub(super) unsafe fn copy<I: Isa, T: Element>(
     }
 }
 
+/// [`copy`], compiled once for all callers whose copies are not worth inlining.
+///
+/// # Safety
+/// As for [`copy`].
+pub(super) unsafe fn copy_outlined<I: Isa, T: Element>(
+    isa: I,
+    from: Strided<*const T>,
+    to: Strided<*mut f32>,
+    shape: [usize; 2],
+) {
+    // SAFETY: the caller's promise.
+    outline!(isa, _ = unsafe { copy(isa, from, to, shape) })
+}
+
 /// # Safety
 /// As for [`copy`], on `count` dense lines of `len` elements.
 #[inline(always)]

@@ -1,4 +1,4 @@
-//! Unblocked elimination within one strip, which Panel, Core and Col share.
+//! Unblocked elimination within one strip, and the steps of it that Core and Col share.
 //!
 //! Each sixteen rows are transposed in place for the while, so that vectors run down the columns.
 
@@ -17,6 +17,11 @@ pub(super) struct Tile([f32; STRIP * STRIP]);
 
 impl Tile {
     pub(super) const ZERO: Self = Self([0.0; STRIP * STRIP]);
+
+    #[inline(always)]
+    pub(super) fn as_mut_ptr(&mut self) -> *mut f32 {
+        self.0.as_mut_ptr()
+    }
 
     /// # Safety
     /// `rows` must be at most sixteen readable rows of one strip.
@@ -75,7 +80,7 @@ pub(super) unsafe fn apply_step<I: Isa, const VECTORS: usize>(
     upper: *const f32,
     live: Option<[I::Mask; VECTORS]>,
 ) -> [I::Float; VECTORS] {
-    let (mut multipliers, mut next) = ([isa.zero(); VECTORS], [isa.zero(); VECTORS]);
+    let mut multipliers = [isa.zero(); VECTORS];
     // SAFETY: every access lies within the columns.
     unsafe {
         for vector in 0..VECTORS {
@@ -87,25 +92,42 @@ pub(super) unsafe fn apply_step<I: Isa, const VECTORS: usize>(
             }
             isa.write(at, multipliers[vector]);
         }
-        macro_rules! subtract {
-            ($column:expr) => {{
-                let (factor, mut values) = (isa.splat(*upper.add($column)), multipliers);
+        subtract_multiples(isa, tile, columns.start + 1..columns.end, multipliers, (upper, 1))
+    }
+}
+
+/// Subtracts `multipliers` times the pivot row, given with its stride, from `columns` of a
+/// transposed tile. Returns the first of them, or zeros.
+///
+/// # Safety
+/// Those columns must be writable in `tile` and readable in the row.
+#[inline(always)]
+pub(super) unsafe fn subtract_multiples<I: Isa, const VECTORS: usize>(
+    isa: I,
+    tile: *mut f32,
+    columns: Range<usize>,
+    multipliers: [I::Float; VECTORS],
+    (upper, stride): (*const f32, usize),
+) -> [I::Float; VECTORS] {
+    macro_rules! subtract {
+        ($column:expr) => {
+            // SAFETY: the caller vouches for the column.
+            unsafe {
+                let (factor, mut values) = (isa.splat(*upper.add($column * stride)), multipliers);
                 for vector in 0..VECTORS {
                     let at = tile.add($column * STRIP + vector * I::LANES);
                     values[vector] = multipliers[vector].neg_mul_add(factor, isa.read(at));
                     isa.write(at, values[vector]);
                 }
                 values
-            }};
-        }
-        if columns.len() > 1 {
-            next = subtract!(columns.start + 1);
-        }
-        for column in columns.start + 2..columns.end {
-            subtract!(column);
-        }
+            }
+        };
     }
-    next
+    let first = if columns.is_empty() { [isa.zero(); VECTORS] } else { subtract!(columns.start) };
+    for column in columns.start + 1..columns.end {
+        subtract!(column);
+    }
+    first
 }
 
 /// The first largest magnitude that each lane has seen, and its row. NaN is never the largest.
@@ -135,18 +157,19 @@ impl<I: Isa> Search<I> {
     }
 }
 
-/// Factors one strip, and returns the first step with a zero pivot. Given `pivots`, it fills them
-/// with the chosen rows plus the offset beside them; otherwise it stops at a zero pivot.
+/// Factors one strip with pivoting, and returns the first step with a zero pivot. The pivots are
+/// the chosen rows plus `offset`.
 ///
 /// # Safety
-/// `strip` must be one writable strip that is not empty.
+/// `strip` must be one writable strip of more than sixteen rows.
 pub(super) unsafe fn eliminate(
     level: Level,
     strip: Region,
-    pivots: Option<(usize, &mut [u32])>,
+    offset: usize,
+    pivots: &mut [u32],
 ) -> Option<usize> {
     // SAFETY: the caller's promise.
-    dispatch!(level, |isa| unsafe { any_width(isa, strip, pivots) })
+    dispatch!(level, |isa| unsafe { any_width(isa, strip, offset, pivots) })
 }
 
 /// # Safety
@@ -155,10 +178,11 @@ pub(super) unsafe fn eliminate(
 unsafe fn any_width<I: Isa>(
     isa: I,
     strip: Region,
-    pivots: Option<(usize, &mut [u32])>,
+    offset: usize,
+    pivots: &mut [u32],
 ) -> Option<usize> {
     // SAFETY: the caller's promise.
-    with_vectors!(I, |VECTORS| unsafe { steps::<I, VECTORS>(isa, strip, pivots) })
+    with_vectors!(I, |VECTORS| unsafe { steps::<I, VECTORS>(isa, strip, offset, pivots) })
 }
 
 /// # Safety
@@ -167,14 +191,15 @@ unsafe fn any_width<I: Isa>(
 unsafe fn steps<I: Isa, const VECTORS: usize>(
     isa: I,
     strip: Region,
-    mut pivots: Option<(usize, &mut [u32])>,
+    offset: usize,
+    pivots: &mut [u32],
 ) -> Option<usize> {
     let (rows, width, pitch) = (strip.rows(), strip.columns(), strip.pitch(0));
     let (whole, count) = (rows / STRIP, rows.div_ceil(STRIP));
     let (start, rest) = (strip.line(0, 0), strip.slice_rows(whole * STRIP..rows));
     // Finished rows collect in `done`; their places in the first tile are dead from then on.
     let (mut tail, mut done) = (Tile::ZERO, Tile::ZERO);
-    let (done, mut finished, mut zero) = (done.0.as_mut_ptr(), rows.min(width), None);
+    let (done, mut zero) = (done.as_mut_ptr(), None);
     // SAFETY: a tile is sixteen whole rows of the strip, or the copy of the remaining ones. Steps
     // lie below its width, and a chosen row is used only if it lies within the strip.
     unsafe {
@@ -189,21 +214,13 @@ unsafe fn steps<I: Isa, const VECTORS: usize>(
                 search.see(isa, isa.read(tile(index).add(at)), index * STRIP + at);
             }
         }
-        for step in 0..finished {
-            let mut row = step;
-            if let Some((offset, pivots)) = &mut pivots {
-                let found = search.finish(isa);
-                row = if found < rows { found } else { step };
-                pivots[step] = (*offset + row) as u32;
-            }
-            let (chosen, diagonal) = (tile(row / STRIP).add(row % STRIP), tile(0).add(step));
+        for step in 0..width {
+            let row = Some(search.finish(isa)).filter(|&row| row < rows).unwrap_or(step);
+            pivots[step] = (offset + row) as u32;
+            let (chosen, diagonal) = (tile(row / STRIP).add(row % STRIP), start.add(step));
             let (mut pivot, upper) = (*chosen.add(step * STRIP), done.add(step * pitch));
             if pivot == 0.0 {
                 zero = zero.or(Some(step));
-                if pivots.is_none() {
-                    finished = step;
-                    break;
-                }
                 pivot = 1.0;
             }
             if pitch == STRIP {
@@ -218,7 +235,7 @@ unsafe fn steps<I: Isa, const VECTORS: usize>(
             }
             let pivot = isa.splat(pivot);
             search = Search::new(isa, step + 1);
-            let next = apply_step(isa, tile(0), step..width, pivot, upper, Some(live));
+            let next = apply_step(isa, start, step..width, pivot, upper, Some(live));
             for vector in 0..VECTORS {
                 search.see(isa, live[vector].keep(next[vector]), vector * I::LANES);
             }
@@ -230,11 +247,11 @@ unsafe fn steps<I: Isa, const VECTORS: usize>(
                 }
             }
         }
-        for index in usize::from(finished == rows.min(STRIP))..count {
+        for index in usize::from(width == STRIP)..count {
             flip(isa, tile(index), pitch, STRIP);
         }
         rest.line(0, 0).copy_from_nonoverlapping(tail, rest.rows() * pitch);
-        start.copy_from_nonoverlapping(done, finished * pitch);
+        start.copy_from_nonoverlapping(done, width * pitch);
     }
     zero
 }

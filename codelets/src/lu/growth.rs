@@ -1,6 +1,6 @@
 //! The vertex that measures pivot growth.
 
-use super::copy::copy;
+use super::copy::copy_outlined;
 use super::strips::STRIP;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, View, Worker};
@@ -51,7 +51,7 @@ fn column_maxima<I: Isa>(isa: I, part: View<f32, 2>, skip: usize) -> [f32; STRIP
         // SAFETY: these rows lie within the view, and fit the tile.
         unsafe {
             let from = (part.as_ptr().add(top * strides[0]), strides);
-            copy(isa, from, (tile.as_mut_ptr(), [STRIP, 1]), [count, columns]);
+            copy_outlined(isa, from, (tile.as_mut_ptr(), [STRIP, 1]), [count, columns]);
         }
         for vector in 0..STRIP / I::LANES {
             let at = vector * I::LANES;

@@ -1,6 +1,7 @@
 //! The vertex that factors a tall block of columns.
 
 use super::col::col;
+use super::core::factor_tile;
 use super::eliminate::eliminate;
 use super::strips::{MAX_DEPTH, Region, STRIP, StripsMut};
 use super::swap_rows::swap_rows;
@@ -113,9 +114,12 @@ unsafe fn factor_strip(
     // SAFETY: the parts lie within the caller's strip, and the core and the rest are disjoint.
     unsafe {
         if pivoting == Pivoting::Partial {
-            return eliminate(level, strip.slice_rows(first..rows), Some((first, pivots)));
+            return match strip.slice_rows(first..rows) {
+                short if short.rows() <= STRIP => factor_tile(level, short, Some((first, pivots))),
+                tall => eliminate(level, tall, first, pivots),
+            };
         }
-        let zero = eliminate(level, strip.slice_rows(first..end), None);
+        let zero = factor_tile(level, strip.slice_rows(first..end), None);
         let upper = strip.slice_rows(first..zero.map_or(end, |steps| first + steps));
         col(level, upper, strip.slice_rows(end..rows));
         zero

@@ -1,0 +1,295 @@
+//! Elimination on a group of small matrices that lie one per lane.
+
+use super::{Lanes, Pivoting};
+use crate::simd::prelude::*;
+
+/// Up to this many rows and columns, a group is padded to a square that fits the registers.
+pub(super) const TINY: usize = 4;
+
+/// Each step's pivot row in each lane.
+pub(super) type Chosen = [[u32; MAX_LANES]; Lanes::MAX_EXTENT];
+
+/// A matrix of vectors. It is valid while its memory, at least [`TINY`] square, is writable.
+#[derive(Clone, Copy)]
+pub(super) struct Group<I> {
+    pub(super) isa: I,
+    pub(super) start: *mut f32,
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+    pub(super) strides: [usize; 2],
+}
+
+/// Calls `$body` on `$range` in runs of `$RUN` indices from `$first` on, the longest that fit.
+macro_rules! in_runs {
+    ($range:expr, [$($len:literal)*], |$first:ident, $RUN:ident| $body:expr) => {{
+        let (mut $first, end) = ($range.start, $range.end);
+        $(while end - $first >= $len {
+            const $RUN: usize = $len;
+            $body;
+            $first += $len;
+        })*
+    }};
+}
+
+impl<I: Isa> Group<I> {
+    /// A group in `memory`, which it clears if there is padding.
+    #[inline(always)]
+    pub(super) fn new(isa: I, memory: &mut [f32], rows: usize, columns: usize) -> Self {
+        if rows.max(columns) <= TINY {
+            memory.fill(0.0);
+        }
+        let strides = [columns.max(TINY) * I::LANES, I::LANES];
+        Self { isa, start: memory.as_mut_ptr(), rows, columns, strides }
+    }
+
+    #[inline(always)]
+    fn at(self, row: usize, column: usize) -> *mut f32 {
+        self.start.wrapping_add(row * self.strides[0] + column * self.strides[1])
+    }
+
+    #[inline(always)]
+    fn transposed(self) -> Self {
+        Self {
+            rows: self.columns,
+            columns: self.rows,
+            strides: [self.strides[1], self.strides[0]],
+            ..self
+        }
+    }
+
+    /// Factors a group that is at most [`TINY`] square without a loop. Returns as [`Self::crout`] does.
+    ///
+    /// # Safety
+    /// The group must be valid, and that small.
+    #[inline(always)]
+    pub(super) unsafe fn in_registers(self, pivoting: Pivoting, chosen: &mut Chosen) -> I::Int {
+        let (isa, steps) = (self.isa, self.rows.min(self.columns));
+        let at =
+            |row: usize, column: usize| self.start.wrapping_add((row * TINY + column) * I::LANES);
+        let (mut matrix, mut zero) = ([[isa.zero(); TINY]; TINY], isa.splat_int(steps as i32));
+        for element in 0..TINY * TINY {
+            // SAFETY: the element lies within the group's memory.
+            matrix[element / TINY][element % TINY] = unsafe { isa.read(at(0, element)) };
+        }
+        macro_rules! step {
+            ($($step:literal)*) => {$(if $step < steps {
+                let this = isa.splat_int($step);
+                let mut rows = this;
+                if pivoting == Pivoting::Partial {
+                    let mut largest = matrix[$step][$step].abs().max(isa.zero());
+                    for row in $step + 1..TINY {
+                        let magnitude = matrix[row][$step].abs();
+                        rows = largest.lt(magnitude).select_int(isa.splat_int(row as i32), rows);
+                        largest = magnitude.max(largest);
+                    }
+                    for row in $step + 1..TINY {
+                        let lanes = rows.eq(isa.splat_int(row as i32));
+                        for column in 0..TINY {
+                            let (upper, lower) = (matrix[$step][column], matrix[row][column]);
+                            (matrix[$step][column], matrix[row][column]) = (lanes.select(lower, upper), lanes.select(upper, lower));
+                        }
+                    }
+                }
+                isa.store_int(&mut chosen[$step], rows);
+                zero = matrix[$step][$step].eq(isa.zero()).select_int(zero.min(this), zero);
+                let idle = if pivoting == Pivoting::Partial { matrix[$step][$step].eq(isa.zero()) } else { zero.gt(this).not() };
+                let pivot = idle.select(isa.splat(1.0), matrix[$step][$step]);
+                for row in $step + 1..TINY {
+                    matrix[row][$step] = matrix[row][$step] / pivot;
+                    let multiplier = idle.not().keep(matrix[row][$step]);
+                    for column in $step + 1..TINY {
+                        matrix[row][column] = multiplier.neg_mul_add(matrix[$step][column], matrix[row][column]);
+                    }
+                }
+            })*};
+        }
+        step!(0 1 2 3);
+        // The rows of padding stay zero or become NaN, and so are never chosen.
+        for row in 0..TINY {
+            for column in 0..TINY {
+                // SAFETY: the element lies within the group's memory.
+                unsafe { isa.write(at(row, column), matrix[row][column]) };
+            }
+        }
+        zero
+    }
+
+    /// Factors in Crout's order, which stores each element once. Returns each lane's first step
+    /// with a zero pivot, or the number of steps. Each step prefetches `step_bytes` from `next` on.
+    ///
+    /// # Safety
+    /// The group must be valid.
+    #[inline(always)]
+    pub(super) unsafe fn crout(
+        self,
+        pivoting: Pivoting,
+        chosen: &mut Chosen,
+        (next, step_bytes): (*const u8, usize),
+    ) -> I::Int {
+        let (isa, steps) = (self.isa, self.rows.min(self.columns));
+        let mut zero = isa.splat_int(steps as i32);
+        for step in 0..steps {
+            let this = isa.splat_int(step as i32);
+            for line in 0..step_bytes.div_ceil(64) {
+                isa.prefetch(next.wrapping_add(step * step_bytes + line * 64));
+            }
+            // SAFETY: every index lies within the group, and so do the rows that `search` gives.
+            unsafe {
+                self.catch_up(step, step);
+                let rows = if pivoting == Pivoting::Partial { self.search(step) } else { this };
+                isa.store_int(&mut chosen[step], rows);
+                if pivoting == Pivoting::Partial {
+                    in_runs!(0..self.columns, [8 4 1], |first, RUN| self.swap::<RUN>(step, rows, &chosen[step], first));
+                }
+                let pivot = isa.read(self.at(step, step));
+                let vanishes = pivot.eq(isa.zero());
+                zero = vanishes.select_int(zero.min(this), zero);
+                let pivot = vanishes.select(isa.splat(1.0), pivot);
+                for row in step + 1..self.rows {
+                    isa.write(self.at(row, step), isa.read(self.at(row, step)) / pivot);
+                }
+                self.transposed().catch_up(step, step + 1);
+            }
+        }
+        zero
+    }
+
+    /// Applies all earlier steps to column `step`, from row `top` down.
+    ///
+    /// # Safety
+    /// The group must be valid and have that step, and `top` must not be past its rows.
+    #[inline(always)]
+    unsafe fn catch_up(self, step: usize, top: usize) {
+        let mut first = top;
+        while step > 0 && first < self.rows {
+            // SAFETY: the caller's promise, and `first` lies within the group.
+            first += unsafe {
+                if self.rows - first > 4 {
+                    self.catch_up_rows::<8>(step, first)
+                } else {
+                    self.catch_up_rows::<4>(step, first)
+                }
+            };
+        }
+    }
+
+    /// Does `RUN` rows from `first` on. Those past the end repeat the last, since fewer sums would
+    /// only wait for their own latency.
+    ///
+    /// # Safety
+    /// The group must be valid, and have that step and row `first`.
+    #[inline(always)]
+    unsafe fn catch_up_rows<const RUN: usize>(self, step: usize, first: usize) -> usize {
+        let isa = self.isa;
+        let (mut values, mut rows) = ([isa.zero(); RUN], [self.start; RUN]);
+        // SAFETY: every index lies within the group.
+        unsafe {
+            for row in 0..RUN {
+                rows[row] = self.at((first + row).min(self.rows - 1), 0);
+                values[row] = isa.read(rows[row].add(step * self.strides[1]));
+            }
+            for earlier in 0..step {
+                let upper = isa.read(self.at(earlier, step));
+                for row in 0..RUN {
+                    values[row] = isa
+                        .read(rows[row].add(earlier * self.strides[1]))
+                        .neg_mul_add(upper, values[row]);
+                }
+            }
+            for row in 0..RUN {
+                isa.write(rows[row].add(step * self.strides[1]), values[row]);
+            }
+        }
+        RUN
+    }
+
+    /// Each lane's first row of largest magnitude in column `step`.
+    ///
+    /// # Safety
+    /// The group must be valid and have that step.
+    #[inline(always)]
+    unsafe fn search(self, step: usize) -> I::Int {
+        let isa = self.isa;
+        let (mut largest, mut row) = (isa.zero(), isa.splat_int(step as i32));
+        let mut best = row;
+        for index in step..self.rows {
+            // SAFETY: the element lies within the group.
+            let magnitude = unsafe { isa.read(self.at(index, step)) }.abs();
+            best = largest.lt(magnitude).select_int(row, best);
+            (largest, row) = (magnitude.max(largest), row + isa.splat_int(1));
+        }
+        best
+    }
+
+    /// Swaps row `step` with each lane's chosen row, in `RUN` columns from `first` on.
+    ///
+    /// # Safety
+    /// The group must be valid and have those rows and columns, and `chosen` must hold `rows`.
+    #[inline(always)]
+    unsafe fn swap<const RUN: usize>(
+        self,
+        step: usize,
+        rows: I::Int,
+        chosen: &[u32; MAX_LANES],
+        first: usize,
+    ) {
+        let (isa, below) = (self.isa, self.rows - step - 1);
+        // SAFETY: every index lies within the group.
+        unsafe {
+            let mut upper = [isa.zero(); RUN];
+            for column in 0..RUN {
+                upper[column] = isa.read(self.at(step, first + column));
+            }
+            let mut pending = isa.splat_int(-1);
+            // Visit every row below, or every lane's choice if those are fewer.
+            for turn in 0..below.min(I::LANES) {
+                let row = if below <= I::LANES { step + 1 + turn } else { chosen[turn] as usize };
+                let lanes =
+                    rows.eq(isa.splat_int(row as i32)).select_int(pending, isa.splat_int(0));
+                pending = pending ^ lanes;
+                for column in 0..RUN {
+                    let lower = isa.read(self.at(row, first + column));
+                    // A selection here would become a masked store, which is slow on AMD's CPUs.
+                    let change = (upper[column].to_bits() ^ lower.to_bits()) & lanes;
+                    isa.write(
+                        self.at(row, first + column),
+                        (lower.to_bits() ^ change).cast_float(),
+                    );
+                    upper[column] = (upper[column].to_bits() ^ change).cast_float();
+                }
+            }
+            for column in 0..RUN {
+                isa.write(self.at(step, first + column), upper[column]);
+            }
+        }
+    }
+
+    /// Takes only each lane's steps before `stop`. It rounds exactly as [`Self::crout`] does, so a
+    /// matrix that stops changes no bit of its neighbours.
+    ///
+    /// # Safety
+    /// The group must be valid.
+    #[inline(always)]
+    pub(super) unsafe fn stop_at(self, stop: I::Int) {
+        let isa = self.isa;
+        for step in 0..self.rows.min(self.columns) {
+            let live = isa.splat_int(step as i32).lt(stop);
+            // SAFETY: every index lies within the group.
+            unsafe {
+                let pivot = live.select(isa.read(self.at(step, step)), isa.splat(1.0));
+                for row in step + 1..self.rows {
+                    let multiplier = isa.read(self.at(row, step)) / pivot;
+                    isa.write(self.at(row, step), multiplier);
+                    for column in step + 1..self.columns {
+                        let (old, upper) =
+                            (isa.read(self.at(row, column)), isa.read(self.at(step, column)));
+                        isa.write(
+                            self.at(row, column),
+                            live.select(multiplier.neg_mul_add(upper, old), old),
+                        );
+                    }
+                }
+            }
+        }
+    }
+}
