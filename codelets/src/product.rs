@@ -1,12 +1,6 @@
 //! The register-tiled matrix product that LU and convolution share.
-#![allow(dead_code)]
 
 use crate::simd::prelude::*;
-
-/// The rows and the vectors per row of the register tile, for a back end with `registers` registers.
-pub(crate) const fn tile_shape(registers: usize) -> (usize, usize) {
-    if registers >= 32 { (12, 2) } else { (6, 2) }
-}
 
 /// Adds `depth` outer products to `sums`:
 /// `sums[r][v] += left[r][k · left_step] · right[k · right_step + v · LANES ..]`.

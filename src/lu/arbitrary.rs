@@ -4,7 +4,7 @@ use arbitrary::{Arbitrary, Error, Result, Unstructured};
 use tilekit_codelets::lu::{Lanes, STRIP};
 
 use super::{Params, Pivoting, Plan, SolveParams, SolvePlan};
-use crate::{Level, Options};
+use crate::Options;
 
 /// A batch and two extents: many small matrices, a few middling ones, or a thin one.
 fn shape(u: &mut Unstructured) -> Result<[usize; 3]> {
@@ -16,8 +16,7 @@ fn shape(u: &mut Unstructured) -> Result<[usize; 3]> {
 }
 
 fn options(u: &mut Unstructured, batch: usize, columns: usize, blocked: bool) -> Result<Options> {
-    let level = *u.choose(&Level::available().collect::<Vec<_>>())?;
-    let mut options = Options::new().level(level).threads(u.int_in_range(1..=4)?);
+    let mut options = Options::arbitrary(u)?;
     if u.arbitrary()? {
         options = options.constrain("parallel.batch", u.int_in_range(1..=batch.clamp(1, 5))?);
     }

@@ -73,32 +73,33 @@ impl<I: Isa> Group<I> {
         }
         macro_rules! step {
             ($($step:literal)*) => {$(if $step < steps {
-                let this = isa.splat_int($step);
+                let step: usize = $step;
+                let this = isa.splat_int(step as i32);
                 let mut rows = this;
                 if pivoting == Pivoting::Partial {
-                    let mut largest = matrix[$step][$step].abs().max(isa.zero());
-                    for row in $step + 1..TINY {
-                        let magnitude = matrix[row][$step].abs();
+                    let mut largest = matrix[step][step].abs().max(isa.zero());
+                    for row in step + 1..TINY {
+                        let magnitude = matrix[row][step].abs();
                         rows = largest.lt(magnitude).select_int(isa.splat_int(row as i32), rows);
                         largest = magnitude.max(largest);
                     }
-                    for row in $step + 1..TINY {
+                    for row in step + 1..TINY {
                         let lanes = rows.eq(isa.splat_int(row as i32));
                         for column in 0..TINY {
-                            let (upper, lower) = (matrix[$step][column], matrix[row][column]);
-                            (matrix[$step][column], matrix[row][column]) = (lanes.select(lower, upper), lanes.select(upper, lower));
+                            let (upper, lower) = (matrix[step][column], matrix[row][column]);
+                            (matrix[step][column], matrix[row][column]) = (lanes.select(lower, upper), lanes.select(upper, lower));
                         }
                     }
                 }
-                isa.store_int(&mut chosen[$step], rows);
-                zero = matrix[$step][$step].eq(isa.zero()).select_int(zero.min(this), zero);
-                let idle = if pivoting == Pivoting::Partial { matrix[$step][$step].eq(isa.zero()) } else { zero.gt(this).not() };
-                let pivot = idle.select(isa.splat(1.0), matrix[$step][$step]);
-                for row in $step + 1..TINY {
-                    matrix[row][$step] = matrix[row][$step] / pivot;
-                    let multiplier = idle.not().keep(matrix[row][$step]);
-                    for column in $step + 1..TINY {
-                        matrix[row][column] = multiplier.neg_mul_add(matrix[$step][column], matrix[row][column]);
+                isa.store_int(&mut chosen[step], rows);
+                zero = matrix[step][step].eq(isa.zero()).select_int(zero.min(this), zero);
+                let idle = if pivoting == Pivoting::Partial { matrix[step][step].eq(isa.zero()) } else { zero.gt(this).not() };
+                let pivot = idle.select(isa.splat(1.0), matrix[step][step]);
+                for row in step + 1..TINY {
+                    matrix[row][step] = matrix[row][step] / pivot;
+                    let multiplier = idle.not().keep(matrix[row][step]);
+                    for column in step + 1..TINY {
+                        matrix[row][column] = multiplier.neg_mul_add(matrix[step][column], matrix[row][column]);
                     }
                 }
             })*};
