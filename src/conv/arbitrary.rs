@@ -2,9 +2,10 @@
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 
-use super::partition::{Field, Method};
+use super::lowering::Lowering;
+use super::partition::{Field, Method, Partition};
 use super::{Axis, Layout, Params, Pass, Plan, Transform};
-use crate::{Level, Options};
+use crate::Options;
 
 /// Usually `usual`, and otherwise anything up to `most`.
 fn seldom(u: &mut Unstructured<'_>, usual: usize, most: usize) -> Result<usize> {
@@ -84,23 +85,24 @@ impl Plan {
     /// # Errors
     /// If the parameters are invalid.
     pub fn arbitrary_for(params: &Params, u: &mut Unstructured<'_>) -> Result<Self> {
-        let level = *u.choose(&Level::available().collect::<Vec<_>>())?;
-        let mut options = Options::new().level(level).threads(u.int_in_range(1..=4)?);
-        let mut plan =
-            Self::new(params, &options).map_err(|_| arbitrary::Error::IncorrectFormat)?;
-        for _ in 0..u.int_in_range(0..=6)? {
-            let next = match u.int_in_range(0..=9)? {
-                8 => options.clone().constrain("method", u.choose(&Method::ALL)?.name()),
-                9 => options.clone().memory_limit(plan.scratch_bytes() / u.int_in_range(1..=4)?),
-                _ => options
-                    .clone()
-                    .constrain(u.choose(&Field::ALL)?.1, u.choose(&[2, 3, 1, 2, 4, 5, 7])?),
-            };
-            if let Ok(allowed) = Self::new(params, &next) {
-                (plan, options) = (allowed, next);
-            }
+        let (shapes, problem) = params.check().map_err(|_| arbitrary::Error::IncorrectFormat)?;
+        let options: Options = u.arbitrary()?;
+        if seldom(u, 0, 1)? == 1 {
+            return Self::new(params, &options).map_err(|_| arbitrary::Error::IncorrectFormat);
         }
-        Ok(plan)
+        let methods = &Method::ALL[usize::from(!problem.is_pointwise())..];
+        let mut partition = Partition::unsplit(*u.choose(methods)?);
+        for (field, _) in Field::ALL {
+            let extent = field.extent(&problem, options.threads);
+            let value = seldom(u, 1, extent.min(5))?;
+            partition[field] = match field {
+                Field::Slots => extent,
+                Field::SerialIns if partition[Field::SerialOuts] > 1 => 1,
+                _ if Field::BLOCK.contains(&field) => extent.div_ceil(value),
+                _ => value,
+            };
+        }
+        Ok(Self::lowered(params, shapes, Lowering::new(&problem, partition, options.level)))
     }
 }
 

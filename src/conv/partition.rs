@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::problem::Problem;
+
 /// The vertex that does the arithmetic, and how its source reaches it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Method {
@@ -68,6 +70,25 @@ impl Field {
 
     pub const BLOCK: [Self; 4] =
         [Self::BlockBatch, Self::BlockDepth, Self::BlockHeight, Self::BlockWidth];
+
+    /// The largest value of the field.
+    pub fn extent(self, problem: &Problem, threads: usize) -> usize {
+        let whole = problem.whole();
+        let [batch, depth, height, width] = whole.position_lens();
+        let extent = match self {
+            Self::Batch | Self::BlockBatch => batch,
+            Self::Positions => depth.max(height).max(width),
+            Self::Groups => problem.groups,
+            Self::Outs | Self::SerialOuts => problem.outs,
+            Self::Ins | Self::SerialIns => problem.ins,
+            Self::Kernel => whole.kernel_lens().into_iter().fold(0, usize::max),
+            Self::BlockDepth => depth,
+            Self::BlockHeight => height,
+            Self::BlockWidth => width,
+            Self::Slots => threads,
+        };
+        extent.max(1)
+    }
 }
 
 /// A method and a value, at least one, for each field.

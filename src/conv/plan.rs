@@ -31,10 +31,13 @@ impl Plan {
     /// If the parameters or a constraint are invalid, or no plan fits the memory limit.
     pub fn new(params: &Params, options: &Options) -> Result<Self> {
         let (shapes, problem) = params.check()?;
-        let lowering = planner::search(&problem, options)?;
+        Ok(Self::lowered(params, shapes, planner::search(&problem, options)?))
+    }
+
+    pub(super) fn lowered(params: &Params, shapes: Shapes, lowering: Lowering) -> Self {
         let buffers = Buffers::new(&lowering);
         let program = lower(&lowering, &buffers);
-        Ok(Self { params: params.clone(), shapes, lowering, buffers, program })
+        Self { params: params.clone(), shapes, lowering, buffers, program }
     }
 
     /// What the plan was made for.

@@ -95,23 +95,8 @@ impl Search<'_> {
         self.pins[field as usize]
     }
 
-    /// The largest value of a field.
     fn extent(&self, field: Field) -> usize {
-        let whole = self.problem.whole();
-        let [batch, depth, height, width] = whole.position_lens();
-        let extent = match field {
-            Field::Batch | Field::BlockBatch => batch,
-            Field::Positions => depth.max(height).max(width),
-            Field::Groups => self.problem.groups,
-            Field::Outs | Field::SerialOuts => self.problem.outs,
-            Field::Ins | Field::SerialIns => self.problem.ins,
-            Field::Kernel => whole.kernel_lens().into_iter().fold(0, usize::max),
-            Field::BlockDepth => depth,
-            Field::BlockHeight => height,
-            Field::BlockWidth => width,
-            Field::Slots => self.threads,
-        };
-        extent.max(1)
+        field.extent(self.problem, self.threads)
     }
 
     /// The values worth trying. `frugal` adds those that only ever save memory.

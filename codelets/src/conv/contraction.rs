@@ -2,6 +2,7 @@
 
 use core::array;
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 
 use super::walk::{Loop, Walk, merged};
 use crate::product::accumulate;
@@ -15,6 +16,9 @@ pub const PANEL_GRAIN: usize = MAX_LANES;
 const TILE_ROWS: usize = 6;
 /// The terms summed in registers at a time: that much of a panel stays in the first-level cache.
 const DEPTH_BLOCK: usize = 288;
+/// The terms of one turn of the inner loop. On a core that another thread shares, every instruction
+/// besides the loads and multiply-adds shows in the time.
+const UNROLL: usize = 4;
 /// The rows that pass over such a piece of a panel.
 const ROW_BLOCK: usize = 36 * TILE_ROWS;
 
@@ -47,6 +51,8 @@ pub(super) struct Contraction<'a> {
     columns: usize,
     panel_width: usize,
     panel_stride: usize,
+    /// The one distance between neighbouring terms in a panel, or zero if it varies.
+    term_step: usize,
     borrow: PhantomData<&'a mut f32>,
 }
 
@@ -89,6 +95,9 @@ impl<'a> Contraction<'a> {
         let from = if source.is_empty() { [0; 9] } else { source.strides() };
         let by = if panels.is_empty() { [0; 7] } else { panels.strides() };
         let to = sums.strides();
+        let [.., outer, inner] =
+            merged::<4>(array::from_fn(|i| Loop::new(panel_shape[2 + i], [by[2 + i]; 2])));
+        let term_step = if inner.len == 1 { width } else { inner.steps[0] as usize };
         Ok(Self {
             source: source.as_ptr(),
             panels: panels.as_ptr(),
@@ -101,6 +110,7 @@ impl<'a> Contraction<'a> {
             columns,
             panel_width: width,
             panel_stride: by[1],
+            term_step: if outer.len == 1 { term_step } else { 0 },
             borrow: PhantomData,
         })
     }
@@ -160,7 +170,7 @@ impl<'a> Contraction<'a> {
         while column < self.columns {
             let (panel, lane) = (column / self.panel_width, column % self.panel_width);
             let columns = (self.columns - column).min(self.panel_width - lane);
-            let strip = Strip {
+            let mut strip = Strip {
                 source: self.source.wrapping_add(repeat * source + usize::from(LANEWISE) * column),
                 panel: self.panels.wrapping_add(repeat * panels + panel * self.panel_stride + lane),
                 sums: self.sums.wrapping_add(repeat * sums + column),
@@ -170,6 +180,7 @@ impl<'a> Contraction<'a> {
                 },
                 adds: matches!(start, Start::Sums),
                 columns,
+                term_step: self.term_step,
                 depth,
             };
             // SAFETY: each strip's last vector begins within the columns, so it ends within the
@@ -187,6 +198,18 @@ impl<'a> Contraction<'a> {
     }
 }
 
+/// The step between terms that a strip of `VECTORS` expects of its panel.
+const fn term_step<I: Isa, const VECTORS: usize>() -> usize {
+    if VECTORS * I::LANES > PANEL_GRAIN { VECTORS * I::LANES } else { PANEL_GRAIN }
+}
+
+/// Room for a block of terms at that step.
+#[repr(C, align(64))]
+union Gathered<I: Isa, const VECTORS: usize> {
+    wide: [[I::Float; VECTORS]; DEPTH_BLOCK],
+    narrow: [[f32; PANEL_GRAIN]; DEPTH_BLOCK],
+}
+
 /// A few vectors of columns, for one block of terms.
 struct Strip<'a> {
     source: *const f32,
@@ -196,6 +219,7 @@ struct Strip<'a> {
     adds: bool,
     /// The columns left in this panel.
     columns: usize,
+    term_step: usize,
     depth: &'a [[isize; 2]],
 }
 
@@ -203,14 +227,34 @@ impl Strip<'_> {
     /// Returns the columns that it covered.
     ///
     /// # Safety
-    /// For every row and term, `VECTORS` vectors of the panel and as much of the source as
+    /// For every row and term (at most `DEPTH_BLOCK`), `VECTORS` vectors of the panel and as much of the source as
     /// `LANEWISE` calls for must be readable, and the columns of the sums writable.
     #[inline(always)]
     unsafe fn run<I: Isa, const VECTORS: usize, const LANEWISE: bool>(
-        &self,
+        &mut self,
         isa: I,
         mut rows: &[[isize; 2]],
     ) -> usize {
+        // The inner loop wants a constant step through the panel: gather one that has another.
+        let (step, mut gathered) =
+            (term_step::<I, VECTORS>(), MaybeUninit::<Gathered<I, VECTORS>>::uninit());
+        if self.term_step == step {
+            self.panel = self.panel.wrapping_offset(self.depth.first().map_or(0, |term| term[1]));
+        } else {
+            let to = gathered.as_mut_ptr().cast::<f32>();
+            for (term, &[_, from]) in self.depth.iter().enumerate() {
+                for lane in (0..VECTORS).map(|v| v * I::LANES) {
+                    // SAFETY: the caller vouches for the panel, and a block of terms fits the buffer.
+                    unsafe {
+                        isa.write(
+                            to.add(term * step + lane),
+                            isa.read(self.panel.offset(from).add(lane)),
+                        )
+                    };
+                }
+            }
+            self.panel = to;
+        }
         let mut bias = [isa.zero(); VECTORS];
         if !self.bias.is_empty() {
             for v in 0..VECTORS {
@@ -221,7 +265,8 @@ impl Strip<'_> {
         unsafe {
             if self.columns >= VECTORS * I::LANES {
                 while let Some((tile, rest)) = rows.split_first_chunk::<TILE_ROWS>() {
-                    let sums = self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias);
+                    let sums =
+                        self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias, UNROLL);
                     self.store(isa, tile, &sums, I::LANES);
                     rows = rest;
                 }
@@ -229,11 +274,11 @@ impl Strip<'_> {
             let last = (self.columns - (VECTORS - 1) * I::LANES).min(I::LANES);
             for tile in rows.chunks(TILE_ROWS) {
                 if tile.len() > TILE_ROWS / 2 {
-                    let sums = self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias);
+                    let sums = self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias, 1);
                     self.store(isa, tile, &sums, last);
                 } else {
                     const HALF: usize = TILE_ROWS / 2;
-                    let sums = self.products::<I, HALF, VECTORS, LANEWISE>(isa, tile, bias);
+                    let sums = self.products::<I, HALF, VECTORS, LANEWISE>(isa, tile, bias, 1);
                     self.store(isa, tile, &sums, last);
                 }
             }
@@ -251,32 +296,32 @@ impl Strip<'_> {
         isa: I,
         rows: &[[isize; 2]],
         bias: [I::Float; VECTORS],
+        unroll: usize,
     ) -> [[I::Float; VECTORS]; ROWS] {
         let mut starts = [self.source; ROWS];
         for r in 0..ROWS {
             starts[r] = self.source.wrapping_offset(rows[r.min(rows.len() - 1)][0]);
         }
         let mut sums = [bias; ROWS];
-        for &[in_source, in_panel] in self.depth {
-            let (mut left, right) = (starts, self.panel.wrapping_offset(in_panel));
-            for r in 0..ROWS {
-                left[r] = left[r].wrapping_offset(in_source);
-            }
-            // SAFETY: the caller vouches for this term of each row.
-            unsafe {
-                if LANEWISE {
-                    for v in 0..VECTORS {
-                        let factor = isa.read(right.add(v * I::LANES));
-                        for r in 0..ROWS {
-                            let own = isa.read(left[r].add(v * I::LANES));
-                            sums[r][v] = own.mul_add(factor, sums[r][v]);
-                        }
+        let (mut terms, mut right) = (self.depth, self.panel);
+        macro_rules! turns_of {
+            ($count:expr) => {
+                while let Some((turn, rest)) = terms.split_at_checked($count) {
+                    for term in turn {
+                        // SAFETY: the caller vouches for this term of each row.
+                        unsafe {
+                            add_term::<I, ROWS, VECTORS, LANEWISE>(
+                                isa, &mut sums, starts, term[0], right,
+                            )
+                        };
+                        right = right.wrapping_add(term_step::<I, VECTORS>());
                     }
-                } else {
-                    accumulate(isa, &mut sums, 1, (left, 0), (right, 0));
+                    terms = rest;
                 }
-            }
+            };
         }
+        turns_of!(unroll);
+        turns_of!(1);
         sums
     }
 
@@ -292,12 +337,13 @@ impl Strip<'_> {
         sums: &[[I::Float; VECTORS]; ROWS],
         last: usize,
     ) {
-        for r in 0..ROWS.min(rows.len()) {
+        for r in 0..ROWS {
+            let Some(&[_, row]) = rows.get(r) else { return };
             for v in 0..VECTORS {
                 let sum = sums[r][v];
                 // SAFETY: the caller vouches for these lanes.
                 unsafe {
-                    let to = self.sums.offset(rows[r][1]).add(v * I::LANES);
+                    let to = self.sums.offset(row).add(v * I::LANES);
                     if v + 1 < VECTORS || last == I::LANES {
                         isa.write(to, if self.adds { sum + isa.read(to) } else { sum });
                     } else {
@@ -305,6 +351,34 @@ impl Strip<'_> {
                         isa.write_partial(to, sum, last);
                     }
                 }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `VECTORS` vectors must be readable at `right`, and at `offset` from each of `left` one element
+/// or, with `LANEWISE`, as many vectors.
+#[inline(always)]
+unsafe fn add_term<I: Isa, const ROWS: usize, const VECTORS: usize, const LANEWISE: bool>(
+    isa: I,
+    sums: &mut [[I::Float; VECTORS]; ROWS],
+    mut left: [*const f32; ROWS],
+    offset: isize,
+    right: *const f32,
+) {
+    for r in 0..ROWS {
+        left[r] = left[r].wrapping_offset(offset);
+    }
+    // SAFETY: the caller vouches for these elements.
+    unsafe {
+        if !LANEWISE {
+            return accumulate(isa, sums, 1, (left, 0), (right, 0));
+        }
+        for v in 0..VECTORS {
+            let factor = isa.read(right.add(v * I::LANES));
+            for r in 0..ROWS {
+                sums[r][v] = isa.read(left[r].add(v * I::LANES)).mul_add(factor, sums[r][v]);
             }
         }
     }

@@ -11,6 +11,8 @@ use crate::{ArgumentError, Floats, FloatsMut, Worker, bf16, f16};
 const AXES: usize = 7;
 /// The elements of a cache line: a transposition finishes whole lines before it moves on.
 const LINE: usize = 16;
+/// How many elements ahead a transposition prefetches: it follows more rows than the hardware does.
+const AHEAD: usize = 64;
 
 /// `to[i] = from[i]`, for views of one shape and any strides, one of them of `f32`.
 ///
@@ -88,7 +90,8 @@ impl<'a> Rearrange<'a> {
         }
     }
 
-    /// The loops in the destination's order, and the offsets where they begin.
+    /// The loops and the offsets where they begin. They follow the side that is spread wider,
+    /// which is the one less likely to be in a cache.
     fn loops(&self) -> ([Loop; AXES], [isize; 2]) {
         let (shape, from, to) = (self.to.shape(), self.from.strides(), self.to.strides());
         let mut loops = array::from_fn(|axis| Loop::new(shape[axis], [from[axis], to[axis]]));
@@ -100,13 +103,22 @@ impl<'a> Rearrange<'a> {
             origin[side] += (level.len as isize - 1) * level.steps[side];
             level.steps[side] = -level.steps[side];
         }
-        loops.sort_unstable_by_key(|level| Reverse(level.steps[1].abs()));
+        let reach = |side: usize| -> usize {
+            loops.iter().map(|level| (level.len - 1) * level.steps[side].unsigned_abs()).sum()
+        };
+        let side = usize::from(
+            reach(1) > reach(0) || loops.iter().any(|level| level.len > 1 && level.steps[0] == 0),
+        );
+        loops.sort_unstable_by_key(|level| Reverse(level.steps[side].abs()));
         (merged(loops), origin)
     }
 }
 
 /// Moves the two loops that copy fastest to the inner end.
 fn choose_inner(loops: &mut [Loop; AXES], lanes: usize) -> Kind {
+    if let Some(axis) = loops.iter().position(|level| level.steps[1] == 1) {
+        loops[axis..].rotate_left(1);
+    }
     let inner = loops[AXES - 1];
     let dense_source = loops[..AXES - 1].iter().position(|level| level.steps[0] == 1);
     match (inner.steps, dense_source) {
@@ -223,6 +235,22 @@ unsafe fn transpose<I: Isa, S: Element, T: Element>(
                 unsafe {
                     let (from, to) = (from.offset(y * from_step + x), to.offset(x * to_step + y));
                     if width == I::LANES && height == I::LANES {
+                        let (next, step) = if along_source {
+                            (
+                                from.wrapping_add(AHEAD).cast::<u8>(),
+                                from_step * size_of::<S>() as isize,
+                            )
+                        } else {
+                            (
+                                to.wrapping_add(AHEAD).cast_const().cast(),
+                                to_step * size_of::<T>() as isize,
+                            )
+                        };
+                        if far % LINE == 0 {
+                            for row in 0..I::LANES as isize {
+                                isa.prefetch(next.wrapping_offset(row * step));
+                            }
+                        }
                         for row in 0..I::LANES {
                             square[row] = isa.read(from.offset(row as isize * from_step));
                         }
