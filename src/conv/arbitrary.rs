@@ -90,8 +90,9 @@ impl Plan {
         if seldom(u, 0, 1)? == 1 {
             return Self::new(params, &options).map_err(|_| arbitrary::Error::IncorrectFormat);
         }
-        let methods = &Method::ALL[usize::from(!problem.is_pointwise())..];
-        let mut partition = Partition::unsplit(*u.choose(methods)?);
+        let methods: Vec<_> =
+            Method::ALL.into_iter().filter(|method| method.obstacle(&problem).is_none()).collect();
+        let mut partition = Partition::unsplit(*u.choose(&methods)?);
         for (field, _) in Field::ALL {
             let extent = field.extent(&problem, options.threads);
             let value = seldom(u, 1, extent.min(5))?;

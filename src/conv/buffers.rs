@@ -6,6 +6,7 @@ use tilekit_codelets::{ArgumentError, ViewMut};
 
 use super::lowering::Lowering;
 use super::panels::panel_shape;
+use super::partition::Method;
 use super::problem::product;
 use super::window::{Window, padded};
 use crate::schedule::ScratchSize;
@@ -63,6 +64,11 @@ pub(super) fn sums_view<'a>(
     Ok(super::panels::dense(buffer, padded_shape(ranges))?.slice(5, 0..ranges[5].len()))
 }
 
+/// The spatial method's sums, `[repeat, three axes, column, padded last axis]`.
+pub(super) fn spatial_shape([repeats, a, b, c, d, columns]: [usize; 6]) -> [usize; 6] {
+    [repeats, a, b, c, columns, padded(d)]
+}
+
 impl SlotSizes {
     fn new(lowering: &Lowering) -> Self {
         let (problem, tile) = (&lowering.problem, lowering.largest_tile());
@@ -71,7 +77,10 @@ impl SlotSizes {
         let window = if problem.ins == 0 { 0 } else { padded(window.len()) };
         let in_result = lowering.in_result(&block);
         if !problem.writes_weights() {
-            let sums = sums_len(&in_result);
+            let sums = match lowering.method() {
+                Method::Spatial => product(spatial_shape(lens(&in_result))),
+                _ => sums_len(&in_result),
+            };
             return Self { window, panels: 0, sums, carried: 0, carry_period: usize::MAX };
         }
         let ranges = lowering.in_weights(&tile);

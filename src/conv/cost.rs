@@ -13,9 +13,15 @@ const CYCLES_PER_NANO: f64 = 3.0;
 /// The `f32` elements that stay in a core's own cache.
 const CACHE: f64 = 80_000.0;
 /// Moving one element to or from the shared cache or memory.
-const FAR: f64 = 0.3;
+const FAR: f64 = 0.45;
+/// What remains of that when a product, which keeps computing meanwhile, does the moving.
+const HIDDEN: f64 = 0.15;
+/// Moving one within the core's own caches.
+const NEAR: f64 = 0.05;
 /// Starting to read or write a run of neighbouring elements there.
-const RUN: f64 = 40.0;
+const RUN: f64 = 80.0;
+/// The elements of a run that cost double, until the hardware prefetcher has caught up.
+const RAMP: f64 = 800.0;
 /// Setting up the views and vertices of a phase, and of a tile.
 const CALL: f64 = 1500.0;
 /// The shape of the vertices' register tile and of their blocking.
@@ -71,7 +77,7 @@ impl Model<'_> {
     ) -> Cycles {
         let ([d, h, w], c, ([all_d, all_h, all_w], all_c)) = (field, channels as f64, whole);
         let run = if self.channels_first {
-            run_len([1.0, d, h, w], [1, all_d, all_h, all_w])
+            run_len([c, d, h, w], [all_c, all_d, all_h, all_w])
         } else {
             run_len([d, h, w, c], [all_d, all_h, all_w, all_c])
         };
@@ -80,7 +86,7 @@ impl Model<'_> {
         let vector = self.lanes.min(run);
         Cycles {
             compute: elements * per_vector / vector,
-            exchange: elements * (FAR + RUN / run.max(4.0)),
+            exchange: elements * (FAR + (RUN + FAR * run.min(RAMP)) / run.max(4.0)),
         }
     }
 
@@ -97,7 +103,7 @@ impl Model<'_> {
             + 2.0 * (rows * passes + depth)
     }
 
-    fn tile(&self, tile: &Region, buffers: &Buffers) -> Cycles {
+    fn tile(&self, tile: &Region) -> Cycles {
         let (lowering, problem) = (self.lowering, &self.lowering.problem);
         let (method, gradient) = (lowering.method(), problem.writes_weights());
         let counts = tile.block_counts(lowering.partition.block());
@@ -116,33 +122,50 @@ impl Model<'_> {
         let terms = block.ins.len() as f64 * count(block.kernel_lens()) / phase_count;
         let [repeats, columns] = method.arrange(block.groups.len(), block.outs.len());
         let (rows, depth) = if gradient { (terms, results) } else { (results, terms) };
-        let mut phase = Cycles {
-            compute: self.product(repeats as f64, rows, depth, columns) + CALL,
-            exchange: 0.0,
+        let products = if method == Method::Spatial {
+            let width = phases[2].results.count.max(1);
+            let vectors = rows / width as f64 * padded(width) as f64 / self.lanes;
+            let per_term = if columns == 1 { 0.9 } else { 0.56 * columns as f64 };
+            repeats as f64
+                * (vectors / 4.0).ceil()
+                * 4.0
+                * (per_term * depth + 2.0 * columns as f64 + 2.0)
+        } else {
+            self.product(repeats as f64, rows, depth, columns)
         };
+        let mut phase = Cycles { compute: products + CALL, exchange: 0.0 };
 
         let window = Window::new(method, problem.layout, &block, &phases);
         let staged = window.spans.map(|span| (span.pieces * span.len) as f64);
         let source = (problem.axes.map(|axis| axis.source.len), problem.groups * problem.ins);
         let channels = block.groups.len() * block.ins.len();
-        let transposes = self.depthwise && self.channels_first;
+        let spatial = method == Method::Spatial;
+        let transposes = if self.channels_first { self.depthwise } else { spatial };
         phase = phase.plus(self.copy(staged, channels, source, transposes).times(batch as f64));
+        if window.spans[2].step > 1 && (self.channels_first || spatial) {
+            phase.compute += window.len() as f64;
+        }
         phase.compute += CALL / 2.0 * count(window.spans.map(|span| span.pieces));
 
         // What does not stay in the cache is fetched again for each block of rows or of terms.
         let line_up = (repeats * padded(columns)) as f64;
         let (panels, sums) = (line_up * depth, line_up * rows);
-        let slot = 2.0 * (window.len() as f64 + if gradient { panels } else { sums });
-        let working_set =
-            buffers.slot.len() as f64 + if gradient { 0.0 } else { panels * phase_count };
-        let spilled = (working_set / CACHE - 1.0).clamp(0.0, 1.0);
         let fetched = panels * (rows / ROW_BLOCK).ceil();
-        let revisited = sums * (depth / DEPTH_BLOCK).ceil();
-        phase.exchange += fetched * 0.06 + spilled * FAR * (fetched + revisited + slot);
+        let revisited = 2.0 * sums * (depth / DEPTH_BLOCK).ceil();
+        let staged = window.len() as f64 + if gradient { panels } else { sums };
+        let spilled = |elements: f64| (elements / CACHE - 1.0).clamp(0.0, 1.0);
+        let kept = if gradient { sums } else { panels } * phase_count;
+        phase.exchange += (NEAR + spilled(staged + kept) * HIDDEN) * (fetched + revisited)
+            + spilled(staged) * 2.0 * FAR * staged;
 
         let result = (problem.axes.map(|axis| axis.result.len), problem.groups * problem.outs);
         let channels = block.groups.len() * block.outs.len();
-        let result = self.copy(field.map(|len| len as f64), channels, result, self.channels_first);
+        let result = self.copy(
+            field.map(|len| len as f64),
+            channels,
+            result,
+            self.channels_first != spatial,
+        );
         let block = phase.times(phase_count).plus(result.times(batch as f64));
         let stored = if gradient { count(lens(&lowering.in_weights(tile))) } else { 0.0 };
         block
@@ -164,9 +187,8 @@ impl Cost {
         // Threads never finish together, and smaller tiles even them out.
         let rounds = (tiles / slots).ceil() + if slots > 1.0 && tiles > 1.0 { 0.15 } else { 0.0 };
         // The shared cache is not ours to count on, so a larger slot must earn its keep.
-        let caution = 1.0 + 0.03 * (buffers.slot.len() as f64 / CACHE).log2().max(0.0);
-        let convolve =
-            model.tile(&lowering.largest_tile(), buffers).times(rounds * slices * caution);
+        let caution = 1.0 + 0.015 * (buffers.slot.len() as f64 / CACHE).log2().max(0.0);
+        let convolve = model.tile(&lowering.largest_tile()).times(rounds * slices * caution);
         let copy = |elements: f64| {
             Cycles { compute: elements / 2.0, exchange: elements * FAR }.times(slices / slots)
         };

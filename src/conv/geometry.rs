@@ -191,6 +191,10 @@ impl Live {
 }
 
 impl Progression {
+    pub fn all(range: &Range<usize>) -> Self {
+        Self { first: range.start, step: 1, count: range.len() }
+    }
+
     /// The range from the first index to the last, counted from `origin`. There is at least one.
     pub fn span(self, origin: usize) -> Range<usize> {
         self.first - origin..self.first - origin + (self.count - 1) * self.step + 1

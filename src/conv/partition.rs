@@ -13,16 +13,32 @@ pub(super) enum Method {
     Pointwise,
     /// Groups in the lanes.
     Depthwise,
+    /// Neighbouring positions in the lanes. The weight gradient has no such form.
+    Spatial,
 }
 
 impl Method {
-    pub const ALL: [Self; 3] = [Self::Pointwise, Self::Direct, Self::Depthwise];
+    pub const ALL: [Self; 4] = [Self::Pointwise, Self::Direct, Self::Depthwise, Self::Spatial];
+
+    /// What the method needs and `problem` lacks, if anything.
+    pub fn obstacle(self, problem: &Problem) -> Option<&'static str> {
+        match self {
+            Self::Pointwise if !problem.is_pointwise() => {
+                Some("a kernel of one tap without stride or padding")
+            }
+            Self::Spatial if problem.writes_weights() => {
+                Some("a pass other than the weight gradient")
+            }
+            _ => None,
+        }
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Direct => "direct",
             Self::Pointwise => "pointwise",
             Self::Depthwise => "depthwise",
+            Self::Spatial => "spatial",
         }
     }
 

@@ -7,6 +7,7 @@
 use super::buffers::Buffers;
 use super::cost::Cost;
 use super::lowering::Lowering;
+use super::params::Layout;
 use super::partition::{Field, Method, Partition};
 use super::problem::{Problem, product};
 use crate::{Level, Options, Result};
@@ -20,7 +21,9 @@ const MAX_BLOCK_SIDE: usize = 4096;
 /// A job that is shorter than this cannot repay a wider search.
 const SHORT_NANOS: f64 = 300_000.0;
 /// Descents end sooner in practice.
-const MAX_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 8;
+/// A step changes a field by less than this factor, unless it goes to an extreme.
+const STRIDE: usize = 4;
 
 pub(super) fn scratch_bytes(lowering: &Lowering, buffers: &Buffers) -> usize {
     if lowering.problem.is_void() { 0 } else { buffers.bytes(lowering.partition[Field::Slots]) }
@@ -67,16 +70,29 @@ pub(super) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
 }
 
 fn methods(problem: &Problem, options: &Options) -> Result<Vec<Method>> {
-    let dense = if problem.is_pointwise() { Method::Pointwise } else { Method::Direct };
-    match options.pinned_choice("method", &Method::ALL.map(|method| (method.name(), method)))? {
-        Some(Method::Pointwise) if dense != Method::Pointwise => Err(options.refuse(
-            "method",
-            "direct or depthwise: pointwise needs a kernel of one tap without stride or padding",
-        )),
-        Some(method) => Ok(vec![method]),
-        None if problem.groups > 1 => Ok(vec![dense, Method::Depthwise]),
-        None => Ok(vec![dense]),
+    let choices = Method::ALL.map(|method| (method.name(), method));
+    if let Some(method) = options.pinned_choice("method", &choices)? {
+        return match method.obstacle(problem) {
+            Some(need) => {
+                Err(options.refuse("method", format!("another method: this one needs {need}")))
+            }
+            None => Ok(vec![method]),
+        };
     }
+    // Reading in place beats staging only where the terms of a sum are neighbours in memory.
+    let in_place = problem.is_pointwise()
+        && (problem.layout == Layout::ChannelsLast) != problem.writes_weights();
+    let promising = |method: &Method| match method {
+        Method::Pointwise => in_place,
+        Method::Direct => !in_place,
+        Method::Depthwise => problem.groups > 1,
+        Method::Spatial => problem.outs < 2 * options.level.lanes(),
+    };
+    Ok(Method::ALL
+        .into_iter()
+        .filter(|method| method.obstacle(problem).is_none())
+        .filter(promising)
+        .collect())
 }
 
 /// 1, 2, 3, 4, 6, 8, 12, … and last `most`.
@@ -174,19 +190,22 @@ impl Search<'_> {
     fn descend(&self, start: Partition, frugal: bool, score: Score<'_>) -> Candidate {
         let choices = Field::ALL.map(|(field, _)| (field, self.values(field, frugal)));
         let mut best = self.evaluate(start);
-        for _ in 0..MAX_ROUNDS {
-            let before = best.partition;
-            for (field, values) in &choices {
-                let current = best.partition;
-                let others =
-                    values.iter().filter(|&&value| value != current[*field]).map(|&value| {
-                        let mut partition = current;
-                        partition[*field] = value;
-                        self.evaluate(partition)
-                    });
-                best = lowest([best].into_iter().chain(others), score);
-            }
-            if best.partition == before {
+        let mut unchanged = 0;
+        for (field, values) in choices.iter().cycle().take(MAX_ROUNDS * choices.len()) {
+            let (current, now) = (best.partition, best.partition[*field]);
+            let near = |&&value: &&usize| {
+                value.max(now) / value.min(now) < STRIDE
+                    || value == 1
+                    || Some(&value) == values.last()
+            };
+            let others = values.iter().filter(near).filter(|&&value| value != now).map(|&value| {
+                let mut partition = current;
+                partition[*field] = value;
+                self.evaluate(partition)
+            });
+            best = lowest([best].into_iter().chain(others), score);
+            unchanged = if best.partition == current { unchanged + 1 } else { 0 };
+            if unchanged == choices.len() {
                 break;
             }
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tilekit_codelets::Worker;
 
-use super::geometry::{Phase, Relation};
+use super::geometry::{Phase, Progression, Relation};
 use super::params::{Layout, Pass};
 
 /// A pass over three spatial axes, the outer ones of extent one where the caller has fewer.
@@ -91,6 +91,11 @@ impl Problem {
             Layout::ChannelsFirst => [ins, depth, height, width],
             Layout::ChannelsLast => [depth, height, width, ins],
         }
+    }
+
+    /// The input channels and taps of one phase of `block`, in that order.
+    pub fn tap_steps(&self, block: &Region, phases: &[Phase; 3]) -> [Progression; 4] {
+        self.filter_order(Progression::all(&block.ins), phases.map(|phase| phase.taps))
     }
 
     /// The inverse of [`filter_order`](Self::filter_order).

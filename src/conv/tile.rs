@@ -3,10 +3,10 @@
 use std::array;
 use std::ops::Range;
 
-use tilekit_codelets::conv::{Depthwise, Direct, Reduce, Start};
-use tilekit_codelets::{ArgumentError, Floats, FloatsMut, View, ViewMut, Worker};
+use tilekit_codelets::conv::{Depthwise, Direct, Reduce, Spatial, Start};
+use tilekit_codelets::{ArgumentError, ElementType, Floats, FloatsMut, View, ViewMut, Worker};
 
-use super::buffers::{SlotSizes, sums_len, sums_view};
+use super::buffers::{SlotSizes, spatial_shape, sums_len, sums_view};
 use super::geometry::{Phase, Progression};
 use super::lowering::Lowering;
 use super::panels::{dense, pack, panel_shape};
@@ -42,28 +42,22 @@ macro_rules! stepped {
     }};
 }
 
-fn all(range: &Range<usize>) -> Progression {
-    Progression { first: range.start, step: 1, count: range.len() }
-}
-
 /// Where the four middle axes of `ranges` begin.
 fn origins(ranges: &[Range<usize>; 6]) -> [usize; 4] {
     array::from_fn(|axis| ranges[axis + 1].start)
 }
 
 fn result_steps(block: &Region, [d, h, w]: &[Phase; 3]) -> [Progression; 4] {
-    [all(&block.positions[0]), d.results, h.results, w.results]
+    [Progression::all(&block.positions[0]), d.results, h.results, w.results]
 }
 
 impl Tile<'_> {
-    fn tap_steps(&self, block: &Region, phases: &[Phase; 3]) -> [Progression; 4] {
-        self.lowering.problem.filter_order(all(&block.ins), phases.map(|phase| phase.taps))
-    }
-
-    /// Dirty lanes past the last group would change no result, but subnormal ones cost time.
+    /// Dirty lanes past the last group or position would change no result, but subnormal ones
+    /// cost time.
     fn clean_lanes(&self, window: &mut [f32]) {
         let ragged = !self.region.groups.len().is_multiple_of(self.lowering.panel_width);
-        if self.lowering.method() == Method::Depthwise && ragged {
+        let method = self.lowering.method();
+        if method == Method::Spatial || (method == Method::Depthwise && ragged) {
             window.fill(0.0);
         }
     }
@@ -97,10 +91,16 @@ impl Tile<'_> {
         } else {
             [0, 1, 2, 3, 4, a, b, c, d, 9]
         });
-        if method == Method::Depthwise {
-            Depthwise::new(window, panels, start, sums)?.run(*level, Worker::WHOLE);
-        } else {
-            Direct::new(window.index_axis(9, 0), panels, start, sums)?.run(*level, Worker::WHOLE);
+        match method {
+            Method::Direct | Method::Pointwise => {
+                Direct::new(window.index_axis(9, 0), panels, start, sums)?
+                    .run(*level, Worker::WHOLE)
+            }
+            Method::Depthwise => {
+                Depthwise::new(window, panels, start, sums)?.run(*level, Worker::WHOLE)
+            }
+            Method::Spatial => Spatial::new(window.index_axis(9, 0), panels, start, sums)?
+                .run(*level, Worker::WHOLE),
         }
         self.laps.end(Stage::Convolve);
         Ok(())
@@ -128,6 +128,7 @@ impl Tile<'_> {
         let panels = panels.slice(1, first..first + columns.len().div_ceil(width));
         let [_, packed_from @ .., _] = weights.origin;
         self.clean_lanes(staged);
+        let start = bias.map_or(Start::Zero, Start::Bias);
         for block in tile.blocks(lowering.partition.block()) {
             let ranges = lowering.in_result(&block);
             let mut target = target.reborrow();
@@ -135,34 +136,60 @@ impl Tile<'_> {
                 let from = wanted[axis].start;
                 target = target.slice(axis, ranges[axis].start - from..ranges[axis].end - from);
             }
-            let in_place = skipped == 0 && target.has_dense_rows();
-            let (mut sums, in_place) = match target.reborrow().downcast::<f32>() {
-                Some(target) if in_place => (target, true),
-                _ => (sums_view(buffer, &ranges)?, false),
-            };
-            if !lowering.problem.phases_cover(&block) {
-                match bias {
-                    Some(bias) => {
-                        let bias = bias.insert_axes(1).broadcast(sums.shape());
-                        lowering.copy(bias.into(), sums.reborrow().into(), [false; 6])?;
-                    }
-                    None => lowering.zero(sums.reborrow().into())?,
+            let (covered, kept) = (lowering.problem.phases_cover(&block), skipped..columns.len());
+            let phases = lowering.problem.phases(&block).map(|phases| {
+                let taps = lowering.problem.tap_steps(&block, &phases);
+                (phases, stepped!(panels, 2, taps, packed_from), result_steps(&block, &phases))
+            });
+            if lowering.method() == Method::Spatial {
+                // Lanes must be neighbours, so each phase has sums of its own.
+                if !covered {
+                    self.fill(target.reborrow(), bias.map(|bias| bias.slice(1, kept.clone())))?;
                 }
+                for (phases, panels, steps) in phases {
+                    let target = stepped!(target.reborrow(), 1, steps, origins(&ranges));
+                    let mut shape = target.shape();
+                    shape[5] = columns.len();
+                    let mut sums = dense(buffer, spatial_shape(shape))?.permute([0, 1, 2, 3, 5, 4]);
+                    self.convolve((&block, &phases), staged, panels, start, sums.reborrow())?;
+                    let sums = sums.into_view().slice(4, 0..shape[4]).slice(5, kept.clone());
+                    lowering.copy(sums.into(), target, [false; 6])?;
+                    self.laps.end(Stage::TransformPost);
+                }
+                continue;
             }
-            for phases in lowering.problem.phases(&block) {
-                let panels = stepped!(panels, 2, self.tap_steps(&block, &phases), packed_from);
-                let sums =
-                    stepped!(sums.reborrow(), 1, result_steps(&block, &phases), origins(&ranges));
-                let start = bias.map_or(Start::Zero, Start::Bias);
+            let in_place = skipped == 0
+                && target.has_dense_rows()
+                && target.element_type() == ElementType::F32;
+            let mut sums = if in_place {
+                target.reborrow().downcast().expect("the type was checked")
+            } else {
+                sums_view(buffer, &ranges)?
+            };
+            if !covered {
+                self.fill(sums.reborrow().into(), bias)?;
+            }
+            for (phases, panels, steps) in phases {
+                let sums = stepped!(sums.reborrow(), 1, steps, origins(&ranges));
                 self.convolve((&block, &phases), staged, panels, start, sums)?;
             }
             if !in_place {
-                let sums = sums_view(buffer, &ranges)?.into_view().slice(5, skipped..columns.len());
+                let sums = sums_view(buffer, &ranges)?.into_view().slice(5, kept);
                 lowering.copy(sums.into(), target, [false; 6])?;
             }
             self.laps.end(Stage::TransformPost);
         }
         Ok(())
+    }
+
+    /// Gives every position the value of one that has no products.
+    fn fill(
+        &self,
+        sums: FloatsMut<'_, 6>,
+        bias: Option<View<'_, f32, 2>>,
+    ) -> Result<(), ArgumentError> {
+        let Some(bias) = bias else { return self.lowering.zero(sums) };
+        self.lowering.copy(bias.insert_axes(1).broadcast(sums.shape()).into(), sums, [false; 6])
     }
 
     /// Computes the tile's part of the weights' gradient into `target`, and of the bias's into
@@ -197,7 +224,12 @@ impl Tile<'_> {
                 let panels =
                     stepped!(panels, 2, result_steps(&block, &phases), origins(&in_result));
                 let sums = sums_view(sums, &ranges)?;
-                let sums = stepped!(sums, 1, self.tap_steps(&block, &phases), origins(&ranges));
+                let sums = stepped!(
+                    sums,
+                    1,
+                    lowering.problem.tap_steps(&block, &phases),
+                    origins(&ranges)
+                );
                 self.convolve((&block, &phases), staged, panels, Start::Sums, sums)?;
             }
             if bias_target.is_some() {

@@ -17,7 +17,7 @@ use super::problem::{Region, digits, product};
 pub(super) struct Span {
     pub pieces: usize,
     pub len: usize,
-    step: usize,
+    pub step: usize,
     /// The staged distance between neighbouring results.
     result_step: usize,
     /// The staged distance between neighbouring taps.
@@ -25,7 +25,8 @@ pub(super) struct Span {
 }
 
 impl Span {
-    pub fn new(phase: &Phase) -> Self {
+    /// With `dense`, neighbouring results read neighbouring elements.
+    fn new(phase: &Phase, dense: bool) -> Self {
         let (results, taps) = (phase.results.count.max(1), phase.taps.count.max(1));
         let stride = if results > 1 { phase.stride } else { 0 };
         let dilation = if taps > 1 { phase.dilation } else { 0 };
@@ -33,7 +34,7 @@ impl Span {
         let (result_step, tap_step) = (stride / step, dilation / step);
         // Within the transformed input, whose length is limited.
         let len = (results - 1) * result_step + (taps - 1) * tap_step + 1;
-        if len <= results.saturating_mul(taps) {
+        if len <= results.saturating_mul(taps) && !(dense && result_step > 1) {
             Self { pieces: 1, len, step, result_step, tap_step }
         } else {
             Self { pieces: taps, len: results, step: stride, result_step: 1, tap_step: results }
@@ -66,7 +67,8 @@ pub(super) struct Window {
 impl Window {
     /// A block that is no larger along any axis has a window that is no larger.
     pub fn new(method: Method, layout: Layout, block: &Region, phases: &[Phase; 3]) -> Self {
-        let spans = phases.each_ref().map(Span::new);
+        let spans =
+            [0, 1, 2].map(|axis| Span::new(&phases[axis], axis == 2 && method == Method::Spatial));
         let [depth, height, width] = spans.map(|span| span.pieces * span.len);
         let (batch, groups, ins) = (block.positions[0].len(), block.groups.len(), block.ins.len());
         let outer = |pixel: usize| {
@@ -75,8 +77,10 @@ impl Window {
         };
         let ([n, d, h, w], group, channel) = match (method, layout) {
             (Method::Depthwise, _) => (outer(product([ins, pitch(groups)])), 1, pitch(groups)),
-            (_, Layout::ChannelsLast) => (outer(loose_pitch(groups * ins)), ins, 1),
-            (_, Layout::ChannelsFirst) => {
+            (Method::Direct | Method::Pointwise, Layout::ChannelsLast) => {
+                (outer(loose_pitch(groups * ins)), ins, 1)
+            }
+            _ => {
                 let [plane, d, h, w] = outer(1);
                 let plane = loose_pitch(plane);
                 ([product([groups, ins, plane]), d, h, w], product([ins, plane]), plane)
@@ -86,9 +90,9 @@ impl Window {
         Self { spans, shape, strides: [n, d, h, w, group, channel] }
     }
 
-    /// The elements of scratch that it takes.
+    /// The elements of scratch that it takes, with room for lanes past the last row's end.
     pub fn len(&self) -> usize {
-        product([self.shape[0], self.strides[0]])
+        product([self.shape[0], self.strides[0]]).saturating_add(PANEL_GRAIN)
     }
 
     /// Fills `staged` from `source`, which is the whole tensor with the window's axes.
@@ -143,7 +147,7 @@ impl Window {
         let [batch, .., groups, ins] = self.shape;
         let (repeats, repeat_stride, lanes) = match method {
             Method::Depthwise => (outs, 0, padded(groups)),
-            Method::Direct | Method::Pointwise => (groups, self.strides[4], 1),
+            _ => (groups, self.strides[4], 1),
         };
         let mut shape = [repeats, batch, 0, 0, 0, ins, 0, 0, 0, lanes];
         let mut strides = [repeat_stride, self.strides[0], 0, 0, 0, self.strides[5], 0, 0, 0, 1];
@@ -151,6 +155,9 @@ impl Window {
             (shape[2 + axis], shape[6 + axis]) = (phase.results.count, phase.taps.count);
             strides[2 + axis] = span.result_step * self.strides[1 + axis];
             strides[6 + axis] = span.tap_step * self.strides[1 + axis];
+        }
+        if method == Method::Spatial {
+            (shape[4], strides[4]) = (padded(shape[4]), 1);
         }
         View::strided(staged, shape, strides)
     }

@@ -1,6 +1,7 @@
 //! Convolution with one group in each vector lane.
 
 use super::contraction::{Contraction, PANEL_GRAIN, Start, check_dense_rows};
+use super::strip;
 use crate::{ArgumentError, Level, View, ViewMut, Worker};
 
 /// `sums[m, r, c] = start + Σ_d source[m, r, d, c] · panels[m, c / W, d, c % W]`.
@@ -27,12 +28,13 @@ impl<'a> Depthwise<'a> {
         shape[9] = sums.shape()[5].div_ceil(PANEL_GRAIN).max(1).saturating_mul(PANEL_GRAIN);
         ArgumentError::check_shape("source", source.shape(), shape)?;
         check_dense_rows("source", source.has_dense_rows())?;
+        check_dense_rows("sums", sums.has_dense_rows())?;
         Contraction::new(source.index_axis(9, 0), panels, start, sums).map(Self)
     }
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        // SAFETY: `new` borrowed the padded columns from each element of the source on.
-        unsafe { self.0.run::<true>(level, worker) }
+        // SAFETY: `new` checked the sums, and borrowed the padded columns of the source.
+        unsafe { strip::run::<true>(&self.0, level, worker) }
     }
 }

@@ -1,6 +1,7 @@
 //! The implicit matrix product of dense and pointwise convolution.
 
-use super::contraction::{Contraction, Start};
+use super::contraction::{Contraction, Start, check_dense_rows};
+use super::strip;
 use crate::{ArgumentError, Level, View, ViewMut, Worker};
 
 /// `sums[g, r, c] = start + Σ_d source[g, r, d] · panels[g, c / W, d, c % W]`.
@@ -28,12 +29,13 @@ impl<'a> Direct<'a> {
         start: Start<'a>,
         sums: ViewMut<'a, f32, 6>,
     ) -> Result<Self, ArgumentError> {
+        check_dense_rows("sums", sums.has_dense_rows())?;
         Contraction::new(source, panels, start, sums).map(Self)
     }
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        // SAFETY: only the lanewise form has a precondition.
-        unsafe { self.0.run::<false>(level, worker) }
+        // SAFETY: `new` checked that the columns of the sums are dense.
+        unsafe { strip::run::<false>(&self.0, level, worker) }
     }
 }

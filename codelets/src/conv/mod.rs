@@ -1,7 +1,7 @@
 //! The vertices of convolution.
 //!
-//! [`Direct`] and [`Depthwise`] do the arithmetic of all three passes. They know nothing of
-//! strides, dilation or layouts: the caller expresses those as a view of the input whose axes
+//! [`Direct`], [`Depthwise`] and [`Spatial`] do the arithmetic of all three passes. They know nothing
+//! of strides, dilation or layouts: the caller expresses those as a view of the input whose axes
 //! overlap, so nothing is unfolded in memory. [`Rearrange`] stages, pads, packs and casts, and
 //! [`Reduce`] adds partial sums.
 //!
@@ -29,6 +29,8 @@ mod depthwise;
 mod direct;
 mod rearrange;
 mod reduce;
+mod spatial;
+mod strip;
 mod walk;
 
 pub use contraction::{PANEL_GRAIN, Start};
@@ -36,3 +38,4 @@ pub use depthwise::Depthwise;
 pub use direct::Direct;
 pub use rearrange::Rearrange;
 pub use reduce::Reduce;
+pub use spatial::Spatial;

@@ -188,7 +188,8 @@ unsafe fn elements<I: Isa, S: Element, T: Element>(isa: I, from: *const S, to: *
     let mut done = 0;
     // SAFETY: every index is below the loop's count, and the arrays hold a whole vector.
     unsafe {
-        while S::TYPE != T::TYPE && done + I::LANES <= run.len {
+        while S::TYPE != T::TYPE && run.len >= I::LANES && done < run.len {
+            done = done.min(run.len - I::LANES);
             let (mut read, mut written) = ([S::default(); MAX_LANES], [T::default(); MAX_LANES]);
             for lane in 0..I::LANES {
                 read[lane] = *from.offset((done + lane) as isize * run.steps[0]);
@@ -200,8 +201,8 @@ unsafe fn elements<I: Isa, S: Element, T: Element>(isa: I, from: *const S, to: *
             done += I::LANES;
         }
         for index in done as isize..run.len as isize {
-            let value = isa.splat((*from.offset(index * run.steps[0])).widen());
-            isa.write_partial(to.offset(index * run.steps[1]), value, 1);
+            *to.offset(index * run.steps[1]) =
+                T::narrow((*from.offset(index * run.steps[0])).widen());
         }
     }
 }

@@ -25,7 +25,7 @@ pub(super) fn merged<const N: usize>(loops: [Loop; N]) -> [Loop; N] {
         if inner.len == 1 {
             kept[at] = outer;
         } else if inner.steps.map(|step| step.wrapping_mul(inner.len as isize)) == outer.steps {
-            kept[at].len *= outer.len;
+            kept[at].len = inner.len.saturating_mul(outer.len);
         } else {
             at -= 1;
             kept[at] = outer;

@@ -4,7 +4,7 @@ use std::array;
 
 use arbitrary::{Result, Unstructured};
 use tilekit::codelets::Worker;
-use tilekit::codelets::conv::{Depthwise, Direct, PANEL_GRAIN, Rearrange, Reduce, Start};
+use tilekit::codelets::conv::{Depthwise, Direct, PANEL_GRAIN, Rearrange, Reduce, Spatial, Start};
 use tilekit::{ElementType, Floats, View};
 
 use super::operation::{rounded, signs};
@@ -34,11 +34,12 @@ fn indices<const N: usize>(shape: [usize; N]) -> impl Iterator<Item = [usize; N]
 struct Overlapping<const N: usize>(Vec<f32>, [usize; N], [usize; N]);
 
 impl<const N: usize> Overlapping<N> {
-    fn new(u: &mut Unstructured, rng: &mut Rng, shape: [usize; N]) -> Result<Self> {
+    fn new(u: &mut Unstructured, rng: &mut Rng, shape: [usize; N], dense: usize) -> Result<Self> {
         let mut strides = [1; N];
-        for stride in &mut strides[..N - 1] {
+        for stride in &mut strides {
             *stride = *u.choose(&[1, 0, 2, 3, 16, 17])?;
         }
+        strides[dense] = 1;
         let len =
             1 + (0..N).map(|axis| shape[axis].saturating_sub(1) * strides[axis]).sum::<usize>();
         Ok(Self((0..len).map(|_| rng.i8(-3..=3).into()).collect(), shape, strides))
@@ -53,34 +54,58 @@ fn workers(u: &mut Unstructured) -> Result<impl Iterator<Item = Worker> + use<>>
     Ok(Worker::all(u.int_in_range(1..=5)?))
 }
 
-/// `Direct` and `Depthwise` give the exact sums of whole numbers, and write nothing else.
+#[derive(Clone, Copy, PartialEq)]
+enum Product {
+    Direct,
+    Depthwise,
+    Spatial,
+}
+
+/// The product vertices give the exact sums of whole numbers, and write nothing else.
 pub fn check_product(u: &mut Unstructured) -> Result<()> {
-    let (level, mut rng, lanewise) = (cases::level(u)?, cases::rng(u)?, u.arbitrary()?);
-    let [rows, depth, columns] =
-        *u.choose(&[[9, 5, 80], [15, 9, 20], [150, 2, 18], [3, 320, 18]])?;
+    let (level, mut rng) = (cases::level(u)?, cases::rng(u)?);
+    let vertex = *u.choose(&[Product::Direct, Product::Depthwise, Product::Spatial])?;
+    let (lanewise, spatial) = (vertex == Product::Depthwise, vertex == Product::Spatial);
+    let [rows, depth, columns] = *u.choose(if spatial {
+        &[[3, 5, 20], [5, 9, 5], [40, 2, 3], [1, 320, 3]]
+    } else {
+        &[[9, 5, 80], [15, 9, 20], [150, 2, 18], [3, 320, 18]]
+    })?;
     let ([r0, r1, r2, r3], [d0, d1, d2, d3]) = (extents(u, [rows, 2])?, extents(u, [depth, 1])?);
+    let r3 = if spatial { r3 * PANEL_GRAIN } else { r3 };
     let (repeats, columns) = (u.int_in_range(1..=3)?, u.int_in_range(0..=columns)?);
     let width = PANEL_GRAIN * u.int_in_range(1..=4)?;
     let lanes = columns.max(1).next_multiple_of(PANEL_GRAIN);
     let source_shape = [repeats, r0, r1, r2, r3, d0, d1, d2, d3, if lanewise { lanes } else { 1 }];
-    let source = Overlapping::new(u, &mut rng, source_shape)?;
-    let panels =
-        Overlapping::new(u, &mut rng, [repeats, columns.div_ceil(width), d0, d1, d2, d3, width])?;
-    let bias = Overlapping::new(u, &mut rng, [repeats, columns])?;
+    let source = Overlapping::new(u, &mut rng, source_shape, if spatial { 4 } else { 9 })?;
+    let panels = Overlapping::new(
+        u,
+        &mut rng,
+        [repeats, columns.div_ceil(width), d0, d1, d2, d3, width],
+        6,
+    )?;
+    let bias = Overlapping::new(u, &mut rng, [repeats, columns], 1)?;
     let (source, panels, bias) = (source.view(), panels.view(), bias.view());
     let start = *u.choose(&[Start::Zero, Start::Bias(bias), Start::Sums])?;
 
     let shape = [repeats, r0, r1, r2, r3, columns];
-    let blank = Tensor::poisoned(ElementType::F32, shape, arbitrary_strides(u, shape, true)?);
+    let order = if spatial { [0, 1, 2, 3, 5, 4] } else { [0, 1, 2, 3, 4, 5] };
+    let strides = arbitrary_strides(u, order.map(|axis| shape[axis]), true)?;
+    let blank = Tensor::poisoned(ElementType::F32, shape, order.map(|axis| strides[axis]));
     let old = signs(&mut rng, shape.iter().product());
     let mut sums =
         if matches!(start, Start::Sums) { blank.clone().holding(&old) } else { blank.clone() };
     for worker in workers(u)? {
         let sums = sums.view_mut().downcast().unwrap();
-        if lanewise {
-            Depthwise::new(source, panels, start, sums).unwrap().run(level, worker);
-        } else {
-            Direct::new(source.index_axis(9, 0), panels, start, sums).unwrap().run(level, worker);
+        let plain = source.index_axis(9, 0);
+        match vertex {
+            Product::Direct => Direct::new(plain, panels, start, sums).unwrap().run(level, worker),
+            Product::Depthwise => {
+                Depthwise::new(source, panels, start, sums).unwrap().run(level, worker)
+            }
+            Product::Spatial => {
+                Spatial::new(plain, panels, start, sums).unwrap().run(level, worker)
+            }
         }
     }
     let terms: Vec<_> = indices([d0, d1, d2, d3]).collect();

@@ -1,7 +1,7 @@
 //! Every buffer against a guard page, for every tail length.
 
 use tilekit::codelets::Worker;
-use tilekit::codelets::conv::{Depthwise, Direct, Rearrange, Reduce, Start};
+use tilekit::codelets::conv::{Depthwise, Direct, Rearrange, Reduce, Spatial, Start};
 use tilekit::conv::{Axis, Layout, Params, Pass, Plan};
 use tilekit::{Context, Element, Level, Options, View, ViewMut, bf16, f16};
 use tilekit_tests::conv::{call, reference};
@@ -46,9 +46,12 @@ fn every_pass_stays_within_its_buffers() {
                 [Pass::Forward, Pass::InputGrad, Pass::WeightGrad].into_iter().enumerate()
             {
                 for layout in [Layout::ChannelsFirst, Layout::ChannelsLast] {
-                    let (method, kernel, groups) =
-                        [("direct", 2, 1), ("pointwise", 1, 1), ("depthwise", 2, tail)]
-                            [(tail + index) % 3];
+                    let (method, kernel, groups) = [
+                        ("direct", 2, 1),
+                        ("pointwise", 1, 1),
+                        ("depthwise", 2, tail),
+                        ("spatial", 2, 1),
+                    ][(tail + index) % if pass == Pass::WeightGrad { 3 } else { 4 }];
                     let params =
                         Params::new(layout, 2, tail, tail, &[Axis::new(TAILS + 2 - tail, kernel)]);
                     let params = params.groups(groups).pass(pass).bias(true);
@@ -87,6 +90,29 @@ fn the_products_and_the_reduction_stay_within_their_buffers() {
                 .unwrap()
                 .run(level, Worker::WHOLE);
             assert!(total.iter().all(|&sum| sum == (7 * rows + 1) as f32));
+        }
+    }
+}
+
+#[test]
+fn the_spatial_product_stays_within_its_buffers() {
+    for (level, end) in levels_and_ends() {
+        for (rows, columns) in
+            (1..=9).flat_map(|rows| [1, 2, 3, 4, 16, 17].map(|columns| (rows, columns)))
+        {
+            let (source, panels) = (
+                [1, 1, 1, rows, 1, 1, 1, 2, 16],
+                [1, usize::div_ceil(columns, 16), 1, 1, 1, 2, 16],
+            );
+            let shape = [1, 1, 1, rows, columns, 16];
+            let [window, packed, mut sums] =
+                [&source[..], &panels, &shape].map(|shape| ones(shape, end));
+            let source = View::new(&window, source).unwrap().permute([0, 1, 2, 3, 8, 4, 5, 6, 7]);
+            let view = ViewMut::new(&mut sums, shape).unwrap().permute([0, 1, 2, 3, 5, 4]);
+            Spatial::new(source, View::new(&packed, panels).unwrap(), Start::Sums, view)
+                .unwrap()
+                .run(level, Worker::WHOLE);
+            assert!(sums.iter().all(|&sum| sum == 3.0));
         }
     }
 }
@@ -139,6 +165,15 @@ fn a_vertex_refuses_operands_that_would_take_it_out_of_bounds() {
     assert_eq!(refusal(source, panels, [0, 1], 17), Some("panels"));
     assert_eq!(refusal(source, panels, [1, 2], 17), Some("sums"));
     assert_eq!(refusal(source, panels, [1, 1], 16), Some("start"));
+    for (lanes, source_step, sum_step, refused) in
+        [(16, 1, 1, false), (17, 1, 1, true), (16, 0, 1, true), (16, 1, 2, true)]
+    {
+        let source =
+            View::strided(&values, [1, 1, 1, 1, lanes, 1, 1, 1, 1], [source_step; 9]).unwrap();
+        let panels = View::new(&values[..16], [1, 1, 1, 1, 1, 1, 16]).unwrap();
+        let sums = ViewMut::strided(&mut sums, [1, 1, 1, 1, lanes, 1], [sum_step; 6]).unwrap();
+        assert_eq!(Spatial::new(source, panels, Start::Zero, sums).is_err(), refused);
+    }
     assert!(Reduce::new(View::new(&values, [2, 32]).unwrap(), &mut sums).is_err());
     let (from, mut halves) = (View::from(&values[..]), [f16::ZERO; 4]);
     assert!(Rearrange::new(from.into(), ViewMut::from(&mut halves[..]).into(), [false]).is_err());

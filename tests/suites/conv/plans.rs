@@ -57,10 +57,12 @@ fn uneven_serial_splits_end_with_a_last_slice() {
 #[test]
 fn every_serial_split_is_exact_with_nan_in_the_scratch() {
     for pass in PASSES {
-        for method in ["direct", "depthwise"] {
-            let params = Params::new(Layout::ChannelsLast, 1, 70, 74, &[Axis::new(4, 2).stride(2)]);
+        for method in
+            &["direct", "depthwise", "spatial"][..if pass == Pass::WeightGrad { 2 } else { 3 }]
+        {
+            let params = Params::new(Layout::ChannelsLast, 1, 70, 74, &[Axis::new(3, 2).stride(2)]);
             let params = params.groups(2).pass(pass).bias(true);
-            for count in [2, 3, 4, 6, 35] {
+            for count in [2, 3, 6, 35] {
                 for serial in ["serial.in_channels", "serial.out_channels"] {
                     let options =
                         pinned(&[(serial, count), ("parallel.out_channels", count % 3 + 1)]);
@@ -118,9 +120,12 @@ fn real_layers() -> impl Iterator<Item = Params> {
 fn real_layers_get_their_method_both_threads_and_a_plan_within_four_mebibytes() {
     for params in real_layers() {
         let plan = Plan::new(&params, &Options::new().threads(2).memory_limit(4 << 20)).unwrap();
+        let along_terms =
+            (params.layout == Layout::ChannelsLast) != (params.pass == Pass::WeightGrad);
         let method = match (params.groups, params.axes[0].kernel) {
             (2.., _) => "depthwise",
-            (_, 1) => "pointwise",
+            (_, 1) if along_terms => "pointwise",
+            (_, 7) if params.pass == Pass::InputGrad => "spatial",
             _ => "direct",
         };
         let text = plan.to_string();

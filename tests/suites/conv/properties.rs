@@ -19,7 +19,7 @@ fn the_planner_keeps_limits_and_pins_at_any_size() {
 }
 
 #[test]
-fn direct_and_depthwise_give_exact_sums() {
+fn the_product_vertices_give_exact_sums() {
     for_each_case(300, conv::check_product);
 }
 

@@ -1,0 +1,107 @@
+//! Convolution with neighbouring positions in the vector lanes, for few output channels.
+
+use super::contraction::{Block, Contraction, PANEL_GRAIN, Start, check_dense_rows};
+use super::walk::Loop;
+use crate::simd::prelude::*;
+use crate::{ArgumentError, View, ViewMut, Worker};
+
+/// The sums of [`Direct`](super::Direct), with vectors along the last axis of the rows.
+///
+/// That fills the lanes where there are fewer columns than lanes, as in the last layer of a
+/// generator or the input gradient of an image.
+#[derive(Debug)]
+pub struct Spatial<'a>(Contraction<'a>);
+
+impl<'a> Spatial<'a> {
+    /// Takes the operands of [`Direct::new`](super::Direct::new), except that the columns of `sums`
+    /// may have any stride. Instead, the last axis of the rows is dense in `source` and `sums`, and
+    /// a multiple of [`PANEL_GRAIN`].
+    ///
+    /// # Errors
+    /// If it is not, or as for [`Direct::new`](super::Direct::new).
+    pub fn new(
+        source: View<'a, f32, 9>,
+        panels: View<'a, f32, 7>,
+        start: Start<'a>,
+        sums: ViewMut<'a, f32, 6>,
+    ) -> Result<Self, ArgumentError> {
+        let lanes = sums.shape()[4];
+        let expected = "a last axis of rows that is a multiple of 16";
+        ArgumentError::check(lanes.is_multiple_of(PANEL_GRAIN), "sums", lanes, expected)?;
+        check_dense_rows("source", source.is_empty() || source.strides()[4] == 1)?;
+        check_dense_rows("sums", sums.is_empty() || sums.strides()[4] == 1)?;
+        Contraction::new(source, panels, start, sums).map(Self)
+    }
+
+    /// Does one worker's share.
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        let (operands, lanes) = (&self.0, level.lanes());
+        let mut rows = operands.rows;
+        rows[3] = Loop::new(rows[3].len / lanes, [lanes; 2]);
+        // SAFETY: `new` checked that each of these rows stands for a dense vector.
+        operands.for_each_block(rows, worker, |block| {
+            dispatch!(level, |isa| unsafe { sweep(isa, operands, block) })
+        });
+    }
+}
+
+/// # Safety
+/// `block` must be one of `operands`, and each of its rows the first of a vector of dense ones.
+#[inline(always)]
+unsafe fn sweep<I: Isa>(isa: I, operands: &Contraction<'_>, block: &Block<'_>) {
+    let (mut column, width) = (0, operands.panel_width);
+    while column < operands.columns {
+        // SAFETY: each strip's columns exist, and lie in one panel.
+        column += unsafe {
+            match (operands.columns - column).min(width - column % width) {
+                1 => strip::<I, 8, 1>(isa, operands, block, column),
+                2 | 4 => strip::<I, 6, 2>(isa, operands, block, column),
+                _ => strip::<I, 4, 3>(isa, operands, block, column),
+            }
+        };
+    }
+}
+
+/// Covers `COLUMNS` columns from `column` on, and returns their number.
+///
+/// # Safety
+/// As for `sweep`, and those columns must lie in one panel.
+#[inline(always)]
+unsafe fn strip<I: Isa, const ROWS: usize, const COLUMNS: usize>(
+    isa: I,
+    operands: &Contraction<'_>,
+    block: &Block<'_>,
+    column: usize,
+) -> usize {
+    let panel = block.panels.wrapping_add(operands.in_panels(column));
+    let mut bias = [isa.zero(); COLUMNS];
+    for c in 0..COLUMNS {
+        bias[c] = isa.splat(block.bias.get(column + c).copied().unwrap_or(0.0));
+    }
+    for rows in block.rows.chunks(ROWS) {
+        let (starts, mut sums) = (block.starts::<ROWS>(rows), [bias; ROWS]);
+        // SAFETY: the offsets come from the block's tables.
+        unsafe {
+            for &[in_source, in_panel] in block.depth {
+                let mut factors = [isa.zero(); COLUMNS];
+                for c in 0..COLUMNS {
+                    factors[c] = isa.splat(*panel.offset(in_panel).add(c));
+                }
+                for r in 0..ROWS {
+                    let own = isa.read(starts[r].offset(in_source));
+                    for c in 0..COLUMNS {
+                        sums[r][c] = own.mul_add(factors[c], sums[r][c]);
+                    }
+                }
+            }
+            for r in 0..ROWS {
+                let Some(&[_, row]) = rows.get(r) else { break };
+                for c in 0..COLUMNS {
+                    let to = block.sums.offset(row).add((column + c) * operands.column_stride);
+                    isa.write(to, if block.adds { sums[r][c] + isa.read(to) } else { sums[r][c] });
+                }
+            }
+        }
+    }
+    COLUMNS
+}

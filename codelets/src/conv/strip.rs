@@ -1,0 +1,243 @@
+//! The register tiles of [`Direct`](super::Direct) and [`Depthwise`](super::Depthwise), whose
+//! vectors run along the columns.
+//!
+//! With `LANEWISE`, each column has its own source element, next to the previous column's.
+
+use core::mem::MaybeUninit;
+
+use super::contraction::{Block, Contraction, DEPTH_BLOCK, PANEL_GRAIN, TILE_ROWS};
+use crate::Worker;
+use crate::product::accumulate;
+use crate::simd::prelude::*;
+
+/// The terms of one turn of the inner loop. On a core that another thread shares, every instruction
+/// besides the loads and multiply-adds shows in the time.
+const UNROLL: usize = 4;
+const HALF_ROWS: usize = TILE_ROWS / 2;
+
+/// # Safety
+/// The columns of the sums must be dense. With `LANEWISE`, the columns, rounded up to
+/// `PANEL_GRAIN`, must be readable from each element of the source on.
+pub(super) unsafe fn run<const LANEWISE: bool>(
+    operands: &Contraction<'_>,
+    level: Level,
+    worker: Worker,
+) {
+    operands.for_each_block(operands.rows, worker, |block| {
+        // SAFETY: the block lies within the operands, and the caller vouches for the rest.
+        dispatch!(level, |isa| unsafe { sweep::<_, LANEWISE>(isa, operands, block) })
+    });
+}
+
+/// Covers the columns with the widest strips that fit.
+///
+/// # Safety
+/// As for `run`, and `block` must be one of `operands`.
+#[inline(always)]
+unsafe fn sweep<I: Isa, const LANEWISE: bool>(
+    isa: I,
+    operands: &Contraction<'_>,
+    block: &Block<'_>,
+) {
+    let (mut column, width) = (0, operands.panel_width);
+    while column < operands.columns {
+        let columns = (operands.columns - column).min(width - column % width);
+        let mut strip = Strip {
+            block: Block {
+                source: block.source.wrapping_add(usize::from(LANEWISE) * column),
+                panels: block.panels.wrapping_add(operands.in_panels(column)),
+                sums: block.sums.wrapping_add(column),
+                bias: block.bias.get(column..).unwrap_or_default(),
+                ..*block
+            },
+            columns,
+            term_step: operands.term_step,
+        };
+        // SAFETY: each strip's last vector begins within the columns, so it ends within the
+        // panel and within the padding that the caller vouches for.
+        column += unsafe {
+            if I::REGISTERS >= 32 && columns > 3 * I::LANES {
+                strip.run::<I, 4, LANEWISE>(isa)
+            } else if columns > I::LANES {
+                strip.run::<I, 2, LANEWISE>(isa)
+            } else {
+                strip.run::<I, 1, LANEWISE>(isa)
+            }
+        };
+    }
+}
+
+/// The step between terms that a strip of `VECTORS` expects of its panel.
+const fn term_step<I: Isa, const VECTORS: usize>() -> usize {
+    if VECTORS * I::LANES > PANEL_GRAIN { VECTORS * I::LANES } else { PANEL_GRAIN }
+}
+
+/// Room for a block of terms at that step.
+#[repr(C, align(64))]
+union Gathered<I: Isa, const VECTORS: usize> {
+    wide: [[I::Float; VECTORS]; DEPTH_BLOCK],
+    narrow: [[f32; PANEL_GRAIN]; DEPTH_BLOCK],
+}
+
+/// A few vectors of the columns of a block.
+struct Strip<'a> {
+    block: Block<'a>,
+    /// The columns left in this panel.
+    columns: usize,
+    term_step: usize,
+}
+
+impl Strip<'_> {
+    /// Returns the columns that it covered.
+    ///
+    /// # Safety
+    /// For every row and term, `VECTORS` vectors of the panel and as much of the source as
+    /// `LANEWISE` calls for must be readable, and the columns of the sums writable.
+    #[inline(always)]
+    unsafe fn run<I: Isa, const VECTORS: usize, const LANEWISE: bool>(&mut self, isa: I) -> usize {
+        let Block { panels, depth, mut rows, .. } = self.block;
+        // The inner loop wants a constant step through the panel: gather one that has another.
+        let (step, mut gathered) =
+            (term_step::<I, VECTORS>(), MaybeUninit::<Gathered<I, VECTORS>>::uninit());
+        if self.term_step == step {
+            self.block.panels = panels.wrapping_offset(depth.first().map_or(0, |term| term[1]));
+        } else {
+            let to = gathered.as_mut_ptr().cast::<f32>();
+            for (term, &[_, from]) in depth.iter().enumerate() {
+                for v in 0..VECTORS {
+                    let lane = v * I::LANES;
+                    // SAFETY: the caller vouches for the panel, and a block's terms fit the buffer.
+                    unsafe {
+                        isa.write(
+                            to.add(term * step + lane),
+                            isa.read(panels.offset(from).add(lane)),
+                        )
+                    };
+                }
+            }
+            self.block.panels = to;
+        }
+        let mut bias = [isa.zero(); VECTORS];
+        if !self.block.bias.is_empty() {
+            for v in 0..VECTORS {
+                bias[v] = isa.load_partial(&self.block.bias[v * I::LANES..]);
+            }
+        }
+        // SAFETY: the caller vouches for every row.
+        unsafe {
+            while self.columns >= VECTORS * I::LANES
+                && let Some((tile, rest)) = rows.split_first_chunk::<TILE_ROWS>()
+            {
+                let sums =
+                    self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias, UNROLL);
+                self.store(isa, tile, &sums, I::LANES);
+                rows = rest;
+            }
+            let last = (self.columns - (VECTORS - 1) * I::LANES).min(I::LANES);
+            for tile in rows.chunks(TILE_ROWS) {
+                if tile.len() > HALF_ROWS {
+                    let sums = self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias, 1);
+                    self.store(isa, tile, &sums, last);
+                } else {
+                    let sums = self.products::<I, HALF_ROWS, VECTORS, LANEWISE>(isa, tile, bias, 1);
+                    self.store(isa, tile, &sums, last);
+                }
+            }
+        }
+        self.columns.min(VECTORS * I::LANES)
+    }
+
+    /// A register tile, from a panel with the expected step.
+    ///
+    /// # Safety
+    /// As for `run`.
+    #[inline(always)]
+    unsafe fn products<I: Isa, const ROWS: usize, const VECTORS: usize, const LANEWISE: bool>(
+        &self,
+        isa: I,
+        rows: &[[isize; 2]],
+        bias: [I::Float; VECTORS],
+        unroll: usize,
+    ) -> [[I::Float; VECTORS]; ROWS] {
+        let (starts, mut sums) = (self.block.starts(rows), [bias; ROWS]);
+        let (mut terms, mut right) = (self.block.depth, self.block.panels);
+        macro_rules! turns_of {
+            ($count:expr) => {
+                while let Some((turn, rest)) = terms.split_at_checked($count) {
+                    for term in turn {
+                        // SAFETY: the caller vouches for this term of each row.
+                        unsafe {
+                            add_term::<I, ROWS, VECTORS, LANEWISE>(
+                                isa, &mut sums, starts, term[0], right,
+                            )
+                        };
+                        right = right.wrapping_add(term_step::<I, VECTORS>());
+                    }
+                    terms = rest;
+                }
+            };
+        }
+        turns_of!(unroll);
+        turns_of!(1);
+        sums
+    }
+
+    /// Writes a register tile, of whose last vector only `last` lanes count.
+    ///
+    /// # Safety
+    /// Those lanes of each of `rows` must be writable.
+    #[inline(always)]
+    unsafe fn store<I: Isa, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        isa: I,
+        rows: &[[isize; 2]],
+        sums: &[[I::Float; VECTORS]; ROWS],
+        last: usize,
+    ) {
+        for r in 0..ROWS {
+            let Some(&[_, row]) = rows.get(r) else { return };
+            for v in 0..VECTORS {
+                let sum = sums[r][v];
+                // SAFETY: the caller vouches for these lanes.
+                unsafe {
+                    let to = self.block.sums.offset(row).add(v * I::LANES);
+                    if v + 1 < VECTORS || last == I::LANES {
+                        isa.write(to, if self.block.adds { sum + isa.read(to) } else { sum });
+                    } else {
+                        let sum =
+                            if self.block.adds { sum + isa.read_partial(to, last) } else { sum };
+                        isa.write_partial(to, sum, last);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `VECTORS` vectors must be readable at `right`, and at `offset` from each of `left` one element
+/// or, with `LANEWISE`, as many vectors.
+#[inline(always)]
+unsafe fn add_term<I: Isa, const ROWS: usize, const VECTORS: usize, const LANEWISE: bool>(
+    isa: I,
+    sums: &mut [[I::Float; VECTORS]; ROWS],
+    mut left: [*const f32; ROWS],
+    offset: isize,
+    right: *const f32,
+) {
+    for r in 0..ROWS {
+        left[r] = left[r].wrapping_offset(offset);
+    }
+    // SAFETY: the caller vouches for these elements.
+    unsafe {
+        if !LANEWISE {
+            return accumulate(isa, sums, 1, (left, 0), (right, 0));
+        }
+        for v in 0..VECTORS {
+            let factor = isa.read(right.add(v * I::LANES));
+            for r in 0..ROWS {
+                sums[r][v] = isa.read(left[r].add(v * I::LANES)).mul_add(factor, sums[r][v]);
+            }
+        }
+    }
+}
