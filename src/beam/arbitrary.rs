@@ -13,13 +13,14 @@ impl<'a> Arbitrary<'a> for Params {
             let limit = *u.choose(limits)?;
             u.int_in_range(1..=limit)
         };
-        let (classes, width) = (up_to(&[3, 6, 6, 40, 140])?, up_to(&[4, 12, 20, 70])?);
+        let (classes, width) = (up_to(&[3, 6, 6, 40, 200])?, up_to(&[4, 12, 20, 70])?);
         let mut pruning = Pruning::EXACT;
         if u.ratio(1, 4)? {
             pruning.min_probability = *u.choose(&[1e-6, 0.003, 0.07, 0.3, 1.0])?;
         }
         if u.ratio(1, 4)? {
-            pruning.top_classes = u.int_in_range(1..=classes)?;
+            let most = *u.choose(&[classes.min(8), classes])?;
+            pruning.top_classes = u.int_in_range(1..=most)?;
         }
         if u.ratio(1, 4)? {
             pruning.margin = *u.choose(&[0.0, 0.7, 3.0, 12.0])?;

@@ -1,10 +1,10 @@
 //! Reads one frame: widens it, normalises it, and finds where pruning cuts it.
 
-use super::lanes::{GRAIN, NEVER, count_above, for_vectors};
+use super::lanes::{GRAIN, NEVER, for_vectors};
 use super::pruning::Pruning;
-use super::rank;
 use super::settings::check_classes;
 use super::status::Status;
+use super::top_classes::keep_top;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats};
 
@@ -158,7 +158,7 @@ impl Reader {
         };
         let mut cut = ((max - top) + self.least_log_prob).clamp(f32::MIN, max);
         if self.top_classes < classes {
-            cut = keep_top(isa, row, self.top_classes, cut, max);
+            cut = outline!(isa, keep_top(isa, row, self.top_classes, cut, max));
         }
         Ok(Frame { row, classes, blank: self.blank, best, max, top, shift: top, cut })
     }
@@ -220,25 +220,4 @@ fn odds_against<I: Isa>(isa: I, row: &[f32], max: f32, best: u32) -> f32 {
         odds += f64::from(sum.reduce_sum());
     }
     odds as f32
-}
-
-/// Raises `cut` until it keeps `count` classes. Those that lose a tie are moved just below it.
-#[inline(always)]
-fn keep_top<I: Isa>(isa: I, row: &mut [f32], count: usize, cut: f32, max: f32) -> f32 {
-    let kept = count_above(isa, row, cut.next_down());
-    if kept <= count {
-        return cut;
-    }
-    if count == 1 && count_above(isa, row, max.next_down()) == 1 {
-        return max;
-    }
-    let division = rank::divide(isa, row, count, cut.next_down(), max);
-    if division.ties == 0 {
-        // The cut is a kept input, so that a reprieve means the same on every back end.
-        return rank::least_above(isa, row, division.threshold);
-    }
-    for loser in row.iter_mut().filter(|input| **input == division.threshold).skip(division.ties) {
-        *loser = loser.next_down();
-    }
-    division.threshold
 }

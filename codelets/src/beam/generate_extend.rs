@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::frame::Frame;
 use super::lanes::{NEVER, beams_of, check_padded, for_vectors};
 use super::masses::Masses;
+use super::steering::Bounds;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
@@ -19,7 +20,7 @@ pub struct GenerateExtend<'a> {
     pub(super) beams: Masses<&'a [f32]>,
     pub(super) lasts: &'a [u32],
     /// The most that a scorer can make of each extension, on top of its acoustic score.
-    pub(super) bounds: Option<&'a [f32]>,
+    pub(super) bounds: Option<Bounds<'a>>,
     pub(super) keys: &'a mut [f32],
 }
 
@@ -46,19 +47,27 @@ impl<'a> GenerateExtend<'a> {
     /// Does one worker's share of the beams.
     pub fn run(&mut self, level: Level, worker: Worker) {
         let beams = beams_of(worker, level, self.lasts.len());
-        dispatch!(level, |isa| self.compute(isa, beams));
+        dispatch!(level, |isa| {
+            self.compute(isa, beams);
+        });
     }
 
+    /// Gives the largest key of each lane.
     #[inline(always)]
-    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
+    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> I::Float {
+        let (lasts, keys) = (&self.lasts[..beams.end], &mut self.keys[..beams.end]);
+        let (blanks, totals) = (&self.beams.blanks[..beams.end], &self.beams.totals[..beams.end]);
+        let mut most = isa.splat(NEVER);
         for_vectors!(at in beams, I, {
-            let doubles = isa.load_int(&self.lasts[at..]).eq(isa.splat_int(self.class as i32));
-            let mut masses =
-                doubles.select(isa.load(&self.beams.blanks[at..]), isa.load(&self.beams.totals[at..]));
-            if let Some(bounds) = self.bounds {
-                masses = masses + isa.load(&bounds[at..]);
+            let doubles = isa.load_int(&lasts[at..]).eq(isa.splat_int(self.class as i32));
+            let mut masses = doubles.select(isa.load(&blanks[at..]), isa.load(&totals[at..]));
+            if let Some(bounds) = &self.bounds {
+                masses = masses + bounds.load(isa, self.class, at);
             }
-            isa.store(&mut self.keys[at..], masses + isa.splat(self.score));
+            let extended = masses + isa.splat(self.score);
+            isa.store(&mut keys[at..], extended);
+            most = extended.max(most);
         });
+        most
     }
 }

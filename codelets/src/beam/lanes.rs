@@ -29,7 +29,8 @@ macro_rules! for_vectors {
     ($at:ident in $range:expr, $isa:ty, $body:block) => {
         let range: core::ops::Range<usize> = $range;
         let mut $at = range.start;
-        while $at + <$isa>::LANES <= range.end {
+        // In this form, the compiler sees that the vector lies within any slice of `range.end`.
+        while $at < range.end && range.end - $at >= <$isa>::LANES {
             $body
             $at += <$isa>::LANES;
         }

@@ -41,6 +41,7 @@ mod settings;
 mod status;
 mod steering;
 mod step;
+mod top_classes;
 mod update;
 
 pub use frame::{Frame, Input};

@@ -98,6 +98,11 @@ pub(super) fn least_above<I: Isa>(isa: I, keys: &[f32], floor: f32) -> f32 {
 pub(super) fn divide<I: Isa>(isa: I, keys: &[f32], keep: usize, floor: f32, best: f32) -> Cut {
     /// Enough to part all but near ties.
     const QUICK_STEPS: usize = 18;
+    /// So few keys are quicker to compare in all pairs, which needs no branch.
+    const FEW: usize = 32;
+    if keys.len() <= FEW {
+        return divide_few(isa, keys, keep);
+    }
     // Halving the bits of the distance from `origin` is linear among near keys and logarithmic
     // among far ones, so outliers cost few steps.
     let origin = best + 1.0;
@@ -118,6 +123,25 @@ pub(super) fn divide<I: Isa>(isa: I, keys: &[f32], keep: usize, floor: f32, best
         if count > keep { low = low.max(pivot) } else { high = high.min(pivot) }
     }
     outline!(isa, divide_ties(isa, keys, keep, low, high))
+}
+
+#[inline(always)]
+fn divide_few<I: Isa>(isa: I, keys: &[f32], keep: usize) -> Cut {
+    let (one, mut least) = (isa.splat_int(1).cast_float(), isa.splat(f32::INFINITY));
+    for vector in keys.chunks_exact(I::LANES) {
+        let (own, mut betters) = (isa.load(vector).max(isa.splat(NEVER)), isa.splat_int(0));
+        for others in keys.chunks_exact(I::LANES) {
+            for &other in &others[..I::LANES] {
+                betters = betters + isa.splat(other).gt(own).keep(one).to_bits();
+            }
+        }
+        least = betters.lt(isa.splat_int(keep as i32)).select(own, least).min(least);
+    }
+    let least = least.reduce_min();
+    if count_above(isa, keys, least.next_down()) == keep {
+        return Cut { threshold: least.next_down(), ties: 0, winners: keep };
+    }
+    Cut { threshold: least, ties: keep - count_above(isa, keys, least), winners: keep }
 }
 
 /// Tries the least key above `low` as the threshold, then halves what floats are left, and repeats.

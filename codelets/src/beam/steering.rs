@@ -46,6 +46,28 @@ impl Ceilings {
     }
 }
 
+/// The most that the scorer can make of each beam's extension by one class.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Bounds<'a> {
+    plain: &'a [f32],
+    raised: &'a [f32],
+    favoured: &'a [u32],
+    reprieves: &'a [f32],
+    shortfall: f32,
+}
+
+impl Bounds<'_> {
+    /// For the beams from `at` on; −∞ where the class is pruned.
+    #[inline(always)]
+    pub fn load<I: Isa>(&self, isa: I, class: u32, at: usize) -> I::Float {
+        let bit = isa.splat_int(Outlook::bit(class) as i32);
+        let favours = (isa.load_int(&self.favoured[at..]) & bit).eq(bit);
+        let bounds = favours.select(isa.load(&self.raised[at..]), isa.load(&self.plain[at..]));
+        let is_kept = isa.splat(self.shortfall).le(favours.keep(isa.load(&self.reprieves[at..])));
+        is_kept.select(bounds, isa.splat(NEVER))
+    }
+}
+
 /// The scorer's view of the beams and of the candidates.
 pub(super) struct Steering<'a> {
     pub verdicts: &'a mut [Verdict],
@@ -57,8 +79,6 @@ pub(super) struct Steering<'a> {
     favoured_bounds: &'a mut [f32],
     favoured: &'a mut [u32],
     reprieves: &'a mut [f32],
-    /// The bounds for the class at hand.
-    pub bounds: &'a mut [f32],
     /// The acoustic score of each winner.
     pub acoustics: &'a mut [f32],
     /// For each scored candidate, its place among `answers`.
@@ -98,7 +118,6 @@ impl<'a> Steering<'a> {
             favoured_bounds: memory.take(room),
             favoured: memory.take(room),
             reprieves: memory.take(room),
-            bounds: memory.take(room),
             acoustics: memory.take(room),
             notes: memory.take(settings.candidates()),
             answers: memory.take(2 * settings.candidates()),
@@ -138,17 +157,16 @@ impl<'a> Steering<'a> {
         }
     }
 
-    /// Sets `bounds` for a class that lies `shortfall` below the pruning cut.
+    /// The bounds for a class that lies `shortfall` below the pruning cut.
     #[inline(always)]
-    pub fn bound<I: Isa>(&mut self, isa: I, class: u32, shortfall: f32, beams: Range<usize>) {
-        let bit = isa.splat_int(Outlook::bit(class) as i32);
-        for_vectors!(at in beams, I, {
-            let favours = (isa.load_int(&self.favoured[at..]) & bit).eq(bit);
-            let bounds = favours
-                .select(isa.load(&self.favoured_bounds[at..]), isa.load(&self.plain_bounds[at..]));
-            let is_kept = isa.splat(shortfall).le(favours.keep(isa.load(&self.reprieves[at..])));
-            isa.store(&mut self.bounds[at..], is_kept.select(bounds, isa.splat(NEVER)));
-        });
+    pub fn bounds(&self, shortfall: f32, len: usize) -> Bounds<'_> {
+        Bounds {
+            plain: &self.plain_bounds[..len],
+            raised: &self.favoured_bounds[..len],
+            favoured: &self.favoured[..len],
+            reprieves: &self.reprieves[..len],
+            shortfall,
+        }
     }
 
     /// Replaces the bounds of the `pending` candidates by true scores, drops those that do not

@@ -250,14 +250,14 @@ impl<'a> Step<'a> {
     #[inline(always)]
     fn extend<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, class: u32, contest: &mut Contest) {
         let (len, limit) = (contest.beams, self.settings.width + self.settings.surplus);
-        let mut bounds = None;
-        if let Some(steering) = &mut self.steering {
-            steering.bound(isa, class, frame.shortfall(class), 0..len);
-            bounds = Some(&*steering.bounds);
-        }
+        let bounds =
+            self.steering.as_ref().map(|steering| steering.bounds(frame.shortfall(class), len));
         let (beams, lasts, keys) = (self.beams.as_ref(), &*self.prefixes.lasts, &mut *self.keys);
-        GenerateExtend { class, score: frame.score(class), beams, lasts, bounds, keys }
+        let most = GenerateExtend { class, score: frame.score(class), beams, lasts, bounds, keys }
             .compute(isa, 0..len);
+        if !most.gt(isa.splat(contest.threshold)).any() {
+            return;
+        }
         self.select(class, contest).mask_merged(isa, len);
 
         let mut start = 0;
