@@ -52,7 +52,7 @@ class Corpus:
         return output["seconds"] * 1e6 / self.frames, texts
 
     def theirs(self, peer: Peer) -> tuple[float, list[str]]:
-        calls, texts = [peer(scores) for scores in self.scores], []
+        calls, texts = [peer(scores) for scores in self.scores], list[str]()
 
         def decode() -> None:
             texts[:] = [call() for call in calls]

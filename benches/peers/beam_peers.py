@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import ctc_beam_decoder
 import fast_ctc_decode
@@ -14,7 +14,7 @@ import numpy as np
 from flashlight.lib.text import decoder as flashlight
 from numpy.typing import NDArray
 
-Scores = NDArray[np.float32]
+Scores: TypeAlias = NDArray[np.float32]
 # Prepares an utterance off the clock, and gives the call to time.
 Peer = Callable[[Scores], Callable[[], str]]
 

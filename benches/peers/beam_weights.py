@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 import report
 
-GRID = {
+GRID: dict[str, list[float]] = {
     "--alpha": [0.1, 0.2, 0.3, 0.4, 0.5],
     "--beta": [-2, -1.5, -1, -0.5, 0],
     "--unknown": [0, -2, -5],

@@ -128,6 +128,9 @@ impl<'s> Stream<'s> {
     }
 
     fn commit(&mut self, max_age: Option<usize>) -> Result<()> {
+        if max_age.is_none() && self.search.settled() == 0 {
+            return Ok(());
+        }
         let (known, longest) = (self.stable.len(), self.search.longest());
         let bytes = (known + longest).saturating_mul(size_of::<Token>());
         self.stable.try_reserve(longest).map_err(|_| Error::Allocation { bytes })?;
@@ -142,8 +145,7 @@ impl<'s> Stream<'s> {
         self.frames
     }
 
-    /// The tokens, times included, that every later hypothesis begins with. It takes time in
-    /// proportion to the tokens that are not yet stable.
+    /// The tokens, times included, that every later hypothesis begins with.
     ///
     /// # Errors
     /// If memory is refused.
@@ -162,7 +164,8 @@ impl<'s> Stream<'s> {
         Ok(std::mem::take(&mut self.stable))
     }
 
-    /// The best hypothesis so far, without the scorer's final score; none after a failure.
+    /// The best hypothesis so far, without the scorer's final score; none after a failure. It
+    /// takes time in proportion to its tokens.
     ///
     /// # Errors
     /// If memory is refused.

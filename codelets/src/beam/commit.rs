@@ -10,7 +10,11 @@ use crate::ViewMut;
 
 impl Prefixes<'_> {
     /// How many tokens all beams share, times included. A beam's last token can still move.
-    fn settled(&self) -> u32 {
+    pub(super) fn settled(&self) -> u32 {
+        // Beams that differ from the start may do so for ever, and this sees it without a walk.
+        if self.beams().iter().any(|link| link.first != self.links[0].first) {
+            return 0;
+        }
         let before_last =
             |link: &Link| (self.history.record(link.node).previous, link.length.saturating_sub(1));
         let mut beams = self.beams().iter().map(before_last);
@@ -50,8 +54,8 @@ impl Prefixes<'_> {
         for (link, peak) in self.links[..self.position.count].iter_mut().zip(peaks) {
             link.length -= count;
             if let Some(steps) = link.length.checked_sub(1) {
-                let first = self.history.back(link.node, steps);
-                self.history.records[first as usize].previous = ROOT;
+                let first = &mut self.history.records[self.history.back(link.node, steps) as usize];
+                (first.previous, link.first) = (ROOT, first.stamp());
             } else {
                 (link.node, *peak) = (ROOT, f32::INFINITY);
             }

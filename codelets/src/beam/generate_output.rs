@@ -16,6 +16,9 @@ pub struct Token {
     pub frame: usize,
 }
 
+// SAFETY: every field is a number.
+unsafe impl bytemuck::Zeroable for Token {}
+
 /// Writes the tokens of chosen beams, one beam to a row, and fills the rest with default tokens.
 ///
 /// It follows links, so it is scalar.

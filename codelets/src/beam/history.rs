@@ -17,6 +17,14 @@ pub(super) struct Record {
     pub log_prob: f32,
 }
 
+impl Record {
+    /// Records with different stamps differ.
+    #[inline(always)]
+    pub fn stamp(&self) -> u32 {
+        self.frame ^ self.token.rotate_left(16)
+    }
+}
+
 /// Which of [`BLOCK`] records are alive, and how many are before them.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]

@@ -25,6 +25,8 @@ pub(super) struct Link {
     pub ancestor: u32,
     /// The token that follows the ancestor's.
     pub branch: u32,
+    /// The [stamp](Record::stamp) of the first token that is not yet committed.
+    pub first: u32,
 }
 
 /// What one [`Update`](super::Update) notes about a beam or a newly made prefix.
@@ -45,7 +47,7 @@ impl Fate {
     pub const UNKNOWN: Self = Self { place: Self::DROPPED, extended_by: 0, child: Self::NO_CHILD };
 }
 
-plain_words!(Link: 5, Fate: 3);
+plain_words!(Link: 6, Fate: 3);
 
 /// What a [`Prefixes`] holds besides its memory.
 #[derive(Clone, Copy, Debug)]
@@ -122,7 +124,8 @@ impl<'a> Prefixes<'a> {
 
     pub(super) fn start(&mut self, blank: u32) {
         let none = self.no_ancestor();
-        let empty = Link { node: ROOT, length: 0, last: blank, ancestor: none, branch: blank };
+        let empty =
+            Link { node: ROOT, length: 0, last: blank, ancestor: none, branch: blank, first: 0 };
         self.links[0] = empty;
         // No length is one more than this.
         self.links[none as usize] = Link { length: u32::MAX - 1, ..empty };

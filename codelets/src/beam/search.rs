@@ -28,6 +28,9 @@ pub struct Path {
     pub language: f64,
 }
 
+// SAFETY: every field is a number.
+unsafe impl bytemuck::Zeroable for Path {}
+
 impl Default for Path {
     /// No hypothesis.
     fn default() -> Self {
@@ -126,6 +129,11 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
         tokens: &mut [Token],
     ) -> Result<usize, ArgumentError> {
         self.progress.commit(self.memory.as_mut(), max_age, tokens)
+    }
+
+    /// How many tokens a [`commit`](Self::commit) without `max_age` would take.
+    pub fn settled(&mut self) -> usize {
+        self.progress.settled(self.memory.as_mut())
     }
 
     /// The most uncommitted tokens of any hypothesis.
@@ -240,6 +248,10 @@ impl<'s> Progress<'s> {
 
     fn fail(&mut self, status: Status) {
         (self.status, self.position.count) = (status, 0);
+    }
+
+    fn settled(&self, memory: &mut [u32]) -> usize {
+        self.resume(memory).0.prefixes.settled() as usize
     }
 
     fn longest(&self, memory: &mut [u32]) -> usize {

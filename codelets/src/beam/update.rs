@@ -96,7 +96,7 @@ impl<'a, 'm> Update<'a, 'm> {
 
     /// Until the links are final, the new prefix at `place` goes by the number `width + place`.
     #[inline(always)]
-    fn add_extensions(&mut self, first: usize) {
+    fn add_extensions(&mut self, start: usize) {
         let (keys, sources, classes) = self.winners;
         let (count, frame) = (keys.len(), *self.frame);
         let Prefixes { width, position, links, next_links, fates, history, .. } = self.prefixes;
@@ -109,9 +109,9 @@ impl<'a, 'm> Update<'a, 'm> {
         let (new_fates, now) = (&mut new_fates[..count], position.frames as u32);
         // The records of the new prefixes are consecutive, and indexed here by place.
         let base = history.extent.len;
-        history.extent.len += count - first;
-        let records = &mut history.records[base..][..count - first];
-        for (place, record) in (first..count).zip(records) {
+        history.extent.len += count - start;
+        let records = &mut history.records[base..][..count - start];
+        for (place, record) in (start..count).zip(records) {
             let (source, token) = (sources[place], classes[place]);
             let log_prob = frame.log_prob(token);
             (totals[place], blanks[place], symbols[place]) = (keys[place], NEVER, keys[place]);
@@ -119,8 +119,10 @@ impl<'a, 'm> Update<'a, 'm> {
 
             let parent = &links[source as usize];
             *record = Record { previous: parent.node, token, frame: now, log_prob };
-            let (node, length) = ((base + place - first) as u32, parent.length + 1);
-            next_links[place] = Link { node, length, last: token, ancestor: source, branch: token };
+            let (node, length) = ((base + place - start) as u32, parent.length + 1);
+            let first = select_unpredictable(length == 1, record.stamp(), parent.first);
+            next_links[place] =
+                Link { node, length, last: token, ancestor: source, branch: token, first };
             let fate = &mut old_fates[source as usize];
             new_fates[place] = Fate { place: place as u32, extended_by: 0, child: fate.child };
             fate.extended_by |= Outlook::bit(token);
@@ -149,13 +151,16 @@ impl<'a, 'm> Update<'a, 'm> {
             let link = &beams[source];
             next_links[place] = *link;
             if timings[source] != Timing::Kept as u32 {
-                let previous = match beams.get(link.ancestor as usize) {
-                    Some(parent) if timings[source] == Timing::Merged as u32 => parent.node,
-                    _ => history.record(link.node).previous,
+                let (previous, first) = match beams.get(link.ancestor as usize) {
+                    Some(parent) if timings[source] == Timing::Merged as u32 => {
+                        (parent.node, parent.first)
+                    }
+                    _ => (history.record(link.node).previous, link.first),
                 };
                 let (frame, log_prob) = (position.frames as u32, old_peaks[source]);
-                next_links[place].node =
-                    history.push(Record { previous, token: link.last, frame, log_prob });
+                let record = Record { previous, token: link.last, frame, log_prob };
+                next_links[place].node = history.push(record);
+                next_links[place].first = if link.length == 1 { record.stamp() } else { first };
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Checks of streams.
 
 use arbitrary::{Result, Unstructured};
-use tilekit::beam::{self, Batch, Params, Scorer, Status, Stream};
+use tilekit::beam::{self, Batch, Decoded, Params, Scorer, Status, Stream, Token};
 use tilekit::{Floats, Options, View};
 
 use super::case;
@@ -11,6 +11,7 @@ use crate::cases;
 /// Any chunking, with any reads in between, against one call.
 pub fn check(u: &mut Unstructured) -> Result<()> {
     let Params { classes, config, has_scorer, max_frames, .. } = u.arbitrary()?;
+    let config = config.top(config.width.min(20));
     // Long enough for the history to be collected, and to outgrow its first memory.
     let frames = max_frames * *u.choose(&[1, 1, 4, 16])? * 8 / classes.max(8);
     let (level, noise) = (cases::level(u)?, Noise(u.arbitrary()?));
@@ -55,6 +56,9 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
             if let Some(best) = best {
                 let best = [&taken[..], &best.tokens].concat();
                 assert!(best.starts_with(&stable));
+                if fed == frames {
+                    assert_stable_is_whole(&stable, &expected, config.width);
+                }
                 if let (Some(delay), Some(unstable)) = (delay, best.get(stable.len())) {
                     assert!(fed - unstable.frame <= delay, "a token is late");
                 }
@@ -68,4 +72,15 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
     }
     assert_eq!(decoded, expected);
     Ok(())
+}
+
+/// Given the whole beam: no further token is in every hypothesis, short of the last of one.
+fn assert_stable_is_whole(stable: &[Token], end: &Decoded, width: usize) {
+    if end.hypotheses.len() == width {
+        let next = |rank: usize| end.hypotheses[rank].tokens.split_last()?.1.get(stable.len());
+        assert!(
+            next(0).is_none() || (1..width).any(|rank| next(rank) != next(0)),
+            "a settled token is not stable"
+        );
+    }
 }

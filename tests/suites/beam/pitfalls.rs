@@ -211,8 +211,9 @@ fn hotwords_bound_a_large_vocabulary() {
     let spell = |number: u32| -> String {
         format!("{number:o}").bytes().map(|digit| char::from(digit + 49)).collect()
     };
-    let token =
-        |id: u32| (if id % 2 == 0 { format!("▁{}", spell(id / 2)) } else { spell(id / 2) }, id);
+    let token = |id: u32| {
+        (if id.is_multiple_of(2) { format!("▁{}", spell(id / 2)) } else { spell(id / 2) }, id)
+    };
     let vocabulary = Vocabulary::new((0..16_000).map(token)).unwrap();
     let hotwords =
         Hotwords::new(&vocabulary, (4096..8000).map(|number| (spell(number), 7.0))).unwrap();

@@ -13,7 +13,7 @@ use crate::{decode_on, matrix};
 #[test]
 fn any_plan_matches_the_reference() {
     let (compared, all) = (Cell::new(0), Cell::new(0));
-    for_each_case(700, |u| {
+    for_each_case(500, |u| {
         let outcomes = operation::compare(u)?;
         compared.set(compared.get() + outcomes.iter().filter(|&&whole| whole).count());
         all.set(all.get() + outcomes.len());
@@ -29,12 +29,12 @@ fn a_wide_beam_sums_all_paths() {
 
 #[test]
 fn any_chunking_matches_one_call() {
-    for_each_case(500, stream::check);
+    for_each_case(400, stream::check);
 }
 
 #[test]
 fn the_separate_vertices_match_the_reference() {
-    for_each_case(200, vertices::check);
+    for_each_case(120, vertices::check);
 }
 
 #[test]

@@ -8,11 +8,12 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Result, ensure};
 pub use arguments::Arguments;
-use tilekit::beam::{Batch, Decoded, Outputs, Params, Path, Plan, Scorer, Status, Stream, Token};
+use tilekit::beam::{Batch, Decoded, Outputs, Params, Plan, Scorer, Status, Stream};
 use tilekit::text::Vocabulary;
 use tilekit::{Floats, Level};
 
-use crate::files::{self, tensor::Tensor};
+use crate::files;
+use crate::files::tensor::{Tensor, zeroed};
 use crate::report::Report;
 use crate::session;
 
@@ -84,9 +85,9 @@ fn decode_batch(
         Params::new(batch.items(), max_frames, classes, config).has_scorer(scorer.is_some());
     let plan = Plan::new(&params, &arguments.plan.apply(arguments.run.options()?))?;
     let mut outputs = Outputs {
-        tokens: &mut filled(batch.token_room(config.top), Token::default())?,
-        paths: &mut filled(batch.items().saturating_mul(config.top), Path::default())?,
-        statuses: &mut filled(batch.items(), Status::default())?,
+        tokens: &mut zeroed(batch.token_room(config.top))?,
+        paths: &mut zeroed(batch.items().saturating_mul(config.top))?,
+        statuses: &mut vec![Status::default(); batch.items()],
     };
     let timing =
         session::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
@@ -95,13 +96,6 @@ fn decode_batch(
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
     report.plan(plan.scratch_bytes(), &timing, &plan, plan.estimate(), plan.program());
     Ok((report, outputs.to_decoded(&batch)?))
-}
-
-fn filled<T: Clone>(count: usize, value: T) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    ensure!(values.try_reserve_exact(count).is_ok(), "could not allocate {count} results");
-    values.resize(count, value);
-    Ok(values)
 }
 
 /// Each thread streams a run of the files.
