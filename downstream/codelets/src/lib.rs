@@ -104,3 +104,11 @@ pub fn one_hot(cores: &impl TwoCores, indices: &[u32], output: ViewMut<f32, 2>) 
     let (low, high) = output.split_at(1, classes / 2);
     cores.join(|| encode(0, low), || encode(classes / 2, high))
 }
+
+#[cfg(feature = "panic-handler")]
+#[panic_handler]
+fn halt(_: &core::panic::PanicInfo) -> ! {
+    loop {
+        core::hint::spin_loop();
+    }
+}
