@@ -6,10 +6,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import conv
 import numpy as np
 import report
 from safetensors.numpy import load_file, save_file
+
+import conv
 
 HERE = Path(__file__).resolve().parent
 
@@ -58,7 +59,9 @@ def burn(folder: Path) -> None:
         # The tolerance is burn's, whose recursion is in f32 logarithms.
         for name, found in load_file(folder / "out").items():
             np.testing.assert_allclose(found.ravel(), np.fromfile(folder / name, np.float32), rtol=1e-4, atol=5e-3)
-        rows.append([f"{frames}, {batch}, {classes}, {labels}", 1e3 * ours["seconds"], 1e3 * theirs, theirs / ours["seconds"]])
+        rows.append(
+            [f"{frames}, {batch}, {classes}, {labels}", 1e3 * ours["seconds"], 1e3 * theirs, theirs / ours["seconds"]]
+        )
     report.table("CTC loss and gradient from logits", ["T, B, C, L", "tilekit, ms", "burn, ms", "Speed-up"], rows)
 
 
