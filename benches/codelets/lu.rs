@@ -206,6 +206,26 @@ fn arithmetic(suite: &mut Suite, level: Level) {
             }
         },
     );
+    let (factors, mut side, mut plain) =
+        (Matrix::new(256, 256, 16.0).plain, [0.0; 256], [0.0; 256]);
+    suite.bench(
+        "Substitute 256",
+        Work::Bytes(2 * 256 * 256),
+        || {
+            side.fill(1.0);
+            Substitute::new(View::new(&factors, [256; 2]).unwrap(), Triangle::Lower, &mut side)
+                .unwrap()
+                .run(level, WHOLE);
+        },
+        || {
+            for (step, row) in factors.chunks(256).enumerate() {
+                plain[step] = (1.0
+                    - row.iter().zip(&plain[..step]).map(|(a, b)| a * b).sum::<f32>())
+                    / row[step];
+            }
+            black_box(&plain);
+        },
+    );
     for (rows, columns) in [(512, 16), (512, 128)] {
         let (input, mut pivots) = (Matrix::new(rows, columns, 0.0), vec![0; columns]);
         let (mut work, mut plain) = (input.clone(), input.plain.clone());

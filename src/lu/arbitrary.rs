@@ -62,7 +62,9 @@ impl Arbitrary<'_> for SolveParams {
 impl Arbitrary<'_> for SolvePlan {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let params = SolveParams::arbitrary(u)?;
-        Self::new(&params, &options(u, params.batch, params.columns, true)?)
-            .map_err(|_| Error::IncorrectFormat)
+        let blocked = !u.ratio(1, 4)?;
+        let options = options(u, params.batch, params.columns, blocked)?
+            .constrain("method", if blocked { "blocked" } else { "vectors" });
+        Self::new(&params, &options).map_err(|_| Error::IncorrectFormat)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tilekit_codelets::lu::{MAX_DEPTH, STRIP, StripLayout};
+use tilekit_codelets::lu::{STRIP, StripLayout};
 
 use super::plan::{COPY_NANOS, MAX_TILES, VECTOR_NANOS, pinned_block};
 use super::{MAX_EXTENT, SolveParams};
@@ -10,20 +10,27 @@ use crate::estimate::WAKE_NANOS;
 use crate::schedule::{Program, ScratchSize};
 use crate::{ArgumentError, Estimate, Level, Options, PhaseCost, Result};
 
-const FIELDS: [&str; 3] = ["block", "parallel.batch", "parallel.columns"];
-/// The right-hand sides of a tile that make packing the factors for it cheap.
-const TILE_COLUMNS: usize = 512;
+const FIELDS: [&str; 4] = ["method", "block", "parallel.batch", "parallel.columns"];
+/// The right-hand sides of a tile and the block, from the fastest for many to the smallest.
+const CHOICES: [(usize, Option<usize>); 4] =
+    [(512, Some(128)), (64, Some(64)), (STRIP, Some(STRIP)), (512, None)];
 
 /// How to solve with a batch of packed factors, in any layout.
 ///
-/// The fields that can be [pinned](Options::constrain) are `block`, the steps applied at once, and
-/// `parallel.batch` and `parallel.columns`, the parts that the matrices and the right-hand sides
-/// are cut into.
+/// These fields can be [pinned](Options::constrain):
+///
+/// | Field | Meaning |
+/// |---|---|
+/// | `method` | `vectors`, one right-hand side at a time, or `blocked` |
+/// | `block` | The steps applied at once: a multiple of 16, up to 256 |
+/// | `parallel.batch` | The parts that the batch is cut into |
+/// | `parallel.columns` | The parts that the right-hand sides are cut into |
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SolvePlan {
     pub(super) params: SolveParams,
     pub(super) level: Level,
-    pub(super) block: usize,
+    /// Without a block, the right-hand sides are solved one at a time.
+    pub(super) block: Option<usize>,
     pub(super) batch_tiles: usize,
     pub(super) column_tiles: usize,
     pub(super) slots: usize,
@@ -52,34 +59,42 @@ impl SolvePlan {
         let batch_tiles =
             options.pinned_count("parallel.batch", 1..=batch.clamp(1, MAX_TILES / 8))?;
         let column_tiles = options.pinned_count("parallel.columns", 1..=strips.min(MAX_TILES))?;
-        let candidate = |slots: usize, width: usize, default_block: usize| -> Result<Self> {
-            let batch_tiles =
-                batch_tiles.unwrap_or(if slots > 1 { batch.clamp(1, 4 * slots) } else { 1 });
-            let balanced =
-                columns.div_ceil(width).max(1).next_multiple_of(slots.div_ceil(batch_tiles));
-            let column_tiles = column_tiles.unwrap_or(balanced.min(strips).min(MAX_TILES));
-            let block = block.unwrap_or(default_block);
-            let sides =
-                StripLayout::new(order, columns.min(strips.div_ceil(column_tiles) * STRIP))?;
-            let packed = StripLayout::new(order.min(2 * block), order.min(block))?;
-            let slots = slots.min(batch_tiles * column_tiles);
-            let (level, layouts, program) = (options.level, [sides, packed], Program::new());
-            Ok(Self {
-                params: *params,
-                level,
-                block,
-                batch_tiles,
-                column_tiles,
-                slots,
-                layouts,
-                program,
-            })
-        };
+        let vectors = options.pinned_choice("method", &[("vectors", true), ("blocked", false)])?;
+        if vectors == Some(true) && block.is_some() {
+            return Err(options.refuse("method", "blocked, when block is pinned"));
+        }
+        let vectors = vectors.or(block.map(|_| false));
+        let candidate =
+            |slots: usize, width: usize, default_block: Option<usize>| -> Result<Self> {
+                let batch_tiles =
+                    batch_tiles.unwrap_or(if slots > 1 { batch.clamp(1, 4 * slots) } else { 1 });
+                let balanced =
+                    columns.div_ceil(width).max(1).next_multiple_of(slots.div_ceil(batch_tiles));
+                let column_tiles = column_tiles.unwrap_or(balanced.min(strips).min(MAX_TILES));
+                let block = block.or(default_block);
+                let sides =
+                    StripLayout::new(order, columns.min(strips.div_ceil(column_tiles) * STRIP))?;
+                let depth = block.unwrap_or(0);
+                let packed = StripLayout::new(order.min(2 * depth), order.min(depth))?;
+                let slots = slots.min(batch_tiles * column_tiles);
+                let (level, layouts, program) = (options.level, [sides, packed], Program::new());
+                Ok(Self {
+                    params: *params,
+                    level,
+                    block,
+                    batch_tiles,
+                    column_tiles,
+                    slots,
+                    layouts,
+                    program,
+                })
+            };
         let (mut best, mut least) = (None::<(f64, Self)>, usize::MAX);
         for slots in 1..=threads {
-            for (width, block) in
-                [(TILE_COLUMNS, MAX_DEPTH / 2), (4 * STRIP, MAX_DEPTH / 4), (STRIP, STRIP)]
-            {
+            for (width, block) in CHOICES {
+                if vectors.is_some_and(|vectors| vectors != block.is_none()) {
+                    continue;
+                }
                 let plan = candidate(slots, width, block)?;
                 let (nanos, bytes) = (plan.nanos().iter().sum::<f64>(), plan.scratch_bytes());
                 least = least.min(bytes);
@@ -127,22 +142,32 @@ impl SolvePlan {
         &self.program
     }
 
+    /// The elements of a tile's right-hand sides, and of its packed factors.
+    pub(super) fn buffers(&self) -> [usize; 2] {
+        if self.block.is_some() { self.layouts.map(room) } else { [self.params.order, 0] }
+    }
+
     pub(super) fn slot_size(&self) -> ScratchSize {
-        self.layouts
-            .iter()
-            .fold(ScratchSize::default(), |size, layout| size.with::<f32>(room(*layout)))
+        self.buffers().into_iter().fold(ScratchSize::default(), ScratchSize::with::<f32>)
     }
 
     fn nanos(&self) -> [f64; 3] {
         let [order, width] = self.layouts[0].shape().map(|extent| extent as f64);
         let rounds = (self.batch_tiles * self.column_tiles).div_ceil(self.slots) as f64;
         let solves = rounds * self.params.batch.div_ceil(self.batch_tiles) as f64;
-        let shallow = 1.0 + 4.0 / self.block as f64;
+        let wake = if self.slots > 1 { WAKE_NANOS } else { 0.0 };
+        let Some(block) = self.block else {
+            return [
+                solves * width * order * 20.0,
+                solves * width * order * order * COPY_NANOS,
+                wake,
+            ];
+        };
+        let shallow = 1.0 + 4.0 / block as f64;
         let products =
             order * order * width.max(STRIP as f64) * shallow / self.level.lanes() as f64;
-        let wake = if self.slots > 1 { WAKE_NANOS } else { 0.0 };
         [
-            solves * products * VECTOR_NANOS,
+            solves * (300.0 + products * VECTOR_NANOS),
             solves * order * (order + 2.0 * width) * COPY_NANOS,
             wake,
         ]
@@ -150,7 +175,7 @@ impl SolvePlan {
 }
 
 /// The elements that hold any part of a matrix in a layout of the part's own, however that is padded.
-pub(super) fn room(layout: StripLayout) -> usize {
+fn room(layout: StripLayout) -> usize {
     let [rows, columns] = layout.shape();
     if rows == 0 { 0 } else { (rows + STRIP) * columns.next_multiple_of(STRIP) }
 }
@@ -160,7 +185,11 @@ impl fmt::Display for SolvePlan {
         let SolveParams { batch, order, columns, transposed } = self.params;
         let transposed = if transposed { ", transposed" } else { "" };
         writeln!(f, "LU solve of {batch} × {order} × {columns}{transposed}, on {}", self.level)?;
-        writeln!(f, "  block = {}\n  parallel.batch = {}", self.block, self.batch_tiles)?;
+        match self.block {
+            Some(block) => writeln!(f, "  method = blocked\n  block = {block}")?,
+            None => writeln!(f, "  method = vectors")?,
+        }
+        writeln!(f, "  parallel.batch = {}", self.batch_tiles)?;
         write!(f, "  parallel.columns = {}\n  threads: {}", self.column_tiles, self.slots)
     }
 }

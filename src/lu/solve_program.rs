@@ -2,11 +2,10 @@
 
 use tilekit_codelets::Worker;
 use tilekit_codelets::lu::{
-    Block, Pack, Row, STRIP, StripLayout, StripsMut, SwapRows, Triangle, Unpack,
+    Block, Pack, Row, STRIP, StripLayout, StripsMut, Substitute, SwapRows, Triangle, Unpack,
 };
 
 use super::error::check_factors;
-use super::solve_plan::room;
 use super::{CHECKED, SolveParams, SolvePlan};
 use crate::schedule::Shared;
 use crate::{ArgumentError, Context, Result, View, ViewMut};
@@ -49,42 +48,75 @@ impl SolvePlan {
             }
             let mut slot = slots.claim(task.slot);
             let mut arena = slot.arena();
-            let [copy, packed] = self.layouts.map(|layout| arena.take(room(layout)));
+            let [copy, packed] = self.buffers().map(|count| arena.take(count));
             for item in items.clone() {
                 let sides = sides.view().index_axis(0, item - items.start);
-                self.solve(
-                    factors.index_axis(0, item),
-                    &pivots[item * order..][..order],
-                    sides,
-                    copy,
-                    packed,
-                );
+                let (factors, pivots) =
+                    (factors.index_axis(0, item), &pivots[item * order..][..order]);
+                match self.block {
+                    Some(block) => self.solve_strips(block, factors, pivots, sides, [copy, packed]),
+                    None => self.solve_vectors(factors, pivots, sides, copy),
+                }
             }
         })
     }
 
-    fn solve(
+    /// The matrix to solve with, and its two triangles in turn.
+    fn triangles<'a>(&self, factors: View<'a, f32, 2>) -> (View<'a, f32, 2>, [Triangle; 2]) {
+        match self.params.transposed {
+            true => (factors.permute([1, 0]), [Triangle::Lower, Triangle::UnitUpper]),
+            false => (factors, [Triangle::UnitLower, Triangle::Upper]),
+        }
+    }
+
+    fn solve_vectors(
         &self,
         factors: View<f32, 2>,
         pivots: &[u32],
-        sides: ViewMut<f32, 2>,
-        copy: &mut [f32],
-        packed: &mut [f32],
+        mut sides: ViewMut<f32, 2>,
+        side: &mut [f32],
     ) {
-        let (level, whole) = (self.level, Worker::WHOLE);
+        let (factors, triangles) = self.triangles(factors);
+        let swaps = pivots.iter().enumerate().map(|(step, &row)| (step, row as usize));
+        for column in 0..sides.shape()[1] {
+            (0..side.len()).for_each(|row| side[row] = sides[[row, column]]);
+            if !self.params.transposed {
+                swaps.clone().for_each(|(step, row)| side.swap(step, row));
+            }
+            for triangle in triangles {
+                Substitute::new(factors, triangle, side)
+                    .expect(CHECKED)
+                    .run(self.level, Worker::WHOLE);
+            }
+            if self.params.transposed {
+                swaps.clone().rev().for_each(|(step, row)| side.swap(step, row));
+            }
+            (0..side.len()).for_each(|row| sides[[row, column]] = side[row]);
+        }
+    }
+
+    fn solve_strips(
+        &self,
+        block: usize,
+        factors: View<f32, 2>,
+        pivots: &[u32],
+        sides: ViewMut<f32, 2>,
+        [copy, packed]: [&mut [f32]; 2],
+    ) {
+        let (level, whole, (factors, triangles)) =
+            (self.level, Worker::WHOLE, self.triangles(factors));
         let mut strips = self.pack(sides.as_view(), copy);
+        if !self.params.transposed {
+            SwapRows::new(strips.reborrow(), 0, pivots).expect(CHECKED).run(level, whole);
+        }
+        for triangle in triangles {
+            self.substitute(block, factors, triangle, strips.reborrow(), packed);
+        }
         if self.params.transposed {
-            let factors = factors.permute([1, 0]);
-            self.substitute(factors, Triangle::Lower, strips.reborrow(), packed);
-            self.substitute(factors, Triangle::UnitUpper, strips.reborrow(), packed);
             SwapRows::new(strips.reborrow(), 0, pivots)
                 .expect(CHECKED)
                 .reversed()
                 .run(level, whole);
-        } else {
-            SwapRows::new(strips.reborrow(), 0, pivots).expect(CHECKED).run(level, whole);
-            self.substitute(factors, Triangle::UnitLower, strips.reborrow(), packed);
-            self.substitute(factors, Triangle::Upper, strips.reborrow(), packed);
         }
         Unpack::new(strips.as_strips(), sides).expect(CHECKED).run(level, whole);
     }
@@ -92,17 +124,17 @@ impl SolvePlan {
     /// Solves with one triangle of the factors, a block of steps at a time.
     fn substitute(
         &self,
+        block: usize,
         factors: View<f32, 2>,
         triangle: Triangle,
         mut sides: StripsMut,
         packed: &mut [f32],
     ) {
-        let (order, forward) =
-            (self.params.order, matches!(triangle, Triangle::UnitLower | Triangle::Lower));
-        let (blocks, band) = (order.div_ceil(self.block), self.layouts[1].shape()[0]);
+        let (order, forward) = (self.params.order, triangle.is_lower());
+        let (blocks, band) = (order.div_ceil(block), self.layouts[1].shape()[0]);
         for turn in 0..blocks {
-            let first = self.block * if forward { turn } else { blocks - 1 - turn };
-            let steps = first..order.min(first + self.block);
+            let first = block * if forward { turn } else { blocks - 1 - turn };
+            let steps = first..order.min(first + block);
             let (before, rest) = sides.reborrow().split_rows(first);
             let (mut solved, after) = rest.split_rows(steps.len());
             let core = self.pack(factors.region([steps.clone(), steps.clone()]), packed);

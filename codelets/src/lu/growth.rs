@@ -53,13 +53,16 @@ fn column_maxima<I: Isa>(isa: I, part: View<f32, 2>, skip: usize) -> [f32; STRIP
             let from = (part.as_ptr().add(top * strides[0]), strides);
             copy_outlined(isa, from, (tile.as_mut_ptr(), [STRIP, 1]), [count, columns]);
         }
+        if index == 0 {
+            (0..STRIP).for_each(|row| tile[row * STRIP..][row + 1 - skip..STRIP].fill(0.0));
+        }
         for vector in 0..STRIP / I::LANES {
-            let at = vector * I::LANES;
-            let mut largest = isa.load(&maxima[at..]);
-            for row in 0..count {
-                let counted = isa.first_lanes((top + row + 1).saturating_sub(skip + at));
-                largest = counted.keep(isa.load(&tile[row * STRIP + at..]).abs()).max(largest);
+            let (at, mut largest) = (vector * I::LANES, isa.zero());
+            // Rows past `count` still hold the tile before, which changes no maximum.
+            for row in 0..STRIP {
+                largest = isa.load(&tile[row * STRIP + at..]).abs().max(largest);
             }
+            largest = largest.max(isa.load(&maxima[at..]));
             isa.store(&mut maxima[at..], largest);
         }
     }

@@ -8,7 +8,7 @@ use crate::{ArgumentError, Worker};
 /// Rows solved together. It divides [`STRIP`], so that their small triangle lies in one strip.
 const GROUP: usize = 4;
 
-/// The part of a square that [`Row`] solves with. The rest is never used.
+/// The part of a square that is solved with. The rest is never used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Triangle {
@@ -20,6 +20,19 @@ pub enum Triangle {
     Lower,
     /// What lies above the diagonal, with ones on it: the transpose of L.
     UnitUpper,
+}
+
+impl Triangle {
+    /// Whether it lies below the diagonal, and so is solved from the first row on.
+    #[inline]
+    pub fn is_lower(self) -> bool {
+        matches!(self, Self::UnitLower | Self::Lower)
+    }
+
+    #[inline]
+    pub(super) fn is_unit(self) -> bool {
+        matches!(self, Self::UnitLower | Self::UnitUpper)
+    }
 }
 
 /// Replaces `right` with `T⁻¹ · right`, for a triangle `T` of `core`. Workers share the columns.
@@ -83,14 +96,14 @@ unsafe fn ragged(level: Level, core: Region, triangle: Triangle, narrow: Region)
 /// As for [`row`], with no narrow strip.
 #[inline(always)]
 unsafe fn solve<I: Isa>(isa: I, core: Region, triangle: Triangle, right: Region) {
-    let unit = matches!(triangle, Triangle::UnitLower | Triangle::UnitUpper);
+    let unit = triangle.is_unit();
     let (order, core) = (core.rows(), (core.line(0, 0).cast_const(), core.stride()));
     let grouped = order / GROUP * GROUP;
     for strip in 0..right.strips() {
         let right = right.line(strip, 0);
         // SAFETY: every group lies within the order, at a multiple of its height.
         with_vectors!(I, |VECTORS| unsafe {
-            if matches!(triangle, Triangle::UnitLower | Triangle::Lower) {
+            if triangle.is_lower() {
                 for group in 0..order / GROUP {
                     rows::<I, GROUP, VECTORS, false>(isa, core, order, unit, right, group * GROUP);
                 }

@@ -51,7 +51,7 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
         ("block", counts),
         ("parallel.batch", counts),
         ("parallel.columns", counts),
-        ("method", &["lanes", "blocked"]),
+        ("method", &["lanes", "blocked", "vectors"]),
         ("padded", &["false"]),
     ];
     for (field, values) in fields {

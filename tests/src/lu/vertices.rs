@@ -177,6 +177,17 @@ fn row(
         2 => (Triangle::Lower, factors.transposed(), upper.transposed()),
         _ => (Triangle::UnitUpper, factors.transposed(), lower.transposed()),
     };
+    if shape[1] > 0 {
+        let first = |matrix: &Matrix| Matrix::from_fn([order, 1], |row, _| matrix[[row, 0]]);
+        let (core, mut side) = (
+            blank(u, ElementType::F32, core.shape)?.holding(&core.floats()),
+            applied.times(&first(&solution)).floats(),
+        );
+        let mut vertex =
+            Substitute::new(core.view().downcast().unwrap(), triangle, &mut side).unwrap();
+        workers.iter().for_each(|&worker| vertex.run(level, worker));
+        assert_eq!(side, first(&solution).floats());
+    }
     let (core, mut right) =
         (Packed::new(&core, true), Packed::new(&applied.times(&solution), padded));
     let mut vertex = Row::new(core.read(), triangle, right.write()).unwrap();

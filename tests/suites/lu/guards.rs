@@ -112,10 +112,11 @@ fn solves_stay_within_their_buffers() {
     for (level, (order, end, row_major)) in
         Level::available().flat_map(|level| tails().map(move |tail| (level, tail)))
     {
-        for columns in [1, 36 - order] {
+        for (columns, field, value) in [(2, "method", "vectors"), (36 - order, "block", "16")] {
             let params = SolveParams::new(1, order, columns).transposed(order % 2 == 0);
-            let plan = SolvePlan::new(&params, &Options::new().level(level).constrain("block", 16))
-                .unwrap();
+            let plan =
+                SolvePlan::new(&params, &Options::new().level(level).constrain(field, value))
+                    .unwrap();
             let (square, shape) = ([1, order, order], [1, order, columns]);
             let factors = Guarded::new(&dominant(square, strides(square, true)), end);
             let (pivots, mut sides) = (
