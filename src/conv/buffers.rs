@@ -73,7 +73,7 @@ impl SlotSizes {
     fn new(lowering: &Lowering) -> Self {
         let (problem, tile) = (&lowering.problem, lowering.largest_tile());
         let (block, phases) = lowering.largest_block(&tile);
-        let window = Window::new(lowering.method(), problem.layout, &block, &phases);
+        let window = Window::new(lowering, &block, &phases);
         let window = if problem.ins == 0 { 0 } else { padded(window.len()) };
         let in_result = lowering.in_result(&block);
         if !problem.writes_weights() {

@@ -135,17 +135,24 @@ impl Model<'_> {
         };
         let mut phase = Cycles { compute: products + CALL, exchange: 0.0 };
 
-        let window = Window::new(method, problem.layout, &block, &phases);
+        let window = Window::new(lowering, &block, &phases);
         let staged = window.spans.map(|span| (span.pieces * span.len) as f64);
         let source = (problem.axes.map(|axis| axis.source.len), problem.groups * problem.ins);
         let channels = block.groups.len() * block.ins.len();
         let spatial = method == Method::Spatial;
-        let transposes = if self.channels_first { self.depthwise } else { spatial };
-        phase = phase.plus(self.copy(staged, channels, source, transposes).times(batch as f64));
-        if window.spans[2].step > 1 && (self.channels_first || spatial) {
-            phase.compute += window.len() as f64;
+        let planar =
+            spatial || (!self.depthwise && lowering.window_layout() == Layout::ChannelsFirst);
+        let transposes = planar != self.channels_first;
+        let mut staging = self.copy(staged, channels, source, transposes).times(batch as f64);
+        if window.spans[2].step > 1 && (self.channels_first || planar) {
+            staging.compute += window.len() as f64;
         }
-        phase.compute += CALL / 2.0 * count(window.spans.map(|span| span.pieces));
+        staging.compute += CALL / 2.0 * count(window.spans.map(|span| span.pieces));
+        phase = phase.plus(staging.times(if problem.phases_share_window() {
+            1.0 / phase_count
+        } else {
+            1.0
+        }));
 
         // What does not stay in the cache is fetched again for each block of rows or of terms.
         let line_up = (repeats * padded(columns)) as f64;

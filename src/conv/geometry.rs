@@ -175,6 +175,19 @@ impl Relation {
     }
 }
 
+impl Phase {
+    /// A phase that reads all that two do, whose stride and dilation are one.
+    pub fn hull(mut self, other: Self) -> Self {
+        let end = |phase: &Self| phase.origin + (phase.results.count + phase.taps.count) as i64;
+        let end = end(&self).max(end(&other));
+        self.origin = self.origin.min(other.origin);
+        self.results.count = self.results.count.max(other.results.count);
+        let taps = (end - self.origin) as usize - self.results.count;
+        self.taps.count = taps.max(self.taps.count).max(other.taps.count);
+        self
+    }
+}
+
 impl Live {
     fn clip(&self, range: &Range<usize>) -> Range<usize> {
         range.start.max(self.start)..range.end.min(self.end)

@@ -7,8 +7,12 @@ use tilekit_codelets::conv::{PANEL_GRAIN, Rearrange};
 use tilekit_codelets::{ArgumentError, Floats, FloatsMut, Level, View, Worker};
 
 use super::geometry::Phase;
+use super::params::Layout;
 use super::partition::{Field, Method, Partition};
 use super::problem::{Problem, Region, digits, part, product};
+
+/// See [`Lowering::window_layout`].
+const REPAYING_USES: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Lowering {
@@ -65,6 +69,22 @@ impl Lowering {
 
     pub fn method(&self) -> Method {
         self.partition.method
+    }
+
+    /// The layout of a staged window. The products are fastest where the terms of a sum are
+    /// neighbours, which repays a transposition if each element is in enough products.
+    pub fn window_layout(&self) -> Layout {
+        let outs = self.slice_widths[0] / self.partition[Field::Outs];
+        match self.problem.writes_weights() {
+            _ if product(self.problem.axes.map(|axis| axis.taps.len)).saturating_mul(outs)
+                < REPAYING_USES
+                || self.problem.ins < PANEL_GRAIN =>
+            {
+                self.problem.layout
+            }
+            true => Layout::ChannelsFirst,
+            false => Layout::ChannelsLast,
+        }
     }
 
     /// The serial slices, a shorter last one included.
@@ -216,15 +236,18 @@ impl Lowering {
         }
     }
 
-    /// The same for the blocks of `tile` and of any smaller tile, and for their phases.
+    /// The same for the blocks of `tile` and of any smaller tile, and for the phases that shape
+    /// their windows.
     pub fn largest_block(&self, tile: &Region) -> (Region, [Phase; 3]) {
         let most = self.partition.block();
         let positions = array::from_fn(|i| 0..tile.positions[i].len().min(most[i]));
         let block = Region { positions, ..tile.clone() };
+        let shared = self.problem.phases_share_window();
         let phases = array::from_fn(|axis| {
             let mut phase = self.problem.axes[axis].steps();
             phase.results.count = block.positions[axis + 1].len().div_ceil(phase.results.step);
             phase.taps.count = block.kernel[axis].len().div_ceil(phase.taps.step);
+            phase.taps.count += usize::from(shared && phase.results.step > 1);
             phase
         });
         (block, phases)

@@ -116,6 +116,29 @@ impl Problem {
         !block.ins.is_empty() && (0..3).all(covered)
     }
 
+    /// Whether a block has several phases that read nearly the same dense part of the source, as
+    /// in a transposed convolution with a stride. They then share one window.
+    pub fn phases_share_window(&self) -> bool {
+        let steps = self.axes.map(|axis| axis.steps());
+        !self.writes_weights()
+            && steps.iter().any(|phase| phase.results.step > 1)
+            && steps.iter().all(|phase| phase.stride == 1 && phase.dilation == 1)
+    }
+
+    /// For that window: a phase along each axis that reads all that the block's phases do. It has
+    /// at most one tap more than any of them may have.
+    pub fn hull(&self, block: &Region) -> Option<[Phase; 3]> {
+        if !self.phases_share_window() || block.ins.is_empty() {
+            return None;
+        }
+        let [depth, height, width] = array::from_fn(|axis| {
+            self.axes[axis]
+                .phases(&block.positions[axis + 1], &block.kernel[axis])
+                .reduce(Phase::hull)
+        });
+        Some([depth?, height?, width?])
+    }
+
     /// Every combination of one phase per axis within `block`.
     pub fn phases(&self, block: &Region) -> impl Iterator<Item = [Phase; 3]> + use<> {
         let [depth, height, width] = array::from_fn(|axis| {

@@ -62,11 +62,22 @@ impl Tile<'_> {
         }
     }
 
-    /// Stages what one phase reads, and adds its products with `panels` into `sums`.
+    fn stage(
+        &self,
+        block: &Region,
+        phases: &[Phase; 3],
+        staged: &mut [f32],
+    ) -> Result<Window, ArgumentError> {
+        let window = Window::new(self.lowering, block, phases);
+        window.stage(self.lowering, block, self.source, staged)?;
+        Ok(window)
+    }
+
+    /// Stages what one phase reads, unless a `shared` window has it, and adds its products with `panels` into `sums`.
     fn convolve(
         &mut self,
         (block, phases): (&Region, &[Phase; 3]),
-        staged: &mut [f32],
+        (staged, shared): (&mut [f32], Option<Window>),
         panels: View<'_, f32, 7>,
         start: Start<'_>,
         sums: ViewMut<'_, f32, 6>,
@@ -79,8 +90,7 @@ impl Tile<'_> {
                 source.region([a, b, c, d, groups, ins]).permute([4, 0, 1, 2, 3, 5]).insert_axes(6)
             }
             _ => {
-                let window = Window::new(method, problem.layout, block, phases);
-                window.stage(self.lowering, block, phases, self.source, staged)?;
+                let window = shared.map_or_else(|| self.stage(block, phases, staged), Ok)?;
                 window.unfolded(staged, phases, method, block.outs.len())?
             }
         };
@@ -137,6 +147,11 @@ impl Tile<'_> {
                 target = target.slice(axis, ranges[axis].start - from..ranges[axis].end - from);
             }
             let (covered, kept) = (lowering.problem.phases_cover(&block), skipped..columns.len());
+            let shared = lowering
+                .problem
+                .hull(&block)
+                .map(|hull| self.stage(&block, &hull, staged))
+                .transpose()?;
             let phases = lowering.problem.phases(&block).map(|phases| {
                 let taps = lowering.problem.tap_steps(&block, &phases);
                 (phases, stepped!(panels, 2, taps, packed_from), result_steps(&block, &phases))
@@ -151,7 +166,13 @@ impl Tile<'_> {
                     let mut shape = target.shape();
                     shape[5] = columns.len();
                     let mut sums = dense(buffer, spatial_shape(shape))?.permute([0, 1, 2, 3, 5, 4]);
-                    self.convolve((&block, &phases), staged, panels, start, sums.reborrow())?;
+                    self.convolve(
+                        (&block, &phases),
+                        (staged, shared),
+                        panels,
+                        start,
+                        sums.reborrow(),
+                    )?;
                     let sums = sums.into_view().slice(4, 0..shape[4]).slice(5, kept.clone());
                     lowering.copy(sums.into(), target, [false; 6])?;
                     self.laps.end(Stage::TransformPost);
@@ -171,7 +192,7 @@ impl Tile<'_> {
             }
             for (phases, panels, steps) in phases {
                 let sums = stepped!(sums.reborrow(), 1, steps, origins(&ranges));
-                self.convolve((&block, &phases), staged, panels, start, sums)?;
+                self.convolve((&block, &phases), (staged, shared), panels, start, sums)?;
             }
             if !in_place {
                 let sums = sums_view(buffer, &ranges)?.into_view().slice(5, kept);
@@ -230,7 +251,7 @@ impl Tile<'_> {
                     lowering.problem.tap_steps(&block, &phases),
                     origins(&ranges)
                 );
-                self.convolve((&block, &phases), staged, panels, Start::Sums, sums)?;
+                self.convolve((&block, &phases), (staged, None), panels, Start::Sums, sums)?;
             }
             if bias_target.is_some() {
                 // The bias is a weight whose input is always one.

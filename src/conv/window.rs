@@ -57,16 +57,19 @@ fn loose_pitch(len: usize) -> usize {
     if len >= 2 * PANEL_GRAIN { pitch(len) } else { len }
 }
 
-/// The staged source of one phase of one block, as `[batch, field…, group, channel]`.
+/// The staged source of one phase of a block, or of their hull, as `[batch, field…, group, channel]`.
+#[derive(Clone, Copy)]
 pub(super) struct Window {
     pub spans: [Span; 3],
+    phases: [Phase; 3],
     shape: [usize; 6],
     strides: [usize; 6],
 }
 
 impl Window {
     /// A block that is no larger along any axis has a window that is no larger.
-    pub fn new(method: Method, layout: Layout, block: &Region, phases: &[Phase; 3]) -> Self {
+    pub fn new(lowering: &Lowering, block: &Region, phases: &[Phase; 3]) -> Self {
+        let (method, layout) = (lowering.method(), lowering.window_layout());
         let spans =
             [0, 1, 2].map(|axis| Span::new(&phases[axis], axis == 2 && method == Method::Spatial));
         let [depth, height, width] = spans.map(|span| span.pieces * span.len);
@@ -87,7 +90,7 @@ impl Window {
             }
         };
         let shape = [batch, depth, height, width, groups, ins];
-        Self { spans, shape, strides: [n, d, h, w, group, channel] }
+        Self { spans, phases: *phases, shape, strides: [n, d, h, w, group, channel] }
     }
 
     /// The elements of scratch that it takes, with room for lanes past the last row's end.
@@ -100,11 +103,10 @@ impl Window {
         &self,
         lowering: &Lowering,
         block: &Region,
-        phases: &[Phase; 3],
         source: Floats<'_, 6>,
         staged: &mut [f32],
     ) -> Result<(), ArgumentError> {
-        let axes = &lowering.problem.axes;
+        let (axes, phases) = (&lowering.problem.axes, &self.phases);
         let source = source.slice(0, block.positions[0].clone());
         let source = source.slice(4, block.groups.clone()).slice(5, block.ins.clone());
         let mut window = ViewMut::strided(staged, self.shape, self.strides)?;
@@ -135,7 +137,8 @@ impl Window {
         Ok(())
     }
 
-    /// The overlapping view `[group, batch, results…, channel, taps…, lane]` of what was staged.
+    /// The overlapping view `[group, batch, results…, channel, taps…, lane]` of what was staged,
+    /// for the window's own phases or any within its hull.
     /// For the depthwise method, the groups are the lanes and the first axis repeats `outs` times.
     pub fn unfolded<'a>(
         &self,
@@ -151,7 +154,9 @@ impl Window {
         };
         let mut shape = [repeats, batch, 0, 0, 0, ins, 0, 0, 0, lanes];
         let mut strides = [repeat_stride, self.strides[0], 0, 0, 0, self.strides[5], 0, 0, 0, 1];
+        let mut start = 0;
         for (axis, (span, phase)) in self.spans.iter().zip(phases).enumerate() {
+            start += (phase.origin - self.phases[axis].origin) as usize * self.strides[1 + axis];
             (shape[2 + axis], shape[6 + axis]) = (phase.results.count, phase.taps.count);
             strides[2 + axis] = span.result_step * self.strides[1 + axis];
             strides[6 + axis] = span.tap_step * self.strides[1 + axis];
@@ -159,6 +164,6 @@ impl Window {
         if method == Method::Spatial {
             (shape[4], strides[4]) = (padded(shape[4]), 1);
         }
-        View::strided(staged, shape, strides)
+        View::strided(&staged[start..], shape, strides)
     }
 }

@@ -52,6 +52,8 @@ unsafe fn sweep<I: Isa, const LANEWISE: bool>(
             },
             columns,
             term_step: operands.term_step,
+            next_panel: (column + width < operands.columns)
+                .then(|| block.panels.wrapping_add(operands.in_panels(column + width))),
         };
         // SAFETY: each strip's last vector begins within the columns, so it ends within the
         // panel and within the padding that the caller vouches for.
@@ -85,6 +87,7 @@ struct Strip<'a> {
     /// The columns left in this panel.
     columns: usize,
     term_step: usize,
+    next_panel: Option<*const f32>,
 }
 
 impl Strip<'_> {
@@ -123,11 +126,23 @@ impl Strip<'_> {
                 bias[v] = isa.load_partial(&self.block.bias[v * I::LANES..]);
             }
         }
+        // Each tile asks for its share of the next panel, and for sums: its own or, where tiles
+        // are too short for that to help, the next strip's.
+        let mut coming = depth.chunks(depth.len().div_ceil((rows.len() / TILE_ROWS).max(1)).max(1));
+        let ahead = (1 + usize::from(LANEWISE)) * VECTORS * I::LANES - 1;
         // SAFETY: the caller vouches for every row.
         unsafe {
             while self.columns >= VECTORS * I::LANES
                 && let Some((tile, rest)) = rows.split_first_chunk::<TILE_ROWS>()
             {
+                if !LANEWISE && let (Some(panel), Some(terms)) = (self.next_panel, coming.next()) {
+                    for term in terms {
+                        isa.prefetch(panel.wrapping_offset(term[1]));
+                    }
+                }
+                for row in tile {
+                    isa.prefetch(self.block.sums.wrapping_offset(row[1]).wrapping_add(ahead));
+                }
                 let sums =
                     self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias, UNROLL);
                 self.store(isa, tile, &sums, I::LANES);
