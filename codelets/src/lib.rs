@@ -14,8 +14,6 @@ mod simd;
 mod error;
 #[cfg(any(feature = "lu", feature = "conv"))]
 mod product;
-#[cfg(any(feature = "ctc", feature = "beam"))]
-mod softmax;
 mod view;
 mod worker;
 

@@ -2,9 +2,9 @@
 
 use core::ops::Range;
 
+use super::terms::{Sum, softmax_terms};
 use super::{MAX_CLASSES, padded};
 use crate::simd::prelude::*;
-use crate::softmax::{SOFTMAX_FLOOR, Sum};
 use crate::{ArgumentError, Floats, FloatsMut, Worker};
 
 /// Short rows are taken several at a time, so that their long dependency chains overlap.
@@ -141,7 +141,7 @@ impl<'a> LogSoftmax<'a> {
             if let Some(sums) = &mut self.sums {
                 for frame in rows.clone() {
                     let upcoming = Upcoming {
-                        scores: address(self.scores, (frame + group).min(frames.end - 1)),
+                        scores: address(self.scores, frame + group),
                         output: match &self.output {
                             Output::Nothing => address(self.scores, frame),
                             Output::LogProbabilities(output) | Output::Probabilities(output, _) => {
@@ -149,12 +149,10 @@ impl<'a> LogSoftmax<'a> {
                             }
                         },
                     };
-                    let keep = matches!(self.output, Output::LogProbabilities(_));
                     let sum = exponentiate(
                         isa,
                         &mut self.temp[buffer(frame)],
                         self.peaks[frame],
-                        keep,
                         upcoming,
                     );
                     if !self.given {
@@ -173,6 +171,7 @@ impl<'a> LogSoftmax<'a> {
                         (output, 1.0)
                     }
                     (Output::LogProbabilities(output), Some(sum)) => {
+                        read_row(isa, self.scores.index_axis(0, frame), values);
                         let (peak, log_sum) =
                             (isa.splat(self.peaks[frame]), math::ln(isa, isa.splat(sum)));
                         for vector in values.chunks_exact_mut(I::LANES) {
@@ -195,10 +194,16 @@ struct Upcoming {
     output: (*const u8, usize),
 }
 
+/// A frame past the view stands for the next item's, which in a time-major batch lie beside these.
 #[inline(always)]
 fn address(rows: Floats<2>, frame: usize) -> (*const u8, usize) {
+    let ([frames, classes], stride) = (rows.shape(), rows.strides()[0]);
+    let offset = match frame.checked_sub(frames) {
+        Some(early) if stride > classes => early.wrapping_mul(stride).wrapping_add(classes),
+        _ => frame.wrapping_mul(stride),
+    };
     with_element!(rows.element_type(), |T| (
-        rows.typed::<T>().index_axis::<1>(0, frame).as_ptr().cast(),
+        rows.typed::<T>().as_ptr().wrapping_add(offset).cast(),
         size_of::<T>()
     ))
 }
@@ -243,42 +248,37 @@ fn load_frame<I: Isa>(isa: I, scores: Floats<1>, values: &mut [f32]) -> f32 {
     })
 }
 
-/// Sums `exp(value − peak)` and, unless `keep`, leaves those terms in `values`.
+/// Replaces each value by `exp(value − peak)`, and gives their sum.
 ///
 /// This is the one pass that waits for no memory, so it fetches the other passes' rows.
 #[inline(always)]
-fn exponentiate<I: Isa>(
-    isa: I,
-    values: &mut [f32],
-    peak: f32,
-    keep: bool,
-    upcoming: Upcoming,
-) -> f32 {
+fn exponentiate<I: Isa>(isa: I, values: &mut [f32], peak: f32, upcoming: Upcoming) -> f32 {
     let (peak, mut sum) = (isa.splat(peak), Sum::new(isa));
+    let Upcoming { mut scores, mut output } = upcoming;
     let mut quads = values.chunks_exact_mut(4 * I::LANES);
-    for (index, quad) in quads.by_ref().enumerate() {
-        for (row, size) in [upcoming.scores, upcoming.output] {
-            for element in (0..4 * I::LANES).step_by(16) {
-                isa.prefetch(row.wrapping_add((index * 4 * I::LANES + element) * size));
+    for quad in quads.by_ref() {
+        for (row, size) in [&mut scores, &mut output] {
+            for _ in 0..I::LANES / 4 {
+                isa.prefetch(*row);
+                *row = row.wrapping_add(16 * *size);
             }
         }
         let mut terms = [isa.zero(); 4];
         for part in 0..4 {
-            terms[part] =
-                math::exp_above(isa, isa.load(&quad[part * I::LANES..]) - peak, SOFTMAX_FLOOR);
+            terms[part] = isa.load(&quad[part * I::LANES..]);
         }
-        if !keep {
-            for part in 0..4 {
-                isa.store(&mut quad[part * I::LANES..], terms[part]);
-            }
+        terms = softmax_terms(isa, terms, peak);
+        for part in 0..4 {
+            isa.store(&mut quad[part * I::LANES..], terms[part]);
         }
         sum.add((terms[0] + terms[1]) + (terms[2] + terms[3]));
     }
+    for (row, _) in [scores, output] {
+        isa.prefetch(row);
+    }
     for vector in quads.into_remainder().chunks_exact_mut(I::LANES) {
-        let term = math::exp_above(isa, isa.load(vector) - peak, SOFTMAX_FLOOR);
-        if !keep {
-            isa.store(vector, term);
-        }
+        let [term] = softmax_terms(isa, [isa.load(vector)], peak);
+        isa.store(vector, term);
         sum.add(term);
     }
     sum.reduce(isa)

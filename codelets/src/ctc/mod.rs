@@ -51,6 +51,7 @@ mod recursion;
 mod remap_labels;
 mod scaled;
 mod sweep;
+mod terms;
 mod trace;
 mod vertices;
 

@@ -14,11 +14,15 @@ pub(crate) const ROUNDER: f32 = 12_582_912.0;
 /// [`exp`] is zero below this, so that it never makes a subnormal.
 pub(crate) const EXP_FLOOR: f32 = -86.5;
 
+/// The polynomial for `exp` within ln 2 / 2 of zero, highest power first.
+pub(crate) const EXP_SERIES: [f32; 7] =
+    [0.001_381_316, 0.008_369_41, 0.041_668_456, 0.166_665_15, 0.499_999_94, 1.0, 1.0];
+
 /// `exp(x)` for `|x| ≤ ln 2 / 2`.
 #[inline(always)]
 pub(crate) fn exp_reduced<I: Isa>(isa: I, x: I::Float) -> I::Float {
-    let mut sum = isa.splat(0.001_381_316);
-    for coefficient in [0.008_369_41, 0.041_668_456, 0.166_665_15, 0.499_999_94, 1.0, 1.0] {
+    let mut sum = isa.splat(EXP_SERIES[0]);
+    for &coefficient in &EXP_SERIES[1..] {
         sum = sum.mul_add(x, isa.splat(coefficient));
     }
     sum
@@ -27,13 +31,7 @@ pub(crate) fn exp_reduced<I: Isa>(isa: I, x: I::Float) -> I::Float {
 /// `exp(x)` for `x ≤ 88`, within 2e-7 relative. Zero below [`EXP_FLOOR`], for −∞ and for NaN.
 #[inline(always)]
 pub(crate) fn exp<I: Isa>(isa: I, x: I::Float) -> I::Float {
-    exp_above(isa, x, EXP_FLOOR)
-}
-
-/// [`exp`] with a higher floor.
-#[inline(always)]
-pub(crate) fn exp_above<I: Isa>(isa: I, x: I::Float, floor: f32) -> I::Float {
-    let in_range = x.ge(isa.splat(floor));
+    let in_range = x.ge(isa.splat(EXP_FLOOR));
     let rounded = x.mul_add(isa.splat(LOG2_E), isa.splat(ROUNDER));
     let power = rounded - isa.splat(ROUNDER);
     let rest = power.neg_mul_add(isa.splat(LN_2_LOW), power.neg_mul_add(isa.splat(LN_2_HIGH), x));
