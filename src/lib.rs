@@ -60,3 +60,8 @@ pub use tilekit_codelets as codelets;
 pub use tilekit_codelets::{
     ArgumentError, Element, ElementType, Fault, Floats, FloatsMut, Level, View, ViewMut, bf16, f16,
 };
+
+/// The README's example is a test.
+#[cfg(all(doctest, feature = "ctc"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
