@@ -3,4 +3,7 @@
 
 use tilekit_tests::ctc::{check_garbage, check_plan, check_planner, check_vertices};
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| tilekit_fuzz::run(data, &[check_plan, check_vertices, check_garbage, check_planner]));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| tilekit_fuzz::run(
+    data,
+    &[check_plan, check_vertices, check_garbage, check_planner]
+));
