@@ -127,9 +127,11 @@ fn transcripts_are_read_as_people_write_them() {
             "{text}"
         );
     }
-    for (text, cause) in
-        [("other\tx", "no line starts with the name of clip.npy"), ("clip a\nclip b", "differ")]
-    {
+    for (text, cause) in [
+        ("other\tx", "no line starts with the name of clip.npy"),
+        ("clip a\nclip b", "differ"),
+        ("clip|a 1|a one", "a second '|'"),
+    ] {
         folder.write("said.txt", text);
         folder.fails(&format!("{CLIP} --transcripts said.txt"), 1, &["said.txt", cause]);
     }

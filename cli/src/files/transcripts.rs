@@ -15,45 +15,58 @@ pub fn read(path: &Path, inputs: &[PathBuf]) -> Result<Vec<String>> {
 }
 
 pub fn parse(text: &str, inputs: &[PathBuf]) -> Result<Vec<String>> {
-    let mut lines: HashMap<&str, Vec<(usize, &str)>> = HashMap::new();
-    for (line, number) in text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).zip(1..) {
-        let (name, transcript) = split(line);
-        lines.entry(name).or_default().push((number, transcript));
+    let mut entries: HashMap<&str, Vec<Entry>> = HashMap::new();
+    for line in text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()) {
+        let entry = Entry::of(line);
+        entries.entry(entry.name).or_default().push(entry);
     }
-    inputs.iter().map(|input| find(&lines, input)).collect()
+    inputs.iter().map(|input| find(&entries, input)).collect()
 }
 
-/// The name ends at the first tab, or without one at the first space, comma, semicolon or bar.
-fn split(line: &str) -> (&str, &str) {
-    let line = line.trim_start();
-    let is_separator = |c: char| c.is_whitespace() || ",;|".contains(c);
-    let parts = line.split_once('\t').or_else(|| line.split_once(is_separator));
-    let (name, transcript) = parts.unwrap_or((line, ""));
-    (name.trim().trim_matches('"'), transcript)
+struct Entry<'a> {
+    name: &'a str,
+    separator: char,
+    rest: &'a str,
 }
 
-fn find(lines: &HashMap<&str, Vec<(usize, &str)>>, input: &Path) -> Result<String> {
+impl<'a> Entry<'a> {
+    /// The name ends at the first tab, or without one at the first space, comma, semicolon or bar.
+    fn of(line: &'a str) -> Self {
+        let first = line.chars().find(|c| " ,;|".contains(*c));
+        let separator = first.filter(|_| !line.contains('\t')).unwrap_or('\t');
+        let (name, rest) = line.split_once(separator).unwrap_or((line, ""));
+        Self { name: name.trim().trim_matches('"'), separator, rest: rest.trim_matches(separator) }
+    }
+
+    fn transcript(&self) -> Result<String> {
+        let Self { name, separator, rest } = *self;
+        let has_more_columns =
+            rest.split('"').step_by(2).any(|unquoted| unquoted.contains(separator));
+        ensure!(
+            separator == ' ' || !has_more_columns,
+            "the line of {name:?} has a second {separator:?}, expected only a name and a text"
+        );
+        let transcript = normalised(rest);
+        let is_short = transcript.split(' ').count() <= MAX_WORDS;
+        ensure!(is_short, "the line of {name:?} has more than {MAX_WORDS} words");
+        Ok(transcript)
+    }
+}
+
+fn find(entries: &HashMap<&str, Vec<Entry>>, input: &Path) -> Result<String> {
     let names = [Some(input.as_os_str()), input.file_name(), input.file_stem()];
     let mut names = names.into_iter().flatten().map(|name| name.to_string_lossy());
-    let found = names.find_map(|name| lines.get(&*name)).with_context(|| {
+    let found = names.find_map(|name| entries.get(&*name)).with_context(|| {
         let stem = input.file_stem().unwrap_or_default().display();
         format!(
             "no line starts with the name of {}, as in \"{stem}<TAB>its text\"",
             input.display()
         )
     })?;
-    let (first, transcript) = (found[0].0, normalised(found[0].1));
-    for &(other, text) in found {
-        ensure!(
-            normalised(text) == transcript,
-            "entries {first} and {other} differ on {}",
-            input.display()
-        );
+    let transcript = found[0].transcript()?;
+    for other in &found[1..] {
+        ensure!(other.transcript()? == transcript, "two lines for {:?} differ", other.name);
     }
-    ensure!(
-        transcript.split_whitespace().count() <= MAX_WORDS,
-        "entry {first} has more than {MAX_WORDS} words"
-    );
     Ok(transcript)
 }
 
