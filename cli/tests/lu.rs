@@ -77,7 +77,7 @@ fn matrix_market_files_are_read_as_people_save_them() {
             HEADER.to_uppercase()
         ),
         "%%MatrixMarket matrix coordinate integer symmetric\n2 2 3\n1 1 2\n2 1 6\n2 2 20\n".into(),
-        "%%MatrixMarket  matrix array real general\n2 2\n2\n6\n6\n20\n".into(),
+        "%%MatrixMarket  matrix array real general\r2 2\r2\r6\r6\r20\r".into(),
     ];
     for file in files {
         folder.write("a.MTX", &file);

@@ -12,7 +12,7 @@ const MAX_ELEMENTS: u64 = 1 << 28;
 
 /// Reads a real, integer or pattern matrix as dense `f32`. Repeated entries add up.
 pub fn read(path: &Path) -> Result<Tensor> {
-    let text = super::read_text(path)?;
+    let text = super::read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
     super::about(path, || {
         let header =
             text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().to_lowercase();
