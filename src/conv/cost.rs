@@ -24,6 +24,8 @@ const RUN: f64 = 80.0;
 const RAMP: f64 = 800.0;
 /// Setting up the views and vertices of a phase, and of a tile.
 const CALL: f64 = 1500.0;
+/// Starting and storing a register tile.
+const TILE_ENDS: f64 = 24.0;
 /// The shape of the vertices' register tile and of their blocking.
 const TILE_ROWS: f64 = 6.0;
 const ROW_BLOCK: f64 = 216.0;
@@ -90,8 +92,8 @@ impl Model<'_> {
         }
     }
 
-    /// One call of the vertex.
-    fn product(&self, repeats: f64, rows: f64, depth: f64, columns: usize) -> f64 {
+    /// One repeat of the direct or the depthwise vertex.
+    fn product(&self, rows: f64, depth: f64, columns: usize) -> f64 {
         let vectors = (columns as f64 / self.lanes).ceil();
         let (wide, narrow) = ((vectors / 2.0).floor(), vectors % 2.0);
         let (full, rest) = ((rows / TILE_ROWS).floor(), (rows % TILE_ROWS).ceil());
@@ -99,8 +101,38 @@ impl Model<'_> {
         let step = if self.depthwise { 8.0 } else { 6.0 };
         let per_term = wide * (full * step + half * 4.0) + narrow * (full + half) * 4.0;
         let passes = (depth / DEPTH_BLOCK).ceil();
-        repeats * (per_term * depth + (wide + narrow) * (full + half) * passes * 24.0)
-            + 2.0 * (rows * passes + depth)
+        per_term * depth + (wide + narrow) * (full + half) * passes * TILE_ENDS
+    }
+
+    /// One repeat of the spatial vertex, whose rows come in runs of `width`.
+    fn spatial_product(&self, rows: f64, depth: f64, columns: usize, width: usize) -> f64 {
+        let vectors = rows / width as f64 * padded(width) as f64 / self.lanes;
+        let per_term = if columns == 1 { 0.9 } else { 0.56 * columns as f64 };
+        (vectors / 4.0).ceil() * 4.0 * (per_term * depth + 2.0 * (columns + 1) as f64)
+    }
+
+    fn staging(&self, block: &Region, window: &Window) -> Cycles {
+        let (lowering, problem) = (self.lowering, &self.lowering.problem);
+        let field = window.spans.map(|span| (span.pieces * span.len) as f64);
+        let source = (problem.axes.map(|axis| axis.source.len), problem.groups * problem.ins);
+        let planar = match lowering.method() {
+            Method::Spatial => true,
+            Method::Depthwise => false,
+            Method::Direct | Method::Pointwise => lowering.window_layout() == Layout::ChannelsFirst,
+        };
+        let item = self.copy(
+            field,
+            block.groups.len() * block.ins.len(),
+            source,
+            planar != self.channels_first,
+        );
+        let mut cycles = item.times(block.positions[0].len() as f64);
+        cycles.compute += CALL / 2.0 * count(window.spans.map(|span| span.pieces));
+        // Strided rows are copied an element at a time.
+        if window.spans[2].step > 1 && (self.channels_first || planar) {
+            cycles.compute += window.len() as f64;
+        }
+        cycles
     }
 
     fn tile(&self, tile: &Region) -> Cycles {
@@ -122,37 +154,16 @@ impl Model<'_> {
         let terms = block.ins.len() as f64 * count(block.kernel_lens()) / phase_count;
         let [repeats, columns] = method.arrange(block.groups.len(), block.outs.len());
         let (rows, depth) = if gradient { (terms, results) } else { (results, terms) };
-        let products = if method == Method::Spatial {
-            let width = phases[2].results.count.max(1);
-            let vectors = rows / width as f64 * padded(width) as f64 / self.lanes;
-            let per_term = if columns == 1 { 0.9 } else { 0.56 * columns as f64 };
-            repeats as f64
-                * (vectors / 4.0).ceil()
-                * 4.0
-                * (per_term * depth + 2.0 * columns as f64 + 2.0)
-        } else {
-            self.product(repeats as f64, rows, depth, columns)
-        };
-        let mut phase = Cycles { compute: products + CALL, exchange: 0.0 };
-
-        let window = Window::new(lowering, &block, &phases);
-        let staged = window.spans.map(|span| (span.pieces * span.len) as f64);
-        let source = (problem.axes.map(|axis| axis.source.len), problem.groups * problem.ins);
-        let channels = block.groups.len() * block.ins.len();
         let spatial = method == Method::Spatial;
-        let planar =
-            spatial || (!self.depthwise && lowering.window_layout() == Layout::ChannelsFirst);
-        let transposes = planar != self.channels_first;
-        let mut staging = self.copy(staged, channels, source, transposes).times(batch as f64);
-        if window.spans[2].step > 1 && (self.channels_first || planar) {
-            staging.compute += window.len() as f64;
-        }
-        staging.compute += CALL / 2.0 * count(window.spans.map(|span| span.pieces));
-        phase = phase.plus(staging.times(if problem.phases_share_window() {
-            1.0 / phase_count
+        let products = if spatial {
+            self.spatial_product(rows, depth, columns, phases[2].results.count.max(1))
         } else {
-            1.0
-        }));
+            self.product(rows, depth, columns)
+        };
+        let window = Window::new(lowering, &block, &phases);
+        let stagings = if problem.phases_share_window() { 1.0 / phase_count } else { 1.0 };
+        let mut phase = self.staging(&block, &window).times(stagings);
+        phase.compute += repeats as f64 * products + 2.0 * (rows + depth) + CALL;
 
         // What does not stay in the cache is fetched again for each block of rows or of terms.
         let line_up = (repeats * padded(columns)) as f64;

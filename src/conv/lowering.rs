@@ -3,7 +3,7 @@
 use std::array;
 use std::ops::Range;
 
-use tilekit_codelets::conv::{PANEL_GRAIN, Rearrange};
+use tilekit_codelets::conv::{PANEL_GRAIN, Rearrange, Reduce};
 use tilekit_codelets::{ArgumentError, Floats, FloatsMut, Level, View, Worker};
 
 use super::geometry::Phase;
@@ -269,6 +269,11 @@ impl Lowering {
         if !to.is_empty() {
             Rearrange::new(from, to, flip)?.run(self.level, Worker::WHOLE);
         }
+        Ok(())
+    }
+
+    pub fn add(&self, terms: &[f32], total: &mut [f32]) -> Result<(), ArgumentError> {
+        Reduce::new(View::from(terms).insert_axes(0), total)?.run(self.level, Worker::WHOLE);
         Ok(())
     }
 

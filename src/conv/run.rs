@@ -14,7 +14,7 @@ use super::plan::Plan;
 use super::problem::{Region, digits, part};
 use super::program::{Action, add_stage_times};
 use super::stage::{Laps, StageTimes};
-use super::tile::{Packed, Tile, add};
+use super::tile::{Packed, Tile};
 use crate::schedule::{Shared, Slots, Task};
 use crate::{ArgumentError, Context, Floats, FloatsMut, Result, View};
 
@@ -119,7 +119,7 @@ impl Run<'_> {
                 let mut first = self.partials.write(of_partial(0, own.clone()));
                 for partial in 1..lowering.cuts(&slice).counts[0] {
                     let terms = self.partials.read(of_partial(partial, own.clone()));
-                    add(lowering, terms.slice(), first.slice())?;
+                    lowering.add(terms.slice(), first.slice())?;
                 }
             }
             Action::AddInPlace => {
@@ -128,7 +128,7 @@ impl Run<'_> {
                 if index == 0 {
                     total.slice().copy_from_slice(terms.slice());
                 } else {
-                    add(lowering, terms.slice(), total.slice())?;
+                    lowering.add(terms.slice(), total.slice())?;
                 }
             }
             Action::Update => self.cast(&self.partials, &slice, task)?,
@@ -211,11 +211,8 @@ impl Run<'_> {
     fn finish_bias(&self) -> Result<(), ArgumentError> {
         let mut first = self.bias.write_along(0, 0..1);
         for partial in 1..self.buffers.bias[0] {
-            add(
-                self.lowering,
-                self.bias.read_along(0, partial..partial + 1).slice(),
-                first.slice(),
-            )?;
+            self.lowering
+                .add(self.bias.read_along(0, partial..partial + 1).slice(), first.slice())?;
         }
         let output = self.bias_output.as_ref().expect("the plan has a bias");
         let sums = first.view().into_view().index_axis::<2>(0, 0);
