@@ -122,3 +122,25 @@ impl Table {
         hashes
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With this many entries a slot has 14 bits of hash, so dozens of the guesses are wrong.
+    #[test]
+    fn a_batch_finds_only_exact_keys() {
+        let mut table = Table::new();
+        for first in 0..200_000 {
+            table
+                .push(Entry { key: Key { first, suffix: 0 }, log10: 0.0, backoff: 0.0 }, 0)
+                .unwrap();
+        }
+        assert_eq!(table.reindex(0).unwrap(), None);
+        for first in 0..200_000 {
+            let mut numbers = [0; 2];
+            table.find_batch(&[0, 1].map(|suffix| Key { first, suffix }), &mut numbers);
+            assert_eq!(numbers, [first, ABSENT]);
+        }
+    }
+}

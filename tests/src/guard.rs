@@ -39,10 +39,9 @@ impl<T: Copy> Guarded<T> {
                 0,
             );
             assert_ne!(mapping, libc::MAP_FAILED);
-            assert_eq!(
-                libc::mprotect(mapping.byte_add(page), inner, libc::PROT_READ | libc::PROT_WRITE),
-                0
-            );
+            // qemu refuses to protect an empty range.
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            assert!(inner == 0 || libc::mprotect(mapping.byte_add(page), inner, access) == 0);
             let offset = match end {
                 End::Front => page,
                 End::Back => page + inner - size_of_val(values),

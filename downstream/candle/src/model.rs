@@ -24,6 +24,8 @@ pub enum Convolution {
     Tilekit,
     /// [`Tensor::conv1d`].
     Candle,
+    /// The same on one sample at a time. In candle 0.11, a larger batch gets wrong weight gradients.
+    CandleBySample,
 }
 
 /// The parameters are each layer's weights and then its bias.
@@ -65,10 +67,14 @@ impl Recogniser {
         for (index, (_, taps, stride)) in LAYERS.into_iter().enumerate() {
             let (weights, bias) = (&self.parameters[2 * index], &self.parameters[2 * index + 1]);
             let input = if index == 0 { values } else { values.relu()? };
+            let candle =
+                |input: &Tensor| input.conv1d(weights, taps / 2, stride, 1, 1)?.broadcast_add(bias);
             values = match self.convolution {
                 Convolution::Tilekit => self.layers[index].apply(&input, weights, bias)?,
-                Convolution::Candle => {
-                    input.conv1d(weights, taps / 2, stride, 1, 1)?.broadcast_add(bias)?
+                Convolution::Candle => candle(&input)?,
+                Convolution::CandleBySample => {
+                    let samples = input.chunk(BATCH, 0)?;
+                    Tensor::cat(&samples.iter().map(candle).collect::<Result<Vec<_>>>()?, 0)?
                 }
             };
         }

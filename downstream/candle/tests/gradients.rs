@@ -15,7 +15,7 @@ fn every_parameters_gradient_matches_candles_convolution() -> Result<()> {
     let (features, targets) = samples(&mut Rng::with_seed(5), BATCH)?;
     let (loss, ours) = Recogniser::new(Convolution::Tilekit)?.gradients(&features, &targets)?;
     let (expected, theirs) =
-        Recogniser::new(Convolution::Candle)?.gradients(&features, &targets)?;
+        Recogniser::new(Convolution::CandleBySample)?.gradients(&features, &targets)?;
     assert!((loss - expected).abs() < 1e-5 * expected);
     assert_eq!((ours.len(), theirs.len()), (8, 8));
     for (ours, theirs) in ours.iter().zip(&theirs) {

@@ -117,3 +117,19 @@ fn an_empty_output_with_huge_extents_takes_no_time() {
     let plan = OneHotPlan::new(&params, &Options::new()).unwrap();
     assert_eq!(plan.run(&[0u8; 0], 1, 0, output, &mut Context::new(&mut [])), Ok(()));
 }
+
+#[test]
+fn a_negative_index_is_no_class_however_many_there_are() {
+    let (classes, same_bits) = (u32::MAX as usize, -5i32 as u32 as usize);
+    let mut window = [7u32];
+    EncodeOneHot::new(
+        (&[-5i32]).into(),
+        classes,
+        OutOfRange::AllOff,
+        same_bits,
+        window[..].as_mut().into(),
+    )
+    .unwrap()
+    .run(Level::detect(), Worker::WHOLE);
+    assert_eq!(window, [0]);
+}
