@@ -33,7 +33,6 @@ function referenceLoss(scores, labels) {
   return -Math.log(alpha.at(-1) + alpha.at(-2));
 }
 
-// A wrong transcript too, since the right one's gradient is almost zero.
 for (const text of [TRANSCRIPT, TRANSCRIPT.replace("ILL", "OLD")]) {
   const labels = [...text].map((letter) => ids[letter]);
   const address = lend(logits);
