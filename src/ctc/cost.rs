@@ -5,28 +5,33 @@ use super::grid::Grid;
 use crate::estimate::{BARRIER_NANOS, WAKE_NANOS};
 
 /// One vector of pairs over one frame: advancing it, and also forming its posteriors.
-const ADVANCE: f64 = 4.0;
-const POSTERIOR: f64 = 5.6;
+const ADVANCE: f64 = 5.5;
+const POSTERIOR: f64 = 7.2;
 /// One frame of one block, whatever its width.
-const BLOCK_FRAME: f64 = 6.0;
+const BLOCK_FRAME: f64 = 7.0;
 /// Setting a block up, and each of its pairs.
-const BLOCK: f64 = 120.0;
-const BLOCK_PAIR: f64 = 2.0;
+const BLOCK: f64 = 200.0;
+const BLOCK_PAIR: f64 = 3.0;
 /// One frame of the softmax, and one vector of its classes.
-const SOFTMAX_FRAME: f64 = 15.0;
-const SOFTMAX_VECTOR: f64 = 2.6;
+const SOFTMAX_FRAME: f64 = 20.0;
+const SOFTMAX_VECTOR: f64 = 4.5;
 /// One vector of one emission row, to make or to turn into a gradient.
-const ROW_VECTOR: f64 = 3.5;
+const ROW_VECTOR: f64 = 5.5;
 /// Moving one element of a reduced class on its own.
-const ELEMENT: f64 = 0.4;
+const ELEMENT: f64 = 0.6;
 /// Handing out one tile, and one item's bookkeeping in one step.
 const TILE: f64 = 300.0;
-const ITEM_STEP: f64 = 120.0;
+const ITEM_STEP: f64 = 200.0;
+
+/// What threads that share an item lose, as a share of their work, to waiting for the slower one
+/// and to fetching each other's results.
+const SHARING_LOSS: f64 = 0.25;
 
 /// Nanoseconds to write a byte and read it back, when `footprint` bytes pass in between.
 fn per_byte(footprint: f64) -> f64 {
-    const STEPS: [(f64, f64); 3] = [(28e3, 0.0), (400e3, 0.004), (12e6, 0.012)];
-    STEPS.iter().find(|&&(size, _)| footprint <= size).map_or(0.07, |&(_, nanos)| nanos)
+    const STEPS: [(f64, f64); 5] =
+        [(28e3, 0.0), (400e3, 0.005), (4e6, 0.025), (12e6, 0.05), (40e6, 0.1)];
+    STEPS.iter().find(|&&(size, _)| footprint <= size).map_or(0.18, |&(_, nanos)| nanos)
 }
 
 /// A phase's compute, exchange and sync time.
@@ -63,10 +68,20 @@ fn item_work(grid: &Grid) -> [Phase; 3] {
         * rows
         * (ROW_VECTOR + if partition.reduced_classes { lanes * ELEMENT } else { 0.0 });
     let table_bytes = 8.0 * rows * frames;
+    let state_bytes = match params.job {
+        Job::Loss => 0.0,
+        Job::Gradient => 8.0,
+        Job::Alignment => 0.25,
+    };
+    // What one pass leaves for the next shares the cache.
+    let posterior_bytes = if gradient { 4.0 * rows * height } else { 0.0 };
+    let kept = posterior_bytes
+        + if partition.slice_from_input { 8.0 * rows * height } else { table_bytes }
+        + if grid.recomputes() { 0.0 } else { state_bytes * frames * pairs };
     let (shared_rows, own_rows, row_traffic) = if partition.slice_from_input {
-        (0.0, parts * row_pass, parts * table_bytes * per_byte(12.0 * rows * height))
+        (0.0, parts * row_pass, parts * table_bytes * per_byte(8.0 * rows * height))
     } else {
-        (row_pass, 0.0, table_bytes * per_byte(table_bytes))
+        (row_pass, 0.0, table_bytes * per_byte(kept))
     };
     let passes =
         if grid.class_parts > 1 && gradient && partition.reduced_classes { 2.0 } else { 1.0 };
@@ -80,8 +95,7 @@ fn item_work(grid: &Grid) -> [Phase; 3] {
         + chunks * parts * ITEM_STEP;
     let strip_traffic = vectors * 8.0 * lanes * 2.0 * per_byte(width * (8.0 * lanes + 24.0));
     let advance = vectors * ADVANCE + overhead;
-    let state_bytes = if gradient { 8.0 } else { 0.25 };
-    let footprint = state_bytes * if grid.recomputes() { height * width } else { frames * pairs };
+    let footprint = if grid.recomputes() { state_bytes * height * width } else { kept };
     let stored = vectors * lanes * state_bytes * per_byte(footprint);
     let edges = if grid.recomputes() { 16.0 * chunks * pairs + 8.0 * blocks * frames } else { 0.0 };
     let edges = edges * (0.02 + per_byte(edges));
@@ -92,7 +106,8 @@ fn item_work(grid: &Grid) -> [Phase; 3] {
                 if partition.slice_into_output { 0.0 } else { strips * pairs * ROW_VECTOR };
             let again = if grid.recomputes() { [advance, strip_traffic] } else { [0.0; 2] };
             let compute = vectors * POSTERIOR + overhead + own_rows + row_pass + reduce + again[0];
-            [compute, strip_traffic + stored + edges + row_traffic + again[1], 0.0]
+            let sums = 8.0 * rows * frames * per_byte(posterior_bytes);
+            [compute, strip_traffic + stored + edges + row_traffic + sums + again[1], 0.0]
         }
         Job::Alignment => {
             // The path crosses about one block for each chunk and each block boundary.
@@ -144,7 +159,8 @@ pub(super) fn phases(grid: &Grid, slots: usize) -> [Phase; 3] {
         // No thread does more than all the work, however the tiles fall.
         let items =
             (waves * steps as f64 * rounds * tile_items * share).min(grid.params.batch as f64);
-        (*compute, *exchange) = (*compute * items, *exchange * items);
+        let sharing = if slots > 1 && !grid.is_fused() { SHARING_LOSS * *compute } else { 0.0 };
+        (*compute, *exchange) = (*compute * items, (*exchange + sharing) * items);
         *sync = match index {
             0 if grid.is_fused() => waves * (barrier + rounds * TILE),
             _ if grid.is_fused() || *compute == 0.0 => 0.0,

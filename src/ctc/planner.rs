@@ -12,8 +12,9 @@ use crate::{Options, Result};
 const LEAST_CHUNK_FRAMES: usize = 16;
 const LEAST_BLOCK_PAIRS: usize = 32;
 const LEAST_PART_CLASSES: usize = 256;
-/// A tile of items should do about this many cells, to be worth handing out.
-const TILE_CELLS: u64 = 40_000;
+/// The cells of a tile of items: the least that is worth handing out, and what it grows to once each
+/// thread has a few tiles. Neighbouring items share cache lines, so they are best kept together.
+const TILE_CELLS: [u64; 2] = [40_000, 400_000];
 
 /// The pinned value, or else `choices`.
 fn or_pinned<T: Copy + PartialEq>(pin: Option<T>, choices: impl IntoIterator<Item = T>) -> Vec<T> {
@@ -67,7 +68,9 @@ fn batch_splits(params: &Params, pins: &Pins, fused: bool) -> Vec<[usize; 2]> {
     let batch = params.batch.max(1);
     let item_cells = params.frames as u64 * (params.labels + params.classes) as u64;
     let fine = |items: usize| {
-        (items as u64).min((items as u64).saturating_mul(item_cells) / TILE_CELLS).max(1) as usize
+        let [most, enough] =
+            TILE_CELLS.map(|cells| (items as u64).saturating_mul(item_cells) / cells);
+        enough.max(4 * pins.threads as u64).min(most).clamp(1, items as u64) as usize
     };
     let in_flight = powers_of_two(pins.threads.min(batch)).chain([pins.threads.min(batch)]);
     if fused {

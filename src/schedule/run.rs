@@ -91,8 +91,11 @@ impl Runner<'_> {
         slots: usize,
         work: &(dyn Fn(usize, Task) + Sync),
     ) -> Result<Vec<Duration>> {
+        let slots = slots.min(MAX_SLOTS);
         let run = Run {
             lines,
+            slots,
+            taken: [const { AtomicU64::new(0) }; _],
             work,
             monitor: self.monitor,
             shuffle: self.shuffle,
@@ -102,7 +105,6 @@ impl Runner<'_> {
             done: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
         };
-        let slots = slots.min(MAX_SLOTS);
         if slots > 1 {
             let joined = AtomicUsize::new(0);
             self.executor.run(slots, &|| {
@@ -126,6 +128,9 @@ impl Runner<'_> {
 
 struct Run<'a> {
     lines: &'a [Line],
+    slots: usize,
+    /// For each tile of a small compute set, the end ticket of the last set in which it was taken.
+    taken: [AtomicU64; MAX_SLOTS],
     work: &'a (dyn Fn(usize, Task) + Sync),
     monitor: Option<Monitor<'a>>,
     shuffle: Option<u64>,
@@ -166,7 +171,7 @@ impl Run<'_> {
                 Line::Set { step, tiles } => {
                     let end = *first + tiles as u64;
                     while let Some(ticket) = self.claim(*first, end)? {
-                        let tile = self.tile_of(ticket - *first, tiles, end);
+                        let tile = self.tile_of(ticket - *first, tiles, end, slot);
                         (self.work)(step, Task { tile, tiles, iteration, slot });
                         self.finish(line, end)?;
                     }
@@ -209,8 +214,18 @@ impl Run<'_> {
         None
     }
 
-    fn tile_of(&self, position: u64, tiles: usize, end: u64) -> usize {
-        let Some(seed) = self.shuffle else { return position as usize };
+    fn tile_of(&self, position: u64, tiles: usize, end: u64, slot: usize) -> usize {
+        let Some(seed) = self.shuffle else {
+            // With a thread for each tile, a thread takes the one whose data its cache is likely to
+            // hold. There are as many tickets as tiles, so one is always free.
+            let mut own_first = (0..tiles).map(|step| (slot + step) % tiles);
+            return match tiles {
+                2.. if tiles <= self.slots => own_first
+                    .find(|&tile| self.taken[tile].swap(end, Relaxed) != end)
+                    .expect("a ticket has a tile"),
+                _ => position as usize,
+            };
+        };
         // Multiplying by a prime that is not a factor of the tile count permutes the tiles.
         let offset = (seed ^ end).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 20;
         let prime: u128 =

@@ -53,8 +53,10 @@ fn every_tile_runs_once_and_sets_run_in_order_on_any_executor() {
         let mut log =
             record(Context::new(&mut []).executor(&Wayward(threads)).shuffle(threads as u64));
         assert_ne!(log, expected);
-        log.chunk_by_mut(|a, b| (a.0, a.1) == (b.0, b.1)).for_each(<[_]>::sort);
-        assert_eq!(log, expected);
+        for log in [&mut log, &mut record(Context::new(&mut []).executor(&Wayward(threads)))] {
+            log.chunk_by_mut(|a, b| (a.0, a.1) == (b.0, b.1)).for_each(<[_]>::sort);
+            assert_eq!(*log, expected);
+        }
     }
 }
 

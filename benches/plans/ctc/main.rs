@@ -50,20 +50,25 @@ fn limit() {
     }
 }
 
+/// The second problem's time and scratch as multiples of the first's. They take turns, to share the noise.
+fn against(mut problems: [Problem; 2]) -> (f64, f64) {
+    let (plans, mut best) =
+        (problems.each_ref().map(|problem| [problem.plan(&Options::new())]), [f64::INFINITY; 2]);
+    for turn in [0, 1].repeat(8) {
+        best[turn] = best[turn].min(problems[turn].race(&plans[turn], 2)[0]);
+    }
+    (best[1] / best[0], plans[1][0].scratch_bytes() as f64 / plans[0][0].scratch_bytes() as f64)
+}
+
 fn growth() {
     const BASE: [usize; 4] = [1000, 4, 32, 60];
     println!("| Job | Ten times the | Time | Scratch |\n|---|---|---|---|");
     for job in [Job::Gradient, Job::Alignment] {
-        let measure = |shape| {
-            let mut problem = Problem::random(job, shape);
-            let plan = problem.plan(&Options::new());
-            (plan.scratch_bytes() as f64, problem.race(&[plan], 15)[0])
-        };
         for (axis, name) in ["frames", "batch", "classes", "labels"].into_iter().enumerate() {
             let mut shape = BASE;
             shape[axis] *= 10;
-            let (base, grown) = (measure(BASE), measure(shape));
-            println!("| {job:?} | {name} | {:.1}× | {:.1}× |", grown.1 / base.1, grown.0 / base.0);
+            let (time, scratch) = against([BASE, shape].map(|shape| Problem::random(job, shape)));
+            println!("| {job:?} | {name} | {time:.1}× | {scratch:.1}× |");
         }
     }
 }
@@ -92,11 +97,7 @@ fn values() {
             .iter_mut()
             .enumerate()
             .for_each(|(at, score)| *score = change(at, *score));
-        let (plans, mut best) = ([problems[0].plan(&Options::new())], [f64::INFINITY; 2]);
-        (0..12).for_each(|round| {
-            best[round % 2] = best[round % 2].min(problems[round % 2].race(&plans, 2)[0])
-        });
-        println!("| {job:?} | {name} | {:.2}× |", best[1] / best[0]);
+        println!("| {job:?} | {name} | {:.2}× |", against(problems).0);
     }
 }
 
