@@ -105,7 +105,7 @@ fn bench_frames<T: Element>(suite: &mut Suite, level: Level) {
     let (mut posteriors, mut slopes) =
         (vec![0.0; posteriors_len(FRAMES, CLASSES)], vec![T::default(); len]);
     let vertex = || {
-        posteriors.fill(0.0);
+        posteriors.fill(1.0 / CLASSES as f32);
         let output = ViewMut::new(&mut output[..len], shape).unwrap().into();
         Gradient::new(output, None, 0, &table, &mut posteriors, Some(&sums), 1.0)
             .unwrap()
@@ -175,7 +175,7 @@ fn bench_lattice(suite: &mut Suite, level: Level) {
         GradGivenAlpha,
         Backward,
         POSTERIOR_OPS,
-        (&table, Posteriors::new(total, &labels, CLASSES, &mut sums)),
+        (&table, Posteriors::by_class(total, &mut sums)),
         log_add,
         &mut add
     );
@@ -184,17 +184,17 @@ fn bench_lattice(suite: &mut Suite, level: Level) {
         GradGivenBeta,
         Forward,
         POSTERIOR_OPS,
-        (&table, Posteriors::new(total, &labels, CLASSES, &mut sums)),
+        (&table, Posteriors::by_class(total, &mut sums)),
         log_add,
         &mut add
     );
     bench!(BestBeta, Backward, ADVANCE_OPS, (Some(&mut table)), f32::max, &mut store);
     bench!(BestAlpha, Forward, ADVANCE_OPS, (Some(&mut table)), f32::max, &mut store);
 
-    let by_state = vec![0.0; posteriors_len(FRAMES, labels.len())];
-    let mut reduce = ReduceStates::new(FRAMES, &labels, &by_state, CLASSES, &mut sums).unwrap();
+    let by_state = vec![0.0; posteriors_len(FRAMES, PAIRS)];
+    let mut reduce = ReduceStates::new(FRAMES, &labels, 0, &by_state, CLASSES, &mut sums).unwrap();
     let scalar = || {
-        for (sums, states) in plain_sums.chunks_mut(CLASSES).zip(by_state.chunks(labels.len())) {
+        for (sums, states) in plain_sums.chunks_mut(CLASSES).zip(by_state.chunks(PAIRS)) {
             labels.iter().zip(states).for_each(|(&label, state)| sums[label as usize] += state);
         }
     };

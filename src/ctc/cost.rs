@@ -70,7 +70,7 @@ fn item_work(grid: &Grid) -> [Phase; 3] {
     let table_bytes = 8.0 * rows * frames;
     let state_bytes = match params.job {
         Job::Loss => 0.0,
-        Job::Gradient => 8.0,
+        Job::Gradient => 8.0 + 8.0 / lanes,
         Job::Alignment => 0.25,
     };
     // What one pass leaves for the next shares the cache.

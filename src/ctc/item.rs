@@ -214,12 +214,6 @@ impl<'a> Item<'a> {
         State { rows: rows as u32, is_live, ..State::load(header.slice()) }.store(header.slice());
         drop(header);
 
-        if layout.numbers.each() > 0 {
-            cast_slice_mut(self.write(layout.numbers.at(0)).slice())
-                .iter_mut()
-                .zip(0u32..)
-                .for_each(|(word, number)| *word = number);
-        }
         self.if_live(|target| {
             for direction in [Direction::Forward, Direction::Backward] {
                 for block in 0..self.blocks.count {

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use tilekit_codelets::Worker;
 use tilekit_codelets::ctc::{
     self as vertices, Alpha, BestAlpha, BestBeta, Beta, Block, Cursor, Direction, GradGivenAlpha,
@@ -199,11 +199,11 @@ impl<'a> Item<'a> {
         slot: &mut [f32],
     ) -> StepResult {
         let (layout, level) = (self.layout, self.grid.level);
-        let numbers = (!self.grid.partition.slice_into_output)
-            .then(|| self.read(layout.numbers.part(0, 0..self.labels)));
-        let (rows, count, buffers) = match &numbers {
-            None => (target.labels, target.rows(), layout.by_class),
-            Some(numbers) => (cast_slice(numbers.slice()), self.labels.max(1), layout.by_state),
+        let by_class = self.grid.partition.slice_into_output;
+        let (count, buffers) = if by_class {
+            (target.rows(), layout.by_class)
+        } else {
+            (self.labels + 1, layout.by_state)
         };
         let mut sums = self.write(
             buffers
@@ -215,7 +215,10 @@ impl<'a> Item<'a> {
         self.for_each_block(target, turn, |index, block, row, column| {
             self.with_table((turn.chunk, index, block), emissions, slot, |table, temp| {
                 let sweep = Sweep::new(block, emissions, row, column, temp)?;
-                let posteriors = Posteriors::new(target.state.total, rows, count, sums.slice());
+                let posteriors = if by_class { Posteriors::by_class } else { Posteriors::by_state }(
+                    target.state.total,
+                    sums.slice(),
+                );
                 match turn.direction {
                     Direction::Forward => {
                         GradGivenBeta::new(sweep, table, posteriors)?.run(level, Worker::WHOLE)
@@ -238,6 +241,7 @@ impl<'a> Item<'a> {
             ReduceStates::new(
                 frames.len(),
                 target.labels,
+                target.blank as u32,
                 by_state.slice(),
                 target.rows(),
                 by_class.slice(),

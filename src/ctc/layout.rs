@@ -59,8 +59,6 @@ pub(super) struct Layout {
     pub(super) labels: Buffers,
     /// Each emission row's class, if the classes are reduced.
     pub(super) classes: Buffers,
-    /// 0, 1, 2, …: each label's row of posteriors by state.
-    pub(super) numbers: Buffers,
     /// Peaks and sums: the frames' own, then those of each class partition.
     pub(super) normalisers: Buffers,
     /// By chunk, unless each tile gathers its own.
@@ -122,7 +120,6 @@ impl Layout {
                 2,
                 size_of::<vertices::Cursor>() / WORD,
             ),
-            numbers: item.take(by_state, 1, params.labels),
             normalisers: item.take(true, 2 + 2 * partial_sums, params.frames),
             emissions: item.take(!partition.slice_from_input, chunks, emissions),
             rows: item.take(true, 2 * blocks, row),
@@ -131,7 +128,7 @@ impl Layout {
             by_state: item.take(
                 by_state,
                 in_flight,
-                vertices::posteriors_len(chunk_frames, params.labels.max(1)),
+                vertices::posteriors_len(chunk_frames, params.labels + 1),
             ),
             saved_rows: item.take(recomputes, cells, row),
             saved_columns: item.take(recomputes && blocks > 1, cells, column),
@@ -191,7 +188,7 @@ impl Layout {
         };
         let mut parts = vec![
             ("data", bytes(&[self.normalisers, self.emissions], &[self.own_emissions])),
-            ("labels", bytes(&[self.labels, self.classes, self.numbers], &[])),
+            ("labels", bytes(&[self.labels, self.classes], &[])),
             ("gradient", bytes(&[self.by_state], &[])),
             ("reduced gradient", bytes(&[self.by_class], &[])),
             ("α/β table", bytes(&[self.tables], &[self.own_table])),

@@ -33,7 +33,8 @@ pub fn column_len(frames: usize) -> usize {
 /// The words of a block's stored α or β.
 #[inline]
 pub fn table_len(frames: usize, pairs: usize) -> usize {
-    padded(pairs).saturating_mul(frames).saturating_mul(2)
+    // The labels at each frame, and the blanks once for each strip of four or more frames.
+    padded(pairs).saturating_mul(frames.saturating_add(frames.div_ceil(4))).saturating_mul(2)
 }
 
 /// The words of a block's best-path choices, at two bits a pair.
@@ -85,9 +86,9 @@ impl<'a> Block<'a> {
             blank,
             "a number below the count of classes",
         )?;
-        let block = Self { frames, labels, first: pairs.start, width: pairs.len(), classes, blank };
-        block.check_own("labels", labels, classes)?;
-        Ok(block)
+        check_below("labels", &labels[pairs.start..pairs.end.min(labels.len())], classes)
+            .map_err(|error| error.at_position(pairs.start + error.position.unwrap_or(0)))?;
+        Ok(Self { frames, labels, first: pairs.start, width: pairs.len(), classes, blank })
     }
 
     /// Sets `row` to the states before the first frame or, backward, after the last one.
@@ -121,19 +122,6 @@ impl<'a> Block<'a> {
             vector.fill(ZERO[index % 2]);
         }
         Ok(())
-    }
-
-    /// Checks the block's own part of `rows`, which has an entry for each label of the target.
-    #[inline]
-    pub(super) fn check_own(
-        &self,
-        argument: &'static str,
-        rows: &[u32],
-        limit: usize,
-    ) -> Result<(), ArgumentError> {
-        ArgumentError::check_shape(argument, [rows.len()], [self.labels.len()])?;
-        check_below(argument, &rows[self.first..rows.len().min(self.first + self.width)], limit)
-            .map_err(|error| error.at_position(self.first + error.position.unwrap_or(0)))
     }
 
     #[inline]

@@ -22,32 +22,35 @@ pub fn posteriors_len(frames: usize, rows: usize) -> usize {
 pub struct ReduceStates<'a> {
     frames: usize,
     labels: &'a [u32],
+    blank: u32,
     by_state: &'a [f32],
     classes: usize,
     by_class: &'a mut [f32],
 }
 
 impl<'a> ReduceStates<'a> {
-    /// `by_state` has a row for each of `labels`, and `by_class` has `classes` rows.
+    /// `by_state` has a row for each of `labels` and one for the blanks, and `by_class` has `classes` rows.
     ///
     /// # Errors
-    /// If a label is not below `classes`, or a buffer is shorter than [`posteriors_len`].
+    /// If a label or the blank is not below `classes`, or a buffer is shorter than [`posteriors_len`].
     pub fn new(
         frames: usize,
         labels: &'a [u32],
+        blank: u32,
         by_state: &'a [f32],
         classes: usize,
         by_class: &'a mut [f32],
     ) -> Result<Self, ArgumentError> {
         ArgumentError::check_limit("frames", frames, super::MAX_FRAMES)?;
         check_below("labels", labels, classes)?;
+        check_below("blank", &[blank], classes)?;
         ArgumentError::check_length(
             "by_state",
             by_state.len(),
-            posteriors_len(frames, labels.len()),
+            posteriors_len(frames, labels.len() + 1),
         )?;
         ArgumentError::check_length("by_class", by_class.len(), posteriors_len(frames, classes))?;
-        Ok(Self { frames, labels, by_state, classes, by_class })
+        Ok(Self { frames, labels, blank, by_state, classes, by_class })
     }
 
     /// Does `worker`'s share.
@@ -60,11 +63,8 @@ impl<'a> ReduceStates<'a> {
     fn run_frames<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
         for start in frames.step_by(I::LANES) {
             let by_class = &mut self.by_class[self.classes * start..];
-            for (&label, state) in self
-                .labels
-                .iter()
-                .zip(self.by_state[self.labels.len() * start..].chunks_exact(I::LANES))
-            {
+            let by_state = self.by_state[(self.labels.len() + 1) * start..].chunks_exact(I::LANES);
+            for (&label, state) in self.labels.iter().chain([&self.blank]).zip(by_state) {
                 let class = &mut by_class[label as usize * I::LANES..];
                 isa.store(class, isa.load(class) + isa.load(state));
             }
@@ -134,6 +134,8 @@ impl<'a> Gradient<'a> {
             for posterior in values.chunks_exact(I::LANES) {
                 (even, odd) = (odd, even + isa.load(posterior));
             }
+            // The last frame's posteriors are complete, so their sum is the strip's rounding drift.
+            let drift = isa.splat(isa.to_array(even + odd)[strip.len() - 1]);
             // A masked blank's posterior is zero, and not the rounding error of the others' sum.
             let unmasked = Scaled::load(isa, &emissions[2 * self.blank * I::LANES..])
                 .exponent
@@ -141,14 +143,15 @@ impl<'a> Gradient<'a> {
             let blank = &mut values[self.blank * I::LANES..];
             isa.store(
                 blank,
-                isa.load(blank) + unmasked.keep((isa.splat(1.0) - (even + odd)).max(isa.zero())),
+                isa.load(blank) + unmasked.keep((drift - (even + odd)).max(isa.zero())),
             );
+            let correction = isa.splat(1.0) / drift;
             for (value, emission) in
                 values.chunks_exact_mut(I::LANES).zip(emissions.chunks_exact(2 * I::LANES))
             {
                 let gradient = Scaled::load(isa, emission).to_float(isa, LEAST_EXPONENT)
                     * inverse_sums
-                    - isa.load(value);
+                    - isa.load(value) * correction;
                 isa.store(
                     value,
                     gradient.abs().ge(isa.splat(LEAST_GRADIENT)).keep(gradient)

@@ -25,21 +25,39 @@ pub struct Sweep<'a> {
     temp: &'a mut [f32],
 }
 
-/// Where a gradient vertex adds each label's posterior.
+/// Where a gradient vertex adds the posteriors. The sums start as zeros.
+///
+/// They are the labels' at every frame, and the blanks' at the last frame of each strip. There the
+/// sums add up to one but for the recursions' rounding, which [`Gradient`](super::Gradient) divides
+/// out. On periodic input that rounding would otherwise grow in proportion to the frames.
 #[derive(Debug)]
 pub struct Posteriors<'a> {
-    rows: &'a [u32],
-    count: usize,
-    sums: &'a mut [f32],
     total: Total,
+    sums: &'a mut [f32],
+    by_state: bool,
 }
 
 impl<'a> Posteriors<'a> {
-    /// Label `j` of the target goes to row `rows[j]` of `sums`, which has `count` rows and starts as
-    /// zeros. To add up by class, `rows` is the labels; by state, it counts from zero.
+    /// `sums` has a row for each row of the emissions.
     #[inline]
-    pub fn new(total: Total, rows: &'a [u32], count: usize, sums: &'a mut [f32]) -> Self {
-        Self { rows, count, sums, total }
+    pub fn by_class(total: Total, sums: &'a mut [f32]) -> Self {
+        Self { total, sums, by_state: false }
+    }
+
+    /// `sums` has a row for each pair of the target. The last is that of the blanks.
+    #[inline]
+    pub fn by_state(total: Total, sums: &'a mut [f32]) -> Self {
+        Self { total, sums, by_state: true }
+    }
+
+    /// The count of rows, and the blanks' row.
+    #[inline]
+    fn rows(&self, block: Block) -> (usize, usize) {
+        if self.by_state {
+            (block.labels.len() + 1, block.labels.len())
+        } else {
+            (block.classes, block.blank)
+        }
     }
 }
 
@@ -97,18 +115,8 @@ impl<'a> Sweep<'a> {
             }
             Extra::Posterior(table, posteriors) => {
                 ArgumentError::check_length("table", table.len(), table_len(frames, width))?;
-                ArgumentError::check(
-                    posteriors.count > 0,
-                    "count",
-                    posteriors.count,
-                    "at least one row",
-                )?;
-                ArgumentError::check_length(
-                    "sums",
-                    posteriors.sums.len(),
-                    posteriors_len(frames, posteriors.count),
-                )?;
-                self.block.check_own("rows", posteriors.rows, posteriors.count)
+                let needed = posteriors_len(frames, posteriors.rows(self.block).0);
+                ArgumentError::check_length("sums", posteriors.sums.len(), needed)
             }
         }
     }
@@ -132,7 +140,11 @@ impl<'a> Sweep<'a> {
             Extra::Nothing => (core::ptr::null_mut(), ZERO),
             Extra::Record(table) => (table.as_mut_ptr().cast::<u8>(), ZERO),
             Extra::Posterior(table, posteriors) => {
-                stripe(block, lanes, posteriors.rows, targets);
+                if posteriors.by_state {
+                    stripe(block, lanes, targets, |pair| pair as u32);
+                } else {
+                    targets.copy_from_slice(sources);
+                }
                 (table.as_ptr().cast_mut().cast(), posteriors.total.inverse())
             }
         };
@@ -147,6 +159,26 @@ impl<'a> Sweep<'a> {
             let emissions =
                 &self.emissions[2 * block.classes * start..][..2 * block.classes * lanes];
             let blanks = &emissions[2 * block.blank * lanes..][..2 * lanes];
+            let blank_entries = table
+                .wrapping_add(
+                    (block.frames + start / lanes) * vectors * Frame::<I>::table_bytes(false),
+                )
+                .cast();
+            let mut blank_posterior = 0.0;
+            if BACKWARD && MODE != ADVANCE && !BEST {
+                if let Some(word) = first_spare {
+                    [self.row[word], self.row[word + lanes]] = ZERO;
+                }
+                // SAFETY: after its frames, the table has a row for each strip of any level.
+                blank_posterior = unsafe {
+                    blanks_at_edge::<I, BACKWARD, MODE>(
+                        isa,
+                        &self.row[..4 * vectors * lanes],
+                        blank_entries,
+                        inverse_total,
+                    )
+                };
+            }
             // SAFETY: the sources are the block's checked labels, or zero.
             unsafe { gather(isa, emissions, sources, strip) };
             for step in 0..count {
@@ -199,39 +231,83 @@ impl<'a> Sweep<'a> {
             for states in self.row[..4 * vectors * lanes].chunks_exact_mut(2 * lanes) {
                 Scaled::load(isa, states).normalised(isa).store(isa, states);
             }
-            if MODE == POSTERIOR
-                && let Extra::Posterior(_, Posteriors { count, sums, .. }) = extra
-            {
-                // SAFETY: the targets are the rows that `check` checked, or zero.
-                unsafe {
-                    scatter(isa, strip, targets, &mut sums[*count * start..][..*count * lanes])
+            if !BACKWARD && MODE != ADVANCE && !BEST {
+                // SAFETY: after its frames, the table has a row for each strip of any level.
+                blank_posterior = unsafe {
+                    blanks_at_edge::<I, BACKWARD, MODE>(
+                        isa,
+                        &self.row[..4 * vectors * lanes],
+                        blank_entries,
+                        inverse_total,
+                    )
                 };
+            }
+            if MODE == POSTERIOR
+                && let Extra::Posterior(_, posteriors) = extra
+            {
+                let (rows, blank) = posteriors.rows(block);
+                let sums = &mut posteriors.sums[rows * start..][..rows * lanes];
+                // SAFETY: the targets are the block's checked labels or its pairs, or zero.
+                unsafe { scatter(isa, strip, targets, sums) };
+                let blanks = &mut sums[blank * lanes..];
+                let is_last = isa.lane_numbers().eq(isa.splat_int(count as i32 - 1));
+                isa.store(blanks, isa.load(blanks) + is_last.keep(isa.splat(blank_posterior)));
             }
         }
     }
 }
 
-/// Puts the block's part of `rows` in striped order. Spare lanes get row zero: no path reaches them
-/// and then finishes, so their emissions do not matter and their posteriors are zero.
-fn stripe(block: Block, lanes: usize, rows: &[u32], striped: &mut [u32]) {
-    let own = &rows[block.first..rows.len().min(block.first + block.width)];
-    striped.fill(0);
-    for (lane, rows) in own.chunks(block.vectors(lanes)).enumerate() {
-        for (vector, &row) in rows.iter().enumerate() {
-            striped[vector * lanes + lane] = row;
+/// Records the blanks at a strip's last frame or, given the other recursion's, adds up their posteriors.
+///
+/// # Safety
+/// `entries` must have two vectors for every four of `row`. Only `RECORD` writes them.
+#[inline(always)]
+unsafe fn blanks_at_edge<I: Isa, const BACKWARD: bool, const MODE: u8>(
+    isa: I,
+    row: &[f32],
+    entries: *mut f32,
+    inverse_total: [f32; 2],
+) -> f32 {
+    let mut sum = isa.zero();
+    for (vector, states) in row.chunks_exact(4 * I::LANES).enumerate() {
+        let mut blanks = Scaled::load(isa, states);
+        if BACKWARD {
+            blanks = blanks.combine::<false>(isa, Scaled::load(isa, &states[2 * I::LANES..])).0;
+        }
+        // SAFETY: the caller vouches for the entry.
+        unsafe {
+            let entry = entries.add(2 * vector * I::LANES);
+            if MODE == POSTERIOR {
+                sum = sum
+                    + blanks.product_to_float(
+                        isa,
+                        Scaled::read(isa, entry),
+                        Scaled::splat(isa, inverse_total),
+                    );
+            } else {
+                blanks.write(isa, entry);
+            }
+        }
+    }
+    sum.reduce_sum()
+}
+
+/// Puts a row number for each of the block's labels in striped order. Spare lanes get row zero: no
+/// path reaches them and then finishes, so their emissions do not matter and their posteriors are zero.
+fn stripe(block: Block, lanes: usize, striped: &mut [u32], row_of: impl Fn(usize) -> u32) {
+    let (vectors, end) = (block.vectors(lanes), block.labels.len().min(block.first + block.width));
+    for (vector, rows) in striped.chunks_exact_mut(lanes).enumerate() {
+        for (lane, row) in rows.iter_mut().enumerate() {
+            let pair = block.first + lane * vectors + vector;
+            *row = if pair < end { row_of(pair) } else { 0 };
         }
     }
 }
 
 fn stripe_labels(block: Block, lanes: usize, skips: &mut [f32], sources: &mut [u32]) {
-    stripe(block, lanes, block.labels, sources);
-    let vectors = block.vectors(lanes);
-    for (vector, skips) in skips.chunks_exact_mut(lanes).enumerate() {
-        for (lane, skip) in skips.iter_mut().enumerate() {
-            *skip =
-                if block.may_skip_into(block.first + lane * vectors + vector) { -1.0 } else { 0.0 };
-        }
-    }
+    stripe(block, lanes, sources, |pair| block.labels[pair]);
+    let sign = |pair| u32::from(block.may_skip_into(pair)) << 31;
+    stripe(block, lanes, bytemuck::must_cast_slice_mut(skips), sign);
 }
 
 /// Turns the strip's rows by class into vectors of pairs by frame.

@@ -50,7 +50,7 @@ macro_rules! gradient_vertex {
             /// `table` is what the other recursion stored for this block.
             ///
             /// # Errors
-            /// If `table` or the posteriors' sums are too short, or one of the block's rows is out of range.
+            /// If `table` or the posteriors' sums are too short.
             #[inline]
             pub fn new(sweep: Sweep<'a>, table: &'a [f32], posteriors: Posteriors<'a>) -> Result<Self, ArgumentError> {
                 let extra = Extra::Posterior(table, posteriors);

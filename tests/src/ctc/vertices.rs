@@ -129,11 +129,9 @@ pub fn check_vertices(u: &mut Unstructured) -> Result<()> {
     let output = output.slice(0, 0..frames);
     let loss = match meeting.total().filter(|_| u.ratio(4, 5).unwrap_or(true)) {
         Some(total) => {
-            let (numbers, states): (Vec<u32>, _) =
-                ((0..labels.len() as u32).collect(), labels.len().max(1));
-            let mut by_state = Guarded::filled(posteriors_len(frames, states), 0.0, end);
+            let mut by_state = Guarded::filled(posteriors_len(frames, labels.len() + 1), 0.0, end);
             sweep_all(second, &mut rest, &mut |index, sweep| {
-                let posteriors = Posteriors::new(total, &numbers, states, &mut by_state);
+                let posteriors = Posteriors::by_state(total, &mut by_state);
                 if forward {
                     GradGivenAlpha::new(sweep, &tables[index], posteriors)
                         .unwrap()
@@ -146,7 +144,8 @@ pub fn check_vertices(u: &mut Unstructured) -> Result<()> {
             });
             let mut by_class = Guarded::filled(posteriors_len(frames, classes), 0.0, end);
             let mut reduce =
-                ReduceStates::new(frames, &labels, &by_state, classes, &mut by_class).unwrap();
+                ReduceStates::new(frames, &labels, blank as u32, &by_state, classes, &mut by_class)
+                    .unwrap();
             workers.clone().for_each(|worker| reduce.run(level, worker));
             let mut gradient =
                 Gradient::new(output, None, blank, &emissions, &mut by_class, Some(&sums), 1.0)
@@ -215,7 +214,7 @@ pub fn check_garbage(u: &mut Unstructured) -> Result<()> {
     let mut run = || {
         let block = Block::new(frames, &labels, pairs.clone(), classes, classes / 2)?;
         let sweep = Sweep::new(block, &emissions, &mut row, Some(&mut column), &mut temp)?;
-        let posteriors = Posteriors::new(total, &labels, classes, &mut sums);
+        let posteriors = Posteriors::by_class(total, &mut sums);
         match vertex {
             0 => Alpha::new(sweep, Some(&mut table))?.run(level, Worker::WHOLE),
             1 => Beta::new(sweep, Some(&mut table))?.run(level, Worker::WHOLE),

@@ -105,3 +105,17 @@ fn large_alphabets_keep_their_small_terms() {
         case.verify(Job::Gradient, &run(&case, Job::Gradient, &options));
     }
 }
+
+/// Periodic input repeats its rounding errors, which then add up instead of cancelling.
+#[test]
+fn the_gradient_of_periodic_input_does_not_drift() {
+    let period =
+        [[9.0, -8.0, 0.3], [-7.7, 9.1, 0.2], [1.1, 1.3, -6.0], [0.7, -5.0, 8.0], [3.0, -9.0, 2.9]];
+    let (repeats, options) = (800, Options::new());
+    let case = Case::single(&period.repeat(repeats), &[1, 2].repeat(repeats));
+    let gradient = run(&case, Job::Gradient, &options).gradient.values();
+    let periods: Vec<_> = gradient.chunks(3 * period.len()).collect();
+    for (early, late) in periods[20].iter().zip(periods[repeats - 20]) {
+        assert!((early - late).abs() < 1e-6, "{early} drifts to {late}");
+    }
+}
