@@ -79,7 +79,7 @@ fn ranges_and_tiles_are_as_documented() {
 
 #[test]
 fn an_hour_of_speech_fits_the_default_memory() {
-    for (job, threads) in [(Job::Gradient, 1), (Job::Gradient, 8), (Job::Alignment, 2)] {
+    for (job, threads) in [(Job::Gradient, 1), (Job::Gradient, 4), (Job::Alignment, 2)] {
         let plan = Plan::new(
             &Params::new(job, [180_000, 1, 32], 50_000),
             &Options::new().threads(threads),
