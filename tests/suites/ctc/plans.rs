@@ -85,10 +85,7 @@ fn an_hour_of_speech_fits_the_default_memory() {
             &Options::new().threads(threads),
         )
         .unwrap();
-        // With four lanes, the planner finds use for only four of eight threads.
-        let least = if Options::new().level.lanes() > 4 { threads } else { threads.min(4) };
-        assert!(plan.scratch_bytes() <= 256 << 20, "{plan}");
-        assert!((least..=threads).contains(&plan.threads()), "{plan}");
+        assert!(plan.scratch_bytes() <= 256 << 20 && plan.threads() == threads, "{plan}");
     }
 }
 
