@@ -14,7 +14,7 @@ import conv
 
 HERE = Path(__file__).resolve().parent
 
-# Frames, batch, classes and labels. burn's time grows with the square of the frames, so they stay few.
+# Frames, batch, classes and labels.
 SHAPES = [(150, 32, 28, 40), (32, 256, 97, 10), (400, 16, 32, 80)]
 
 
