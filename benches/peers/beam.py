@@ -44,7 +44,7 @@ class Corpus:
         self.vocabulary.write_text(json.dumps(self.labels))
         self.frames = sum(len(scores) for scores in self.scores)
 
-    def ours(self, width: int, *flags: object, repeat: int = 15) -> tuple[float, list[str]]:
+    def ours(self, width: int, *flags: object, repeat: int = 40) -> tuple[float, list[str]]:
         """The microseconds a frame, and the texts."""
         common = ["--vocab", self.vocabulary, "--log-probs", "--beam", width, "--repeat", repeat]
         output = report.tilekit("decode", *self.files, *common, *flags)
@@ -208,7 +208,8 @@ def hotwords() -> None:
     for corpus in map(speech, ("clean", "noisy")):
         for work, flags in settings.items():
             for width in (16, 100):
-                none, many = (corpus.ours(width, *flags, *more)[0] for more in ([], ["--hotwords", file]))
+                times = [corpus.ours(width, *flags, *more, repeat=5)[0] for more in 6 * [[], ["--hotwords", file]]]
+                none, many = min(times[::2]), min(times[1::2])
                 rows.append([f"{corpus.name}, {work}", width, none, many, many / none])
     report.table("A thousand hotwords, a frame", ["Work", "Beam", "None, µs", "1,000, µs", "Cost"], rows)
 
@@ -229,7 +230,8 @@ def growth() -> None:
         (10_000, 32, 16, 1000, 0, ""),
         (10_000, 32, 16, 6, 0.9, ""),
     ]:
-        time = synthetic("", frames, classes, peak, masked).ours(width, *flags.split(), repeat=3)[0]
+        repeat = max(3, 16_000_000 // (frames * max(width, classes // 20)))
+        time = synthetic("", frames, classes, peak, masked).ours(width, *flags.split(), repeat=repeat)[0]
         rows.append([frames, classes, width, peak, f"{masked:.0%}", flags, time])
     report.table("Growth of exact search", ["Frames", "Classes", "Beam", "Peak", "−∞", "Flags", "µs a frame"], rows)
 

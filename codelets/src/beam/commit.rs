@@ -32,21 +32,24 @@ impl Prefixes<'_> {
         length
     }
 
-    /// Whether a beam begins with the first `count` of `best`, continues later than they end, and
-    /// has no token of its own that is more than `delay` frames old.
-    fn agrees(&self, link: &Link, best: &[Token], count: usize, delay: u64) -> bool {
+    /// Whether a beam begins with `tokens`, and the rest of it is later than they are and at most
+    /// `max_age` frames old.
+    fn agrees(&self, link: &Link, tokens: &[Token], max_age: u64) -> bool {
+        let Some(rest) = (link.length as usize).checked_sub(tokens.len()) else { return false };
         let mut node = link.node;
-        link.length as usize >= count
-            && (0..link.length as usize).rev().all(|position| {
-                let record = self.history.record(node);
-                node = record.previous;
-                let must_match = position < count || self.age(record) > delay;
-                let is_early =
-                    count > 0 && position == count && self.frame(record) <= best[count - 1].frame;
-                !is_early
-                    && (!must_match
-                        || best.get(position).is_some_and(|token| token.id == record.token))
-            })
+        if rest > 0 {
+            let next = self.history.record(self.history.back(node, rest as u32 - 1));
+            let is_early = tokens.last().is_some_and(|last| self.frame(next) <= last.frame);
+            if is_early || self.age(next) > max_age {
+                return false;
+            }
+            node = next.previous;
+        }
+        tokens.iter().rev().all(|token| {
+            let record = self.history.record(node);
+            node = record.previous;
+            record.token == token.id
+        })
     }
 
     /// Forgets the first `count` tokens of every beam, and pins those that are left with none.
@@ -74,18 +77,18 @@ impl Step<'_> {
         count as usize
     }
 
-    /// Likewise for the tokens of beam `best` that are more than `delay` frames old. It drops the
+    /// Likewise for the tokens of beam `best` that are more than `max_age` frames old. It drops the
     /// beams that disagree.
-    pub fn commit_older(&mut self, best: u32, delay: u64, tokens: &mut [Token]) -> usize {
+    pub fn commit_older(&mut self, best: u32, max_age: u64, tokens: &mut [Token]) -> usize {
         let length = self.prefixes.trace(Some(best), ViewMut::from(&mut *tokens));
         let tokens = &tokens[..length];
         let frames = self.prefixes.position.frames;
-        let count = tokens.partition_point(|token| frames - token.frame as u64 > delay);
+        let count = tokens.partition_point(|token| frames - token.frame as u64 > max_age);
 
         let blank = self.settings.blank as u32;
         let mut kept = 0;
         for (beam, link) in self.prefixes.beams().iter().enumerate() {
-            if beam == best as usize || self.prefixes.agrees(link, tokens, count, delay) {
+            if beam == best as usize || self.prefixes.agrees(link, &tokens[..count], max_age) {
                 self.candidates.keys[kept] = self.beams.totals[beam];
                 (self.candidates.beams[kept], self.candidates.classes[kept]) = (beam as u32, blank);
                 kept += 1;

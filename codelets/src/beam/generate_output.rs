@@ -65,8 +65,9 @@ impl Prefixes<'_> {
     pub(super) fn trace(&self, beam: Option<u32>, mut row: ViewMut<'_, Token, 1>) -> usize {
         let link = beam.map(|beam| self.links[beam as usize]);
         let (mut node, length) = link.map_or((0, 0), |link| (link.node, link.length as usize));
-        for position in length..row.len() {
-            row[[position]] = Token::default();
+        match row.reborrow().into_slice() {
+            Some(dense) => dense[length..].fill(Token::default()),
+            None => (length..row.len()).for_each(|position| row[[position]] = Token::default()),
         }
         for position in (0..length).rev() {
             let record = self.history.record(node);
