@@ -91,6 +91,20 @@ fn inserted_zeros_are_never_multiplied() {
 }
 
 #[test]
+fn every_small_strided_axis_is_exact_however_its_phases_differ() {
+    for (input, kernel) in (1..=7).flat_map(|input| (1..=5).map(move |kernel| (input, kernel))) {
+        for (stride, padding) in
+            (2..=3).flat_map(|stride| (0..=2).map(move |padding| (stride, padding)))
+        {
+            if kernel <= input + 2 * padding {
+                let axis = Axis::new(input, kernel).stride(stride).padding(padding, padding);
+                exact_plan(&single(axis).pass(Pass::InputGrad), &Options::new());
+            }
+        }
+    }
+}
+
+#[test]
 fn huge_dilation_and_stride_cost_neither_time_nor_memory() {
     let far = 1 << 24;
     let options = Options::new().memory_limit(1 << 16);
