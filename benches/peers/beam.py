@@ -1,6 +1,6 @@
 """Compares beam search with its peers, on one thread, from log-probabilities.
 
-Arguments choose among the parts: exact16 exact100 pruned synthetic model hotwords growth.
+Arguments choose among the parts: exact16 exact100 pruned synthetic model hotwords length growth.
 The parts on speech need TILEKIT_DATA.
 """
 
@@ -214,29 +214,30 @@ def hotwords() -> None:
     report.table("A thousand hotwords, a frame", ["Work", "Beam", "None, µs", "1,000, µs", "Cost"], rows)
 
 
+def length() -> None:
+    """The same million frames, cut into utterances of each length, so that all runs last as long."""
+    whole = synthetic("", 1_000_000, 32, 6)
+    cut = {
+        size: Corpus("", whole.labels, np.split(whole.scores[0], 1_000_000 // size)) for size in (10**3, 10**4, 10**5)
+    }
+    cases = [(size, corpus, "") for size, corpus in cut.items()]
+    cases += [(10**6, whole, flags) for flags in ("", "--chunk 16", "--chunk 16 --max-delay 100")]
+    times = [[corpus.ours(16, *flags.split(), repeat=1)[0] for _, corpus, flags in cases] for _ in range(3)]
+    rows = [[size, flags, min(run[at] for run in times)] for at, (size, _, flags) in enumerate(cases)]
+    report.table("Length, exact search of 32 classes at beam 16", ["Frames", "Flags", "µs a frame"], rows)
+
+
 def growth() -> None:
     rows = []
-    for frames, classes, width, peak, masked, flags in [
-        (1_000, 32, 16, 6, 0, ""),
-        (10_000, 32, 16, 6, 0, ""),
-        (100_000, 32, 16, 6, 0, ""),
-        (1_000_000, 32, 16, 6, 0, ""),
-        (1_000_000, 32, 16, 6, 0, "--chunk 16"),
-        (1_000_000, 32, 16, 6, 0, "--chunk 16 --max-delay 100"),
-        (10_000, 320, 16, 6, 0, ""),
-        (10_000, 3200, 16, 6, 0, ""),
-        (10_000, 32, 160, 6, 0, ""),
-        (10_000, 32, 1600, 6, 0, ""),
-        (10_000, 32, 16, 1000, 0, ""),
-        (10_000, 32, 16, 6, 0.9, ""),
-    ]:
-        repeat = max(3, 16_000_000 // (frames * max(width, classes // 20)))
-        time = synthetic("", frames, classes, peak, masked).ours(width, *flags.split(), repeat=repeat)[0]
-        rows.append([frames, classes, width, peak, f"{masked:.0%}", flags, time])
-    report.table("Growth of exact search", ["Frames", "Classes", "Beam", "Peak", "−∞", "Flags", "µs a frame"], rows)
+    sizes = [(32, 16), (320, 16), (3200, 16), (32, 160), (32, 1600)]
+    for classes, width, peak, masked in [*((*size, 6, 0.0) for size in sizes), (32, 16, 1000, 0.0), (32, 16, 6, 0.9)]:
+        repeat = max(3, 1600 // max(width, classes // 20))
+        time = synthetic("", 10_000, classes, peak, masked).ours(width, repeat=repeat)[0]
+        rows.append([classes, width, peak, f"{masked:.0%}", time])
+    report.table("Growth of exact search", ["Classes", "Beam", "Peak", "−∞", "µs a frame"], rows)
 
 
-PARTS: dict[str, Callable[[], None]] = {"synthetic": synthetic_inputs, "growth": growth}
+PARTS: dict[str, Callable[[], None]] = {"synthetic": synthetic_inputs, "length": length, "growth": growth}
 SPEECH_PARTS: dict[str, Callable[[], None]] = {
     "exact16": lambda: exact(16),
     "exact100": lambda: exact(100),
