@@ -126,7 +126,13 @@ impl Plan {
                     .filter(|&choice| padded.is_none_or(|pinned| pinned == choice))
                 {
                     let blocked = method == Method::Blocked;
-                    let block = block.unwrap_or_else(|| default_block(params, sharing));
+                    // Pinned column tiles need columns on the right of the first panel.
+                    let widest = if column_tiles > Some(1) {
+                        (columns / 2).next_multiple_of(STRIP)
+                    } else {
+                        MAX_DEPTH
+                    };
+                    let block = block.unwrap_or_else(|| default_block(params, sharing).min(widest));
                     let parts =
                         if slots > 1 && across_batch { batch.clamp(1, 8 * slots) } else { 1 };
                     let mut plan = Self {
@@ -302,8 +308,11 @@ impl Plan {
         let updates = ((panels + updates) / slots - panels).max(updates / slots / slots);
         let barriers =
             if self.slots > 1 { (self.updates() + 4) as f64 * BARRIER_NANOS } else { 0.0 };
+        // Threads claim tiles in no fixed order, so trailing columns move between their caches.
+        let moved =
+            if self.slots > 1 { self.updates() as f64 * m * n / 4.0 * COPY_NANOS } else { 0.0 };
         let batch = batch as f64;
-        [panels * batch, updates * batch, copies / slots * batch, wake + barriers * batch]
+        [panels * batch, updates * batch, (copies / slots + moved) * batch, wake + barriers * batch]
     }
 }
 

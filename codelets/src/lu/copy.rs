@@ -30,14 +30,17 @@ pub(super) unsafe fn copy<I: Isa, T: Element>(
     (to, target): Strided<*mut f32>,
     [rows, columns]: [usize; 2],
 ) -> I::Int {
-    // SAFETY: each arm names the caller's elements, with the dense axis of `from` last.
+    // The source's dense axis goes last.
+    let (source, target, count, len) = match source {
+        [_, 1] => (source, target, rows, columns),
+        _ => ([source[1], source[0]], [target[1], target[0]], columns, rows),
+    };
+    // SAFETY: each arm names the caller's elements.
     unsafe {
         match (source, target) {
-            ([source, 1], [target, 1]) => lines(isa, (from, source), (to, target), rows, columns),
-            ([1, source], [1, target]) => lines(isa, (from, source), (to, target), columns, rows),
-            ([source, 1], [1, target]) => crossed(isa, (from, source), (to, target), rows, columns),
-            ([1, source], [target, 1]) => crossed(isa, (from, source), (to, target), columns, rows),
-            _ => isa.splat(elements((from, source), (to, target), rows, columns)).to_bits(),
+            ([source, 1], [target, 1]) => lines(isa, (from, source), (to, target), count, len),
+            ([source, 1], [1, target]) => crossed(isa, (from, source), (to, target), count, len),
+            _ => isa.splat(elements((from, source), (to, target), count, len)).to_bits(),
         }
     }
 }

@@ -94,7 +94,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         if n <= 1024 && threads == 1 {
             contenders.push(("nalgebra", others::nalgebra(n)));
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+        // Threaded OpenBLAS recurses with frames of half a MiB.
+        let pool =
+            rayon::ThreadPoolBuilder::new().stack_size(64 << 20).num_threads(threads).build()?;
         let seconds = pool.install(|| race(n, &input, &mut contenders, threads));
         let times = contenders
             .iter()
