@@ -164,7 +164,8 @@ def compare_alignment(frames: int, labels: int, folder: Path) -> tuple[float, fl
     (folder / "vocab.json").write_text(json.dumps(list(CLASSES)))
     text = "".join(CLASSES[label] for label in batch.targets[0])
     command = ("align", folder / "scores.npy", "--vocab", folder / "vocab.json", "--text", text, "--log-probs")
-    score = forced_align(log_probs, targets)[1].double().sum().item()
+    # In f32, the peer misses the best path of the longer input by more than a nat.
+    score = forced_align(log_probs.double(), targets)[1].sum().item()
     np.testing.assert_allclose(report.tilekit(*command)["score"], score, rtol=1e-5, atol=1e-3)
     rounds = [
         (report.tilekit(*command, "--repeat", 30)["seconds"], report.fastest(lambda: forced_align(log_probs, targets)))
