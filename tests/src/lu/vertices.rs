@@ -146,8 +146,10 @@ fn block(
     Case { level, workers, mut rng, shape, padded, .. }: Case,
     u: &mut Unstructured,
 ) -> Result<()> {
-    let depth =
-        if u.ratio(1, 8)? { u.int_in_range(0..=MAX_DEPTH)? } else { u.int_in_range(0..=40)? };
+    // Only a tall and deep product has several bands of rows.
+    let depths =
+        if shape[0] > 200 { 129..=MAX_DEPTH } else { 0..=*u.choose(&[40, 40, 40, MAX_DEPTH])? };
+    let depth = u.int_in_range(depths)?;
     let [left, top, target] =
         [[shape[0], depth], [depth, shape[1]], shape].map(|shape| integers(&mut rng, shape));
     let (packed_left, packed_top, mut packed) =
