@@ -113,7 +113,7 @@ impl Model<'_> {
 
     fn staging(&self, block: &Region, window: &Window) -> Cycles {
         let (lowering, problem) = (self.lowering, &self.lowering.problem);
-        let field = window.spans.map(|span| (span.pieces * span.len) as f64);
+        let field = window.spans.map(|span| span.extent() as f64);
         let source = (problem.axes.map(|axis| axis.source.len), problem.groups * problem.ins);
         let planar = match lowering.method() {
             Method::Spatial => true,

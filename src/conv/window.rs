@@ -16,7 +16,7 @@ use super::problem::{Region, digits, product};
 #[derive(Clone, Copy)]
 pub(super) struct Span {
     pub pieces: usize,
-    pub len: usize,
+    len: usize,
     pub step: usize,
     /// The staged distance between neighbouring results.
     result_step: usize,
@@ -25,6 +25,10 @@ pub(super) struct Span {
 }
 
 impl Span {
+    pub fn extent(self) -> usize {
+        self.pieces.saturating_mul(self.len)
+    }
+
     /// With `dense`, neighbouring results read neighbouring elements.
     fn new(phase: &Phase, dense: bool) -> Self {
         let (results, taps) = (phase.results.count.max(1), phase.taps.count.max(1));
@@ -72,7 +76,7 @@ impl Window {
         let (method, layout) = (lowering.method(), lowering.window_layout());
         let spans =
             [0, 1, 2].map(|axis| Span::new(&phases[axis], axis == 2 && method == Method::Spatial));
-        let [depth, height, width] = spans.map(|span| span.pieces * span.len);
+        let [depth, height, width] = spans.map(Span::extent);
         let (batch, groups, ins) = (block.positions[0].len(), block.groups.len(), block.ins.len());
         let outer = |pixel: usize| {
             let (row, sheet) = (product([pixel, width]), product([pixel, width, height]));
