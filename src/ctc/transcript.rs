@@ -162,7 +162,11 @@ impl Speller {
                 pieces[0].contains_key(&vec![letter])
             }
         });
-        Self { marking: vocabulary.marking(), alphabet, pieces, longest }
+        let marking = match vocabulary.marking() {
+            Marking::Separator(separator) if separator as usize == blank => Marking::Unmarked,
+            marking => marking,
+        };
+        Self { marking, alphabet, pieces, longest }
     }
 
     /// Appends the vocabulary's form of the character at `column`, if it has one.

@@ -26,6 +26,7 @@ fn case_breaks_and_punctuation_do_not_matter() {
     }
     assert_eq!(spell("ß", &letters), "S S");
     assert_eq!(spell("A's B", &vocabulary("_ | a b s")), "a s | b");
+    assert_eq!(spell("a b", &vocabulary("| a b")), "a b");
     assert_eq!(spell("?!", &letters), "");
 }
 
