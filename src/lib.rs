@@ -24,13 +24,10 @@
 )]
 
 mod error;
-#[allow(dead_code)]
 mod estimate;
 #[cfg(feature = "arbitrary")]
 mod fuzzing;
-#[allow(dead_code)]
 mod options;
-#[allow(dead_code, unused_imports)]
 mod schedule;
 
 #[cfg(feature = "beam")]

@@ -13,8 +13,8 @@ pub(crate) struct Program<S> {
 pub(super) enum Line {
     /// Independent tiles, then a barrier. `step` indexes the program's steps.
     Set { step: usize, tiles: usize },
-    /// Runs the next `body` lines `count` times. A stage is a named group that runs once.
-    Group { stage: Option<&'static str>, count: usize, body: usize },
+    /// Runs the next `body` lines `count` times.
+    Repeat { count: usize, body: usize },
 }
 
 impl<S> Program<S> {
@@ -32,28 +32,16 @@ impl<S> Program<S> {
     }
 
     /// Appends a loop. A loop of one is just its body, and an empty one vanishes.
-    pub(crate) fn repeat(&mut self, count: usize, body: impl FnOnce(&mut Self)) -> &mut Self {
-        match count {
-            0 => {}
-            1 => body(self),
-            _ => self.group(None, count, body),
-        }
-        self
-    }
-
-    /// Appends a named group of steps, unless it is empty.
-    pub(crate) fn stage(&mut self, name: &'static str, body: impl FnOnce(&mut Self)) -> &mut Self {
-        self.group(Some(name), 1, body);
-        self
-    }
-
-    fn group(&mut self, stage: Option<&'static str>, count: usize, build: impl FnOnce(&mut Self)) {
+    pub(crate) fn repeat(&mut self, count: usize, build: impl FnOnce(&mut Self)) -> &mut Self {
         let start = self.lines.len();
-        build(self);
-        let body = self.lines.len() - start;
-        if body > 0 {
-            self.lines.insert(start, Line::Group { stage, count, body });
+        if count > 0 {
+            build(self);
         }
+        let body = self.lines.len() - start;
+        if count > 1 && body > 0 {
+            self.lines.insert(start, Line::Repeat { count, body });
+        }
+        self
     }
 }
 
@@ -63,7 +51,7 @@ pub(super) fn count_tiles(mut lines: &[Line]) -> u64 {
     while let Some((line, rest)) = lines.split_first() {
         let (tiles, skipped) = match *line {
             Line::Set { tiles, .. } => (tiles as u64, 0),
-            Line::Group { count, body, .. } => {
+            Line::Repeat { count, body } => {
                 (count_tiles(&rest[..body]).saturating_mul(count as u64), body)
             }
         };
@@ -82,9 +70,9 @@ impl<S: fmt::Display> Program<S> {
             let text = match *line {
                 Line::Set { step, tiles: 1 } => format!("{}: 1 tile", self.steps[step]),
                 Line::Set { step, tiles } => format!("{}: {tiles} tiles", self.steps[step]),
-                Line::Group { stage, count, body } => {
+                Line::Repeat { count, body } => {
                     last_lines.push(index + body);
-                    stage.map_or_else(|| format!("repeat {count} times"), str::to_owned)
+                    format!("repeat {count} times")
                 }
             };
             (depth, text)

@@ -61,24 +61,6 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// Runs one compute set, without the allocation of a program.
-    pub(crate) fn run_set(
-        &mut self,
-        name: &str,
-        tiles: usize,
-        slots: usize,
-        work: &(dyn Fn(Task) + Sync),
-    ) -> Result<()> {
-        let times =
-            self.run_lines(&[Line::Set { step: 0, tiles }], slots.min(tiles), &|_, task| {
-                work(task)
-            })?;
-        if let Some(profile) = &mut self.profile {
-            profile.steps.push(StepTime { depth: 0, name: name.into(), time: times[0] });
-        }
-        Ok(())
-    }
-
     /// Something to call now and then, during long work that is not cut into tiles.
     pub(crate) fn poll(&self, progress: Progress) -> ControlFlow<()> {
         self.monitor.map_or(ControlFlow::Continue(()), |monitor| monitor(progress))
@@ -177,7 +159,7 @@ impl Run<'_> {
                     }
                     *first = end;
                 }
-                Line::Group { count, body, .. } => {
+                Line::Repeat { count, body } => {
                     for pass in 0..count {
                         self.walk(
                             line + 1..line + 1 + body,
@@ -268,7 +250,7 @@ impl Clock {
 
     fn times(&self, lines: &[Line]) -> Vec<Duration> {
         let time = |(index, line): (usize, &Line)| {
-            let body = if let Line::Group { body, .. } = *line { body } else { 0 };
+            let body = if let Line::Repeat { body, .. } = *line { body } else { 0 };
             Duration::from_nanos(
                 self.nanos[index..=index + body].iter().map(|nanos| nanos.load(Relaxed)).sum(),
             )

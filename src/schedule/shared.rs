@@ -70,11 +70,6 @@ impl<'a, T: Item + Send + Sync, const N: usize> Shared<'a, T, N> {
         self.whole.shape()
     }
 
-    /// Takes the view back.
-    pub(crate) fn into_inner(self) -> ViewMut<'a, T, N> {
-        self.whole
-    }
-
     /// Borrows a region to read. Panics if a task is writing any of it.
     pub(crate) fn read(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, false> {
         self.lend(ranges)

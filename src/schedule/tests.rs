@@ -19,19 +19,19 @@ impl Executor for Wayward {
 
 fn program() -> Program<&'static str> {
     let mut program = Program::new();
-    program.set("first", 5).stage("nothing", |stage| _ = stage.set("empty", 0));
+    program.set("first", 5).repeat(4, |body| _ = body.set("empty", 0));
     program.repeat(2, |body| {
         _ = body
             .repeat(1, |once| _ = once.set("outer", 1))
             .repeat(3, |inner| _ = inner.set("inner", 6))
     });
-    program.stage("end", |stage| _ = stage.set("last", 2));
+    program.set("last", 2);
     program
 }
 
 #[test]
 fn a_program_prints_as_a_tree() {
-    let text = "program\n  first: 5 tiles\n  repeat 2 times\n    outer: 1 tile\n    repeat 3 times\n      inner: 6 tiles\n  end\n    last: 2 tiles";
+    let text = "program\n  first: 5 tiles\n  repeat 2 times\n    outer: 1 tile\n    repeat 3 times\n      inner: 6 tiles\n  last: 2 tiles";
     assert_eq!(program().to_string(), text);
 }
 
@@ -92,7 +92,7 @@ fn a_profile_adds_steps_into_their_groups() {
         .run(&program(), 1, &|_, _| {})
         .unwrap();
     let depths: Vec<_> = profile.steps.iter().map(|step| step.depth).collect();
-    assert_eq!(depths, [0, 0, 1, 1, 2, 0, 1]);
+    assert_eq!(depths, [0, 0, 1, 1, 2, 0]);
     assert_eq!(profile.steps[1].time, profile.steps[2].time + profile.steps[4].time);
 }
 

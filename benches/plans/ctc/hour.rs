@@ -101,7 +101,7 @@ fn repeated_speech() {
         problem.targets.iter().flat_map(|&label| [0, label as usize]).chain([0]).collect();
     let mut samples = Vec::new();
     let total = banded(all_frames(), &states, log_add, |frame, first, alpha| {
-        samples.extend((frame % SAMPLE_EVERY == 0).then(|| (first, alpha.to_vec())))
+        samples.extend((frame.is_multiple_of(SAMPLE_EVERY)).then(|| (first, alpha.to_vec())))
     });
     check("loss", problem.values[0].into(), -total, 2e-7 * frames as f64 - 2e-6 * total);
 
@@ -112,7 +112,7 @@ fn repeated_speech() {
         log_add,
         |step, first, beta| {
             let frame = frames - 1 - step;
-            if frame % SAMPLE_EVERY == 0 {
+            if frame.is_multiple_of(SAMPLE_EVERY) {
                 let (scores, (alpha_first, alpha)) =
                     (&log_probs[frame % log_probs.len()], &samples[frame / SAMPLE_EVERY]);
                 let mut slopes: Vec<f64> = scores.iter().map(|score| score.exp()).collect();

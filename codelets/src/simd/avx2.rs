@@ -49,7 +49,6 @@ impl Avx2 {
 impl Isa for Avx2 {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
-    const FAST_PERMUTE: bool = true;
     type Float = Float;
     type Int = Int;
     type Mask = Mask;
@@ -143,10 +142,6 @@ impl FloatLanes for Float {
         fn zip(self, other: Self) -> (Self, Self) {
             let (low, high) = (_mm256_unpacklo_ps(self.0, other.0), _mm256_unpackhi_ps(self.0, other.0));
             (Self(_mm256_permute2f128_ps::<0x20>(low, high)), Self(_mm256_permute2f128_ps::<0x31>(low, high)))
-        }
-        fn unzip(self, other: Self) -> (Self, Self) {
-            let (low, high) = (_mm256_permute2f128_ps::<0x20>(self.0, other.0), _mm256_permute2f128_ps::<0x31>(self.0, other.0));
-            (Self(_mm256_shuffle_ps::<0x88>(low, high)), Self(_mm256_shuffle_ps::<0xDD>(low, high)))
         }
     }
 }

@@ -24,7 +24,6 @@ impl Avx512 {
 impl Isa for Avx512 {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
-    const FAST_PERMUTE: bool = true;
     type Float = Float;
     type Int = Int;
     type Mask = Mask;
@@ -65,16 +64,6 @@ operators!(Int: Add add _mm512_add_epi32, Sub sub _mm512_sub_epi32, Mul mul _mm5
 operators!(Int: BitAnd bitand _mm512_and_si512, BitOr bitor _mm512_or_si512, BitXor bitxor _mm512_xor_si512);
 operators!(Mask: BitAnd bitand u16::bitand, BitOr bitor u16::bitor);
 
-impl Float {
-    intrinsics! {
-        // Picks from `self` and `other` by `indices`, and again by `indices + step`.
-        fn pick_twice(self, other: Self, indices: __m512i, step: i32) -> (Self, Self) {
-            let later = _mm512_add_epi32(indices, _mm512_set1_epi32(step));
-            (Self(_mm512_permutex2var_ps(self.0, indices, other.0)), Self(_mm512_permutex2var_ps(self.0, later, other.0)))
-        }
-    }
-}
-
 impl FloatLanes for Float {
     type Int = Int;
     type Mask = Mask;
@@ -98,10 +87,9 @@ impl FloatLanes for Float {
         fn shift_up(self, below: Self) -> Self { Int(_mm512_alignr_epi32::<15>(self.to_bits().0, below.to_bits().0)).cast_float() }
         fn shift_down(self, above: Self) -> Self { Int(_mm512_alignr_epi32::<1>(above.to_bits().0, self.to_bits().0)).cast_float() }
         fn zip(self, other: Self) -> (Self, Self) {
-            self.pick_twice(other, _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23), 8)
-        }
-        fn unzip(self, other: Self) -> (Self, Self) {
-            self.pick_twice(other, _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30), 1)
+            let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+            (Self(_mm512_permutex2var_ps(self.0, low, other.0)), Self(_mm512_permutex2var_ps(self.0, high, other.0)))
         }
     }
 }

@@ -13,8 +13,6 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
     const LANES: usize;
     /// The vector registers, which size a register tile.
     const REGISTERS: usize;
-    /// Whether [`FloatLanes::permute`] is one instruction.
-    const FAST_PERMUTE: bool;
 
     type Float: FloatLanes<Int = Self::Int, Mask = Self::Mask>;
     type Int: IntLanes<Float = Self::Float, Mask = Self::Mask>;
@@ -244,8 +242,6 @@ pub(crate) trait FloatLanes:
     fn shift_down(self, above: Self) -> Self;
     /// Interleaves: `self[0], other[0], self[1], …` over two vectors.
     fn zip(self, other: Self) -> (Self, Self);
-    /// The even and the odd lanes of `self` followed by `other`.
-    fn unzip(self, other: Self) -> (Self, Self);
 
     #[inline(always)]
     fn gt(self, other: Self) -> Self::Mask {

@@ -3,11 +3,20 @@
 //! A kernel is an `#[inline(always)]` function generic over [`isa::Isa`], entered through
 //! `dispatch!`. Everything it calls must be inlined too: a closure or iterator adapter that stays
 //! out of line loses the target features and runs thirty times slower.
-#![allow(
-    dead_code,
-    unused_imports,
-    unused_macros,
-    reason = "each operation uses only a part of this layer"
+#![cfg_attr(
+    not(all(
+        feature = "ctc",
+        feature = "beam",
+        feature = "lu",
+        feature = "conv",
+        feature = "encode"
+    )),
+    allow(
+        dead_code,
+        unused_imports,
+        unused_macros,
+        reason = "each operation uses only a part of this layer"
+    )
 )]
 
 #[macro_use]
@@ -35,7 +44,7 @@ pub(crate) mod prelude {
     pub(crate) use super::level::Level;
     pub(crate) use super::math;
     pub(crate) use super::memory::Memory;
-    pub(crate) use super::rows::{read_row, write_row};
+    pub(crate) use super::rows::read_row;
 }
 
 /// Evaluates `$body` with `$isa` bound to the level's back end, and its target features on.

@@ -19,7 +19,6 @@ pub(crate) struct Mask(uint32x4_t);
 impl Isa for Neon {
     const LANES: usize = 4;
     const REGISTERS: usize = 32;
-    const FAST_PERMUTE: bool = false;
     type Float = Float;
     type Int = Int;
     type Mask = Mask;
@@ -72,7 +71,6 @@ impl FloatLanes for Float {
         fn shift_up(self, below: Self) -> Self { Self(vextq_f32::<3>(below.0, self.0)) }
         fn shift_down(self, above: Self) -> Self { Self(vextq_f32::<1>(self.0, above.0)) }
         fn zip(self, other: Self) -> (Self, Self) { (Self(vzip1q_f32(self.0, other.0)), Self(vzip2q_f32(self.0, other.0))) }
-        fn unzip(self, other: Self) -> (Self, Self) { (Self(vuzp1q_f32(self.0, other.0)), Self(vuzp2q_f32(self.0, other.0))) }
     }
 }
 

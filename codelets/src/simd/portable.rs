@@ -58,7 +58,6 @@ impl<const N: usize> Isa for Portable<N> {
     const LANES: usize = 4 * N;
     // Sixteen lanes stand in for AVX-512, so they take its register tiles too.
     const REGISTERS: usize = if N == 1 { 16 } else { 32 };
-    const FAST_PERMUTE: bool = N > 1;
     type Float = Float<N>;
     type Int = Int<N>;
     type Mask = Mask<N>;
@@ -167,7 +166,6 @@ impl<const N: usize> FloatLanes for Float<N> {
         fn zip(self, other: Self) -> (Self, Self) {
             (self.pick(other, |i| i / 2 + i % 2 * 4 * N), self.pick(other, |i| 2 * N + i / 2 + i % 2 * 4 * N))
         }
-        fn unzip(self, other: Self) -> (Self, Self) { (self.pick(other, |i| 2 * i), self.pick(other, |i| 2 * i + 1)) }
     }
 }
 

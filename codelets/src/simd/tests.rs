@@ -65,8 +65,6 @@ fn shuffles_move_the_right_lanes() {
         expect(isa, a.shift_down(b), |i| both(i + 1));
         expect(isa, a.zip(b).0, |i| both(i / 2 + i % 2 * n));
         expect(isa, a.zip(b).1, |i| both((i + n) / 2 + i % 2 * n));
-        expect(isa, a.unzip(b).0, |i| both(2 * i));
-        expect(isa, a.unzip(b).1, |i| both(2 * i + 1));
         expect(isa, a.permute(isa.lane_numbers() * isa.splat_int(7)), |i| A[i * 7 % n]);
         for bits in (0..1u32 << n).step_by(if n > 8 { 37 } else { 1 }) {
             let kept: Vec<f32> = (0..n).filter(|i| bits >> i & 1 == 1).map(|i| A[i]).collect();
