@@ -311,7 +311,8 @@ impl Plan {
         // Threads claim tiles in no fixed order, so trailing columns move between their caches.
         let moved =
             if self.slots > 1 { self.updates() as f64 * m * n / 4.0 * COPY_NANOS } else { 0.0 };
-        let batch = batch as f64;
+        // Until the others wake, one thread works alone with the narrow panels meant for several.
+        let (batch, wake) = (batch as f64, 2.0 * wake);
         [panels * batch, updates * batch, (copies / slots + moved) * batch, wake + barriers * batch]
     }
 }
