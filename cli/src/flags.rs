@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
+use tilekit::codelets::Input;
 use tilekit::{Level, Options};
 
 #[derive(clap::Args)]
@@ -62,4 +63,9 @@ fn parse_constraint(text: &str) -> Result<(String, String), &'static str> {
     let (field, value) =
         text.split_once('=').ok_or("expected FIELD=VALUE, as in parallel.batch=2")?;
     Ok((field.into(), value.into()))
+}
+
+/// What `--log-probs` says that the scores are.
+pub fn input_kind(log_probs: bool) -> Input {
+    if log_probs { Input::LogProbs } else { Input::Logits }
 }

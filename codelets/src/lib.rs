@@ -12,6 +12,7 @@ extern crate std;
 mod simd;
 
 mod error;
+mod input;
 #[cfg(any(feature = "lu", feature = "conv"))]
 mod product;
 mod view;
@@ -30,6 +31,7 @@ pub mod lu;
 
 pub use error::{ArgumentError, Fault};
 pub use half::{bf16, f16};
+pub use input::Input;
 pub use simd::element::{Element, ElementType};
 pub use simd::level::Level;
 pub use view::{AnyFloat, Floats, FloatsMut, Item, View, ViewMut};

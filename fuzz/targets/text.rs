@@ -58,7 +58,9 @@ fn check_vocabulary(u: &mut Unstructured) -> Result<()> {
 
 /// A line is found by its name among any others, and has no word errors against itself.
 fn check_transcripts(u: &mut Unstructured) -> Result<()> {
-    let (others, line) = (tokens(u)?.concat(), tokens(u)?.concat().replace(['\n', '\r'], " "));
+    // A second tab on a line is an error.
+    let others = tokens(u)?.concat().replace('\t', " ");
+    let line = tokens(u)?.concat().replace(['\n', '\r', '\t'], " ");
     let (file, inputs) =
         (format!("{others}\nthe-clip\t{line}"), [PathBuf::from("in/the-clip.npy")]);
     let found = &transcripts::read(Path::new(&file), &inputs).unwrap()[0];

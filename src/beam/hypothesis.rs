@@ -9,7 +9,7 @@ use crate::{ArgumentError, Result};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Decoded {
-    /// Unless this is [`Status::Decoded`], there is no hypothesis.
+    /// Unless this is [`Status::Ok`], there is no hypothesis.
     pub status: Status,
     /// Best first. There are fewer than asked for if fewer are possible.
     pub hypotheses: Vec<Hypothesis>,

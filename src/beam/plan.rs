@@ -84,6 +84,11 @@ impl Plan {
         self.level
     }
 
+    /// The most threads that a run uses.
+    pub fn threads(&self) -> usize {
+        self.slots
+    }
+
     /// The scratch that a run needs. Most of it is for the worst case, in which no two beams share
     /// a token, and is seldom touched.
     pub fn scratch_bytes(&self) -> usize {

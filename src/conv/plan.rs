@@ -50,6 +50,11 @@ impl Plan {
         self.lowering.level
     }
 
+    /// The most threads that a run uses.
+    pub fn threads(&self) -> usize {
+        self.lowering.partition[super::partition::Field::Slots]
+    }
+
     /// The exact scratch that a run needs.
     pub fn scratch_bytes(&self) -> usize {
         planner::scratch_bytes(&self.lowering, &self.buffers)

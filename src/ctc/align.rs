@@ -10,14 +10,14 @@ use crate::{ArgumentError, Context, Options, Result, ViewMut};
 
 /// The buffers that [`Plan::align`] fills.
 #[derive(Debug)]
-pub struct AlignmentOutput<'a> {
+pub struct AlignmentOutputs<'a> {
     paths: &'a mut [u32],
     frame_scores: &'a mut [f32],
     scores: &'a mut [f32],
     status: &'a mut [Status],
 }
 
-impl<'a> AlignmentOutput<'a> {
+impl<'a> AlignmentOutputs<'a> {
     /// `paths` and `frame_scores` are row-major `[batch, frames]`: the best path's class at each
     /// frame, and its log-probability. `scores` gets each path's log-probability.
     ///
@@ -41,7 +41,7 @@ impl Plan {
     pub fn align(
         &self,
         batch: &Batch,
-        output: AlignmentOutput,
+        output: AlignmentOutputs,
         context: &mut Context,
     ) -> Result<()> {
         self.check(Job::Alignment, batch, ("scores", output.scores), output.status)?;
@@ -160,7 +160,7 @@ pub fn align(batch: &Batch, options: &Options) -> Result<Vec<Alignment>> {
     let [frames, items, _] = batch.scores.shape();
     let (mut paths, mut frame_scores) = (zeroed(items * frames)?, zeroed(items * frames)?);
     let (mut scores, mut status) = (zeroed(items)?, filled(items, Status::Ok)?);
-    let output = AlignmentOutput::new(&mut paths, &mut frame_scores, &mut scores, &mut status);
+    let output = AlignmentOutputs::new(&mut paths, &mut frame_scores, &mut scores, &mut status);
     options.run_once(plan.scratch_bytes(), |context| plan.align(batch, output, context))?;
 
     let alignment = |item: usize| -> Result<Alignment> {

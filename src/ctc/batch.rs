@@ -1,6 +1,6 @@
 //! The input of a run, and its checks.
 
-use super::{Job, Params};
+use super::{Input, Job, Params};
 use crate::{ArgumentError, Floats, Result, View};
 
 /// The labels that each item should spell.
@@ -50,11 +50,11 @@ impl<'a> Batch<'a> {
         Self { blank, ..self }
     }
 
-    /// Takes the scores as log-probabilities. They get no softmax, and the gradient is the true one
+    /// Sets what the scores are. Log-probabilities get no softmax, and the gradient is the true one
     /// with respect to them: minus the posteriors.
     #[must_use]
-    pub fn log_probs(self, log_probs: bool) -> Self {
-        Self { logits: !log_probs, ..self }
+    pub fn input(self, input: Input) -> Self {
+        Self { logits: input == Input::Logits, ..self }
     }
 
     /// The least parameters whose plan serves this batch.

@@ -86,7 +86,7 @@ impl<'a> LossOptions<'a> {
         batch: &Batch,
         verdicts: &[Verdict],
         losses: &mut [f32],
-        status: &mut [Status],
+        statuses: &mut [Status],
     ) -> Option<f32> {
         let mut reduced = 0.0;
         for (item, &[mut loss, frame]) in verdicts.iter().enumerate() {
@@ -96,7 +96,7 @@ impl<'a> LossOptions<'a> {
             {
                 loss = 0.0;
             }
-            (losses[item], status[item]) = conclude([loss, frame]);
+            (losses[item], statuses[item]) = conclude([loss, frame]);
             if self.zero_infinity && losses[item].is_infinite() {
                 (losses[item], loss) = (0.0, 0.0);
             }
@@ -117,10 +117,10 @@ impl Plan {
         batch: &Batch,
         options: &LossOptions,
         losses: &mut [f32],
-        status: &mut [Status],
+        statuses: &mut [Status],
         context: &mut Context,
     ) -> Result<Option<f32>> {
-        self.check(Job::Loss, batch, ("losses", losses), status)?;
+        self.check(Job::Loss, batch, ("losses", losses), statuses)?;
         if options.weights.is_some() {
             return Err(ArgumentError::mismatch(
                 "weights",
@@ -129,7 +129,7 @@ impl Plan {
             )
             .into());
         }
-        Ok(options.finish(batch, self.run(batch, &Outputs::Loss, context)?, losses, status))
+        Ok(options.finish(batch, self.run(batch, &Outputs::Loss, context)?, losses, statuses))
     }
 
     /// Like [`loss`](Self::loss), and writes every element of `gradient`, which is shaped like the
@@ -143,11 +143,11 @@ impl Plan {
         batch: &Batch,
         options: &LossOptions,
         losses: &mut [f32],
-        status: &mut [Status],
+        statuses: &mut [Status],
         gradient: impl Into<FloatsMut<'g, 3>>,
         context: &mut Context,
     ) -> Result<Option<f32>> {
-        self.run_gradient(batch, options, losses, status, gradient.into(), context)
+        self.run_gradient(batch, options, losses, statuses, gradient.into(), context)
     }
 
     fn run_gradient(
@@ -155,11 +155,11 @@ impl Plan {
         batch: &Batch,
         options: &LossOptions,
         losses: &mut [f32],
-        status: &mut [Status],
+        statuses: &mut [Status],
         mut gradient: FloatsMut<3>,
         context: &mut Context,
     ) -> Result<Option<f32>> {
-        self.check(Job::Gradient, batch, ("losses", losses), status)?;
+        self.check(Job::Gradient, batch, ("losses", losses), statuses)?;
         ArgumentError::check_shape("gradient", gradient.shape(), batch.scores.shape())?;
         options.check_weights(losses.len())?;
         let verdicts = self.run(
@@ -167,9 +167,9 @@ impl Plan {
             &Outputs::Gradient(&Shared::new(gradient.reborrow()), options),
             context,
         )?;
-        let reduced = options.finish(batch, verdicts, losses, status);
-        for item in (0..status.len())
-            .filter(|&item| options.zero_infinity && status[item] == Status::Overflow)
+        let reduced = options.finish(batch, verdicts, losses, statuses);
+        for item in (0..statuses.len())
+            .filter(|&item| options.zero_infinity && statuses[item] == Status::Overflow)
         {
             gradient.reborrow().index_axis::<2>(1, item).fill(0.0);
         }
@@ -184,14 +184,14 @@ pub struct Loss {
     /// Each item's loss, in nats.
     pub losses: Vec<f32>,
     /// What became of each item.
-    pub status: Vec<Status>,
+    pub statuses: Vec<Status>,
     /// The sum or the mean, if there is a reduction.
     pub reduced: Option<f32>,
 }
 
 impl Loss {
     fn new(items: usize) -> Result<Self> {
-        Ok(Self { losses: zeroed(items)?, status: filled(items, Status::Ok)?, reduced: None })
+        Ok(Self { losses: zeroed(items)?, statuses: filled(items, Status::Ok)?, reduced: None })
     }
 }
 
@@ -203,7 +203,7 @@ pub fn loss(batch: &Batch, loss_options: &LossOptions, options: &Options) -> Res
     let plan = Plan::new(&batch.params(Job::Loss)?, options)?;
     let mut loss = Loss::new(plan.params().batch)?;
     loss.reduced = options.run_once(plan.scratch_bytes(), |context| {
-        plan.loss(batch, loss_options, &mut loss.losses, &mut loss.status, context)
+        plan.loss(batch, loss_options, &mut loss.losses, &mut loss.statuses, context)
     })?;
     Ok(loss)
 }
@@ -225,7 +225,7 @@ pub fn loss_and_gradient(
             batch,
             loss_options,
             &mut loss.losses,
-            &mut loss.status,
+            &mut loss.statuses,
             output,
             context,
         )

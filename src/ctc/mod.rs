@@ -35,13 +35,14 @@ mod status;
 mod transcript;
 mod verdict;
 
-pub use align::{Alignment, AlignmentOutput, TokenSpan, WordSpan, align, token_spans};
+pub use align::{Alignment, AlignmentOutputs, TokenSpan, WordSpan, align, token_spans};
 pub use batch::{Batch, Targets};
 pub use loss::{Loss, LossOptions, Reduction, loss, loss_and_gradient};
 pub use params::{Job, Params};
 pub use partition::Partition;
 pub use plan::Plan;
 pub use status::Status;
+pub use tilekit_codelets::Input;
 pub use tilekit_codelets::ctc::{MAX_CLASSES, MAX_FRAMES, MAX_LABELS};
 pub use transcript::{Transcript, TranscriptError};
 

@@ -109,7 +109,7 @@ impl Plan {
         job: Job,
         batch: &Batch,
         values: (&'static str, &[f32]),
-        status: &[Status],
+        statuses: &[Status],
     ) -> Result<()> {
         if self.params().job != job {
             return Err(ArgumentError::mismatch(
@@ -121,7 +121,7 @@ impl Plan {
         }
         batch.params(job)?.check_within(self.params())?;
         ArgumentError::check_shape(values.0, [values.1.len()], [batch.input_lengths.len()])?;
-        Ok(ArgumentError::check_shape("status", [status.len()], [batch.input_lengths.len()])?)
+        Ok(ArgumentError::check_shape("statuses", [statuses.len()], [batch.input_lengths.len()])?)
     }
 
     /// Runs a checked batch, and gives each item's verdict.

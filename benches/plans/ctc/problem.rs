@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use tilekit::ctc::{AlignmentOutput, Batch, Job, LossOptions, Params, Plan, Status, Targets};
+use tilekit::ctc::{AlignmentOutputs, Batch, Job, LossOptions, Params, Plan, Status, Targets};
 use tilekit::{Context, Options, Rayon, View, ViewMut};
 use tilekit_benches::normal;
 
@@ -68,7 +68,7 @@ impl Problem {
                 }
                 _ => plan.align(
                     &batch,
-                    AlignmentOutput::new(
+                    AlignmentOutputs::new(
                         &mut self.paths,
                         &mut self.gradient[..frames * items],
                         values,

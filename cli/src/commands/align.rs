@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use tilekit::ctc::{AlignmentOutput, Batch, Job, Plan, Status, Targets, Transcript, token_spans};
+use tilekit::ctc::{AlignmentOutputs, Batch, Job, Plan, Status, Targets, Transcript, token_spans};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::files::{self, chart, npy, vocabulary};
-use crate::flags::{PlanFlags, RunFlags};
+use crate::flags::{PlanFlags, RunFlags, input_kind};
 use crate::report::{Report, number, printable};
 use crate::session;
 
@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
         &target_lengths,
     );
     let (batch, options) = (
-        batch.blank(arguments.blank).log_probs(arguments.log_probs),
+        batch.blank(arguments.blank).input(input_kind(arguments.log_probs)),
         arguments.plan.apply(arguments.run.options()?),
     );
     let plan = files::about(&arguments.input, || {
@@ -83,7 +83,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
         session::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
             plan.align(
                 &batch,
-                AlignmentOutput::new(&mut path, &mut frame_scores, &mut score, &mut status),
+                AlignmentOutputs::new(&mut path, &mut frame_scores, &mut score, &mut status),
                 context,
             )
         })?;

@@ -8,7 +8,7 @@ use tilekit::ctc::{Batch, Job, LossOptions, Plan, Reduction, Status, Targets};
 
 use crate::files::tensor::{Tensor, Values};
 use crate::files::tensors::{self, Entry, Tensors};
-use crate::flags::{PlanFlags, RunFlags};
+use crate::flags::{PlanFlags, RunFlags, input_kind};
 use crate::report::{Report, number};
 use crate::{files, session};
 
@@ -121,7 +121,8 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     let file = Tensors::read(&arguments.input)?;
     let input = files::about(&arguments.input, || Input::new(&file, arguments.blank))?;
     drop(file);
-    let batch = files::about(&arguments.input, || input.batch())?.log_probs(arguments.log_probs);
+    let batch =
+        files::about(&arguments.input, || input.batch())?.input(input_kind(arguments.log_probs));
     let params = files::about(&arguments.input, || {
         Ok(batch.params(if arguments.loss_only { Job::Loss } else { Job::Gradient })?)
     })?;

@@ -5,19 +5,9 @@ use super::pruning::Pruning;
 use super::settings::check_classes;
 use super::status::Status;
 use super::top_classes::keep_top;
+use crate::Input;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats};
-
-/// What the scores are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Input {
-    /// Each frame gets a log-softmax first.
-    #[default]
-    Logits,
-    /// They are used as they are.
-    LogProbs,
-}
 
 /// One frame's scores, ready for the vertices.
 #[derive(Clone, Copy, Debug)]

@@ -44,7 +44,8 @@ mod step;
 mod top_classes;
 mod update;
 
-pub use frame::{Frame, Input};
+pub use crate::Input;
+pub use frame::Frame;
 pub use generate_copy::GenerateCopy;
 pub use generate_extend::GenerateExtend;
 pub use generate_output::{GenerateOutput, Token};

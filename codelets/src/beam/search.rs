@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::frame::{Input, Reader};
+use super::frame::Reader;
 use super::generate_output::Token;
 use super::history::{Extent, History};
 use super::memory::Carver;
@@ -11,6 +11,7 @@ use super::scorer::Scorer;
 use super::settings::Settings;
 use super::status::Status;
 use super::step::{Offsets, Step};
+use crate::Input;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats, ViewMut};
 
@@ -195,7 +196,7 @@ impl<'s> Progress<'s> {
             position: Position::START,
             extent: Extent::EMPTY,
             offsets: Offsets::default(),
-            status: Status::Decoded,
+            status: Status::Ok,
         };
         memory[..progress.fixed_words].fill(0);
         progress.resume(memory).0.start();
@@ -226,7 +227,7 @@ impl<'s> Progress<'s> {
     ) -> Result<usize, ArgumentError> {
         let frames = scores.shape()[0];
         ArgumentError::check_shape("scores", scores.shape(), [frames, self.settings.classes])?;
-        if self.status != Status::Decoded {
+        if self.status != Status::Ok {
             return Ok(frames);
         }
         let (mut step, row) = self.resume(memory);
@@ -235,7 +236,7 @@ impl<'s> Progress<'s> {
         let reader = self.reader;
         match dispatch!(level, |isa| advance(isa, &mut step, &reader, row, scores)) {
             Ok(taken) => {
-                self.status = Status::Decoded;
+                self.status = Status::Ok;
                 self.suspend(&step);
                 Ok(taken)
             }
@@ -282,7 +283,7 @@ impl<'s> Progress<'s> {
                 Path { length, score: acoustic + language, acoustic, language }
             });
         }
-        let is_forbidden = count == 0 && self.status == Status::Decoded;
+        let is_forbidden = count == 0 && self.status == Status::Ok;
         Ok(if is_forbidden {
             Status::Impossible { frame: frame_number(&step) }
         } else {

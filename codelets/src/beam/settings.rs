@@ -1,6 +1,5 @@
 //! What a search is asked to do, and in what portions.
 
-use super::frame::Input;
 use super::history::Extent;
 use super::lanes::GRAIN;
 use super::memory::Carver;
@@ -9,6 +8,7 @@ use super::pruning::Pruning;
 use super::scorer::Scorer;
 use super::step::Step;
 use crate::ArgumentError;
+use crate::Input;
 
 /// The widest beam.
 pub const MAX_WIDTH: usize = 1 << 20;

@@ -8,7 +8,7 @@ use core::fmt;
 pub enum Status {
     /// There is at least one hypothesis.
     #[default]
-    Decoded,
+    Ok,
     /// A frame holds NaN or +∞. There is no hypothesis.
     NotFinite {
         /// The first such frame.
@@ -24,7 +24,7 @@ pub enum Status {
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Decoded => write!(f, "decoded"),
+            Self::Ok => write!(f, "decoded"),
             Self::NotFinite { frame } => write!(f, "frame {frame} holds NaN or +inf"),
             Self::Impossible { frame } => write!(f, "no hypothesis is possible at frame {frame}"),
         }

@@ -57,7 +57,7 @@ pub fn assert_score(found: f64, expected: f64) {
 /// Checks what holds of any result: order, distinct sequences, rising frames and true confidences.
 pub fn assert_sound(decoded: &Decoded, frames: &[Vec<f64>], config: &Config) {
     let hypotheses = &decoded.hypotheses;
-    assert_eq!(hypotheses.is_empty(), decoded.status != Status::Decoded);
+    assert_eq!(hypotheses.is_empty(), decoded.status != Status::Ok);
     assert!(hypotheses.len() <= config.top);
     assert!(hypotheses.is_sorted_by(|a, b| a.score >= b.score || are_close(a.score, b.score)));
     let distinct: HashSet<Vec<u32>> = hypotheses.iter().map(|one| one.ids().collect()).collect();

@@ -110,7 +110,7 @@ pub fn search(frames: &[Vec<f64>], config: &Config, scorer: Option<&dyn Scorer>)
         last_reprieve: 0.0,
     };
     let mut search = Reference {
-        status: Status::Decoded,
+        status: Status::Ok,
         prefixes: vec![empty],
         is_close: false,
         are_times_close: false,

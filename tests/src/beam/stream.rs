@@ -52,7 +52,7 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
             assert!(now.starts_with(&stable), "a stable token changed");
             stable = now;
             let best = stream.best().unwrap();
-            assert_eq!(best.is_some(), status == Status::Decoded);
+            assert_eq!(best.is_some(), status == Status::Ok);
             if let Some(best) = best {
                 let best = [&taken[..], &best.tokens].concat();
                 assert!(best.starts_with(&stable));

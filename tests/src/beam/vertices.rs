@@ -141,7 +141,7 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
 
     let rows = case::rows(&tensor.values(), classes);
     let expected = reference::search(&rows, &config, None);
-    assert_eq!(found.is_ok(), expected.status == Status::Decoded);
+    assert_eq!(found.is_ok(), expected.status == Status::Ok);
     if let Some(found) = found.ok().filter(|_| !expected.is_close && !case::is_extreme(&rows)) {
         assert_eq!(found.len(), expected.prefixes.len());
         for (tokens, score) in found {

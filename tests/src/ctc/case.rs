@@ -2,7 +2,7 @@
 
 use arbitrary::{Result, Unstructured};
 use tilekit::ctc::{
-    AlignmentOutput, Batch, Job, LossOptions, Params, Plan, Reduction, Status, Targets,
+    AlignmentOutputs, Batch, Input, Job, LossOptions, Params, Plan, Reduction, Status, Targets,
 };
 use tilekit::{Context, ElementType, View};
 
@@ -184,7 +184,7 @@ impl Case {
         };
         Batch::new(self.scores.view(), &self.input_lengths, targets, &self.target_lengths)
             .blank(self.blank)
-            .log_probs(self.log_probs)
+            .input(if self.log_probs { Input::LogProbs } else { Input::Logits })
     }
 
     /// Outputs that hold garbage.
@@ -226,7 +226,7 @@ impl Case {
             }
             _ => plan.align(
                 &self.batch(),
-                AlignmentOutput::new(paths, frame_scores, values, status),
+                AlignmentOutputs::new(paths, frame_scores, values, status),
                 context,
             )?,
         }

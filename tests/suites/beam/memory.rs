@@ -60,7 +60,7 @@ fn a_stream_runs_in_fixed_memory() {
             let mut stream = Stream::new(5, &Config::new(8), None).unwrap();
             stream = if let Some(delay) = delay { stream.max_delay(delay) } else { stream };
             for chunk in values.chunks(5 * 500) {
-                assert_eq!(stream.feed(matrix(chunk, 5)), Ok(Status::Decoded));
+                assert_eq!(stream.feed(matrix(chunk, 5)), Ok(Status::Ok));
                 stream.take_stable().unwrap();
             }
         });
@@ -115,5 +115,5 @@ fn a_panicking_scorer_unwinds() {
         catch_unwind(AssertUnwindSafe(|| operation::run(&plan, batch, Some(&Panicking), context)))
             .is_err()
     );
-    assert_eq!(operation::run(&plan, batch, None, context)[1].status, Status::Decoded);
+    assert_eq!(operation::run(&plan, batch, None, context)[1].status, Status::Ok);
 }

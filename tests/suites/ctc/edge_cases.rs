@@ -200,7 +200,7 @@ fn the_one_call_forms_agree_with_a_plan() {
     let (loss, gradient) =
         ctc::loss_and_gradient(&case.batch(), &sum.weights(&[2.0, 1.0, -0.5]), &options).unwrap();
     assert_eq!(
-        (&loss.losses, &loss.status, loss.reduced),
+        (&loss.losses, &loss.statuses, loss.reduced),
         (&planned.values, &planned.status, planned.reduced)
     );
     assert!(gradient.into_iter().map(f64::from).eq(planned.gradient.values()));

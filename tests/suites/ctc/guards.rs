@@ -1,6 +1,6 @@
 //! Guard pages around a run's buffers, and no allocation within it.
 
-use tilekit::ctc::{AlignmentOutput, Batch, Job, LossOptions, Plan, Status, Targets};
+use tilekit::ctc::{AlignmentOutputs, Batch, Job, LossOptions, Plan, Status, Targets};
 use tilekit::{Context, Element, Options, View, ViewMut, bf16, f16};
 use tilekit_tests::allocator;
 use tilekit_tests::cases::for_each_case;
@@ -54,7 +54,7 @@ fn run_guarded<T: Element>(size: usize, end: End, options: &Options) {
     );
     plan.align(
         &batch,
-        AlignmentOutput::new(&mut path, &mut frame_scores, &mut value, &mut status),
+        AlignmentOutputs::new(&mut path, &mut frame_scores, &mut value, &mut status),
         &mut Context::new(&mut scratch),
     )
     .unwrap();

@@ -3,11 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use tilekit::beam::{Config, Input, Pruning};
+use tilekit::beam::{Config, Pruning};
 use tilekit::hotword::Hotwords;
 use tilekit::ngram::Weights;
 
-use crate::flags::{PlanFlags, RunFlags};
+use crate::flags::{PlanFlags, RunFlags, input_kind};
 
 const DEFAULT_WIDTH: usize = 100;
 
@@ -96,7 +96,7 @@ const PLAN_FLAGS: [&str; 3] = ["explain", "memory_limit", "constrain"];
 
 impl Arguments {
     pub fn config(&self) -> Config {
-        let input = if self.log_probs { Input::LogProbs } else { Input::Logits };
+        let input = input_kind(self.log_probs);
         let width = self.beam.map_or(DEFAULT_WIDTH.max(self.top.get()), NonZeroUsize::get);
         let config =
             if self.greedy { Config::greedy() } else { Config::new(width).pruning(self.pruning()) };

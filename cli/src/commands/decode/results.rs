@@ -58,7 +58,7 @@ pub fn add(
 
 fn warn(path: &Path, decoded: &Decoded) {
     let name = printable(&path.to_string_lossy());
-    if decoded.status != Status::Decoded {
+    if decoded.status != Status::Ok {
         eprintln!("warning: {name}: {}", decoded.status);
     } else if decoded.hypotheses.iter().any(|hypothesis| hypothesis.acoustic > ROUNDING) {
         eprintln!("warning: {name}: a probability is above 1; for logits, leave out --log-probs");
