@@ -183,6 +183,11 @@ impl Plan {
         self.level
     }
 
+    /// The most threads that a run uses.
+    pub fn threads(&self) -> usize {
+        self.slots
+    }
+
     /// The scratch that a run needs: about one matrix in `f32`, per thread if threads share the batch.
     #[inline]
     pub fn scratch_bytes(&self) -> usize {

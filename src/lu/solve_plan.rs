@@ -122,6 +122,11 @@ impl SolvePlan {
         self.level
     }
 
+    /// The most threads that a run uses.
+    pub fn threads(&self) -> usize {
+        self.slots
+    }
+
     /// The scratch that a run needs.
     pub fn scratch_bytes(&self) -> usize {
         ScratchSize::default().with_slots(self.slots, self.slot_size()).total()

@@ -144,7 +144,8 @@ fn solve(
 ) -> Result<Tensor> {
     let ([batch, rows, columns], leading) = (factors.shape(), &matrices[..matrices.len() - 1]);
     about(&arguments.input, || {
-        Ok(ensure!(rows == columns, "--solve needs a square matrix, not {rows} × {columns}"))
+        ensure!(rows == columns, "--solve needs a square matrix, not {rows} × {columns}");
+        Ok(())
     })?;
     let count = about(path, || match sides.shape.strip_prefix(leading) {
         Some([]) => Ok(1),
