@@ -14,7 +14,7 @@ mod files;
 mod flags;
 mod progress;
 mod report;
-mod session;
+mod timing;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

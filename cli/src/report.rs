@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use tilekit::Level;
 
 use crate::flags::RunFlags;
-use crate::session::Timing;
+use crate::timing::Timing;
 
 /// Collects both forms of a result, and prints the one that the flags ask for.
 pub struct Report {

@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::files::{self, chart, npy, vocabulary};
 use crate::flags::{PlanFlags, RunFlags, input_kind};
 use crate::report::{Report, number, printable};
-use crate::session;
+use crate::timing;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -80,7 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     let (mut path, mut frame_scores, mut score, mut status) =
         (vec![0; frames], vec![0.0; frames], [0.0], [Status::Ok]);
     let timing =
-        session::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
+        timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
             plan.align(
                 &batch,
                 AlignmentOutputs::new(&mut path, &mut frame_scores, &mut score, &mut status),

@@ -14,7 +14,7 @@ use crate::files::tensor::{Tensor, with_values};
 use crate::files::tensors::{self, Entry, Tensors};
 use crate::flags::{PlanFlags, RunFlags};
 use crate::report::Report;
-use crate::session;
+use crate::timing;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -62,7 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
         let plan = Plan::new(&layer.params, &options)?;
         let mut results = layer.blank_results()?;
         let call = [call::<3>, call::<4>, call::<5>][layer.params.axes.len() - 1];
-        let timing = session::time(
+        let timing = timing::time(
             &arguments.run,
             plan.scratch_bytes(),
             arguments.plan.explain,

@@ -10,7 +10,7 @@ use crate::files::tensor::{Tensor, Values};
 use crate::files::tensors::{self, Entry, Tensors};
 use crate::flags::{PlanFlags, RunFlags, input_kind};
 use crate::report::{Report, number};
-use crate::{files, session};
+use crate::{files, timing};
 
 /// The losses that are printed for people; the rest are in the output file.
 const SHOWN_ITEMS: usize = 8;
@@ -143,7 +143,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     let (mut losses, mut status, mut reduced) =
         (vec![0.0; params.batch], vec![Status::Ok; params.batch], None);
     let timing =
-        session::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
+        timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
             reduced = match &mut gradient {
                 Some(gradient) => plan.loss_and_gradient(
                     &batch,

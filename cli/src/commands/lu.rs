@@ -12,7 +12,7 @@ use crate::files::tensors::{self, Entry};
 use crate::files::{about, matrix_market, npy};
 use crate::flags::{PlanFlags, RunFlags};
 use crate::report::{Report, number};
-use crate::session;
+use crate::timing;
 
 /// The matrices that get a line of their own, in the report and in the warnings.
 const LISTED: usize = 10;
@@ -91,7 +91,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     let (mut pivots, mut statuses) =
         (vec![0; params.batch * params.steps()], vec![Status::default(); params.batch]);
     let timing =
-        session::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
+        timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
             let outputs = Outputs::new(
                 singles(factors.view_mut(params.shape())?),
                 &mut pivots,

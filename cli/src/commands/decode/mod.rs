@@ -15,7 +15,7 @@ use tilekit::{Floats, Level};
 use crate::files;
 use crate::files::tensor::{Tensor, zeroed};
 use crate::report::Report;
-use crate::session;
+use crate::timing;
 
 pub fn run(arguments: &Arguments) -> Result<String> {
     let tensors: Vec<_> =
@@ -90,7 +90,7 @@ fn decode_batch(
         statuses: &mut vec![Status::default(); batch.items()],
     };
     let timing =
-        session::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
+        timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
             plan.run(batch, scorer, &mut outputs, context)
         })?;
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
@@ -109,7 +109,7 @@ fn decode_streams(
         run.iter().map(|&scores| stream(arguments, level, scores, scorer)).collect()
     };
     let mut decoded = Vec::new();
-    let timing = session::time(&arguments.run, 0, false, |_| {
+    let timing = timing::time(&arguments.run, 0, false, |_| {
         let mut runs = utterances.chunks(utterances.len().div_ceil(arguments.run.threads.into()));
         std::thread::scope(|scope| {
             let first = runs.next().unwrap_or_default();
