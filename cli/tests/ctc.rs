@@ -25,9 +25,11 @@ fn write_batch(folder: &Folder, dtype: Dtype, targets: [i64; 4], blank: &str) {
 
 #[test]
 fn the_demo_shows_the_loss_and_the_words() {
-    let tour = Folder::new().text("demo");
+    let folder = Folder::new();
+    let (tour, report) =
+        (folder.text("demo"), folder.json("align clip.npy --vocab vocab.json --text a"));
     assert!(
-        tour.contains(tilekit::Level::detect().name())
+        tour.contains(report["isa"].as_str().unwrap())
             && tour.contains("gradient norm")
             && tour.contains(" s  DISPOSED"),
         "{tour}"
