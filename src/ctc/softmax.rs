@@ -48,22 +48,28 @@ impl Item<'_> {
             );
         }
         let partition = if split { class_part + 1 } else { 0 };
-        let (mut peaks, mut sums) = (
-            self.write(self.peaks(partition, frames.clone())),
-            self.write(self.sums(partition, frames.clone())),
-        );
-        let scores = self.scores.region([frames.clone(), classes.clone()]);
-        let softmax = LogSoftmax::new(
-            scores,
-            peaks.slice(),
-            self.run.batch.logits.then(|| sums.slice()),
-            slot,
-        )?;
-        if split || !self.grid.partition.reduced_classes {
-            { softmax }.run(self.grid.level, Worker::WHOLE);
-            return Ok(());
-        }
-        self.run_with_gradient(softmax, frames, classes)
+        let writes_gradient = !split && self.grid.partition.reduced_classes;
+        self.with_softmax(partition, [frames.clone(), classes.clone()], slot, |mut softmax| {
+            if writes_gradient {
+                return self.run_with_gradient(softmax, frames, classes);
+            }
+            softmax.run(self.grid.level, Worker::WHOLE);
+            Ok(())
+        })
+    }
+
+    /// Calls `step` with the vertex for a region of the scores, on one partition's peaks and sums.
+    fn with_softmax(
+        &self,
+        partition: usize,
+        [frames, classes]: [Range<usize>; 2],
+        slot: &mut [f32],
+        step: impl FnOnce(LogSoftmax) -> StepResult,
+    ) -> StepResult {
+        let mut peaks = self.write(self.peaks(partition, frames.clone()));
+        let mut sums = self.write(self.sums(partition, frames.clone()));
+        let sums = self.run.batch.logits.then(|| sums.slice());
+        step(LogSoftmax::new(self.scores.region([frames, classes]), peaks.slice(), sums, slot)?)
     }
 
     fn run_with_gradient(
@@ -117,18 +123,9 @@ impl Item<'_> {
     pub(super) fn softmax_gradient(&self, tile: usize, slot: &mut [f32]) -> StepResult {
         debug_assert!(matches!(self.run.outputs, Outputs::Gradient(..)));
         let (frames, class_part, classes) = self.softmax_tile(tile);
-        let (mut peaks, mut sums) = (
-            self.write(self.peaks(class_part + 1, frames.clone())),
-            self.write(self.sums(class_part + 1, frames.clone())),
-        );
-        let scores = self.scores.region([frames.clone(), classes.clone()]);
-        let softmax = LogSoftmax::new(
-            scores,
-            peaks.slice(),
-            self.run.batch.logits.then(|| sums.slice()),
-            slot,
-        )?;
-        self.run_with_gradient(softmax.with_given_sums(), frames, classes)
+        self.with_softmax(class_part + 1, [frames.clone(), classes.clone()], slot, |softmax| {
+            self.run_with_gradient(softmax.with_given_sums(), frames, classes)
+        })
     }
 
     /// Fills one tile's chunks of the table that all lattice tiles share.
