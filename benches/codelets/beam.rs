@@ -45,7 +45,7 @@ fn main() {
 }
 
 fn read<'a, T: Element>(logits: &[T], row: &'a mut [f32]) -> Frame<'a> {
-    let scores = View::from(logits).into();
+    let scores = logits.into();
     Frame::read(Level::detect(), scores, 0, Input::Logits, &Pruning::EXACT, row).unwrap().unwrap()
 }
 
@@ -164,7 +164,7 @@ fn extensions(
     suite.bench(
         "select extend",
         Work::Bytes(24 * WIDTH),
-        || _ = black_box(select.run(level)),
+        || _ = black_box(select.run(level, Worker::WHOLE)),
         || {
             list.clear();
             scalar(|beam| {
@@ -219,6 +219,7 @@ fn ranking(suite: &mut Suite) {
 
 /// These two are scalar. The plain versions keep a vector of tokens for each beam.
 fn history(suite: &mut Suite, frame: &Frame, copies: Masses<&[f32]>) {
+    let level = Level::detect();
     let mut rng = fastrand::Rng::with_seed(8);
     let mut winners =
         vec![(vec![0; WIDTH], (0..WIDTH as u32).map(|beam| 1 + beam % 31).collect::<Vec<_>>())];
@@ -241,7 +242,7 @@ fn history(suite: &mut Suite, frame: &Frame, copies: Masses<&[f32]>) {
             let winners = (copies.totals, &sources[..], &classes[..]);
             Update::new(frame, winners, copies, &[0; WIDTH], prefixes, beams.reborrow())
                 .unwrap()
-                .run();
+                .run(level, Worker::WHOLE);
         }
     };
     let plain_update = || {
@@ -252,7 +253,7 @@ fn history(suite: &mut Suite, frame: &Frame, copies: Masses<&[f32]>) {
             sources.iter().zip(classes).map(next).collect()
         })
     };
-    let mut memory = vec![0; Prefixes::memory_words(WIDTH, FRAMES).unwrap()];
+    let mut memory = vec![0; Prefixes::memory_len(WIDTH, FRAMES).unwrap()];
     suite.bench(
         "update, 100 frames",
         Work::Bytes(120 * WIDTH * FRAMES),
@@ -270,7 +271,7 @@ fn history(suite: &mut Suite, frame: &Frame, copies: Masses<&[f32]>) {
     suite.bench(
         "generate output",
         Work::Bytes(size_of_val(&plain[..])),
-        || output.run(Worker::WHOLE),
+        || output.run(level, Worker::WHOLE),
         || {
             for (row, text) in plain.chunks_mut(FRAMES).zip(&texts) {
                 row.fill(Token::default());
@@ -288,7 +289,7 @@ fn search<T: Element>(suite: &mut Suite) {
     let logits: Vec<T> =
         normal::<f32>(9, FRAMES * CLASSES).iter().map(|x| T::narrow(3.0 * x)).collect();
     let settings = Settings::new(CLASSES, WIDTH);
-    let mut memory = vec![0; settings.memory_words(FRAMES, false).unwrap()];
+    let mut memory = vec![0; settings.memory_len(FRAMES, false).unwrap()];
     let search = || {
         let mut search = Search::new(&settings, None, &mut memory[..]).unwrap();
         black_box(

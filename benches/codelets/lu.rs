@@ -36,7 +36,7 @@ impl Matrix {
         let (plain, layout) =
             (matrices([1, rows, columns], boost), StripLayout::new(rows, columns).unwrap());
         let mut matrix =
-            Self { plain: plain.clone(), packed: vec![0.0; layout.elements() + STRIP], layout };
+            Self { plain: plain.clone(), packed: vec![0.0; layout.memory_len() + STRIP], layout };
         Pack::new(View::new(&plain, [rows, columns]).unwrap().into(), matrix.write())
             .unwrap()
             .run(Level::detect(), WHOLE);
@@ -45,7 +45,7 @@ impl Matrix {
 
     fn memory(&self) -> std::ops::Range<usize> {
         let start = self.packed.as_ptr().align_offset(64);
-        start..start + self.layout.elements()
+        start..start + self.layout.memory_len()
     }
 
     fn read(&self) -> Strips<'_> {
@@ -133,7 +133,7 @@ fn inputs<T: Element>(suite: &mut Suite, level: Level) {
         let input = matrices::<T>(shape, if pivoted { 0.0 } else { 16.0 });
         let (mut factors, mut plain) = (vec![0.0; input.len()], vec![0.0; input.len()]);
         let (mut pivots, mut statuses) = (vec![0; 128 * n], vec![Status::default(); 128]);
-        let mut scratch = vec![0.0; Lanes::scratch_elements(n, n) + STRIP];
+        let mut scratch = vec![0.0; Lanes::scratch_len(n, n) + STRIP];
         let start = scratch.as_ptr().align_offset(64);
         suite.bench(
             &format!("Lanes 128×{n}×{n} {} {name}", if pivoted { "pivoted" } else { "unpivoted" }),

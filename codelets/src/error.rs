@@ -138,6 +138,11 @@ impl ArgumentError {
     }
 
     #[inline]
+    pub fn check_blank(blank: usize, classes: usize) -> Result<(), Self> {
+        Self::check(blank < classes, "blank", blank, "a number below the count of classes")
+    }
+
+    #[inline]
     pub fn check(
         holds: bool,
         argument: &'static str,

@@ -1,6 +1,6 @@
 //! The inputs and outputs of a planned run.
 
-use super::{Decoded, Path, Status, Token};
+use super::{Decoded, Status, Summary, Token};
 use crate::{ArgumentError, Floats, Result};
 
 /// The utterances to decode.
@@ -32,7 +32,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The length of [`Outputs::tokens`] for `top` hypotheses of each utterance.
-    pub fn token_room(&self, top: usize) -> usize {
+    pub fn tokens_len(&self, top: usize) -> usize {
         self.lengths().fold(0, usize::saturating_add).saturating_mul(top)
     }
 
@@ -73,10 +73,10 @@ impl<'a> Batch<'a> {
 #[derive(Debug)]
 pub struct Outputs<'a> {
     /// For each utterance in turn, `top` rows with an element for each of its frames. A row starts
-    /// with the tokens of a hypothesis. [`Batch::token_room`] gives the length.
+    /// with the tokens of a hypothesis. [`Batch::tokens_len`] gives the length.
     pub tokens: &'a mut [Token],
     /// `[batch, top]`: the length and scores of each hypothesis, best first.
-    pub paths: &'a mut [Path],
+    pub summaries: &'a mut [Summary],
     /// `[batch]`: how each search went.
     pub statuses: &'a mut [Status],
 }
@@ -85,11 +85,11 @@ impl Outputs<'_> {
     pub(super) fn check(&self, batch: &Batch<'_>, top: usize) -> Result<()> {
         ArgumentError::check_shape("statuses", [self.statuses.len()], [batch.items()])?;
         ArgumentError::check_shape(
-            "paths",
-            [self.paths.len()],
+            "summaries",
+            [self.summaries.len()],
             [batch.items().saturating_mul(top)],
         )?;
-        Ok(ArgumentError::check_shape("tokens", [self.tokens.len()], [batch.token_room(top)])?)
+        Ok(ArgumentError::check_shape("tokens", [self.tokens.len()], [batch.tokens_len(top)])?)
     }
 
     /// Copies what a run on `batch` wrote into one [`Decoded`] for each utterance.
@@ -97,14 +97,14 @@ impl Outputs<'_> {
     /// # Errors
     /// If the outputs do not fit the batch, or memory is refused.
     pub fn to_decoded(&self, batch: &Batch<'_>) -> Result<Vec<Decoded>> {
-        let top = self.paths.len().checked_div(batch.items()).unwrap_or(0).max(1);
+        let top = self.summaries.len().checked_div(batch.items()).unwrap_or(0).max(1);
         self.check(batch, top)?;
         let mut rest = &*self.tokens;
-        let items = batch.lengths().zip(self.paths.chunks(top)).zip(&*self.statuses);
-        let decoded = items.map(|((frames, paths), &status)| {
+        let items = batch.lengths().zip(self.summaries.chunks(top)).zip(&*self.statuses);
+        let decoded = items.map(|((frames, summaries), &status)| {
             let rows;
             (rows, rest) = rest.split_at(top * frames);
-            Decoded::from_rows(status, &[], paths, rows)
+            Decoded::from_rows(status, &[], summaries, rows)
         });
         decoded.collect()
     }

@@ -1,6 +1,6 @@
 //! The one-call forms.
 
-use super::{Batch, Config, Decoded, Outputs, Params, Path, Plan, Scorer, Status, Token};
+use super::{Batch, Config, Decoded, Outputs, Params, Plan, Scorer, Status, Summary, Token};
 use crate::schedule::filled;
 use crate::{Floats, Options, Result};
 
@@ -33,8 +33,8 @@ pub fn decode_batch(
         Params::new(batch.items(), max_frames, classes, *config).has_scorer(scorer.is_some());
     let plan = Plan::new(&params, options)?;
     let mut outputs = Outputs {
-        tokens: &mut filled(batch.token_room(config.top), Token::default())?,
-        paths: &mut filled(batch.items().saturating_mul(config.top), Path::default())?,
+        tokens: &mut filled(batch.tokens_len(config.top), Token::default())?,
+        summaries: &mut filled(batch.items().saturating_mul(config.top), Summary::default())?,
         statuses: &mut filled(batch.items(), Status::default())?,
     };
     options

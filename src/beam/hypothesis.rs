@@ -1,6 +1,6 @@
 //! The results of a search, in memory of their own.
 
-use super::{Path, Status, Token};
+use super::{Status, Summary, Token};
 use crate::schedule::filled;
 use crate::text::{Vocabulary, Word};
 use crate::{ArgumentError, Result};
@@ -34,14 +34,14 @@ impl Decoded {
     pub(super) fn from_rows(
         status: Status,
         start: &[Token],
-        paths: &[Path],
+        summaries: &[Summary],
         rows: &[Token],
     ) -> Result<Self> {
-        let room = rows.len() / paths.len();
-        let found = paths.iter().take_while(|path| path.score > f64::NEG_INFINITY);
-        let hypotheses = found.enumerate().map(|(rank, path)| {
-            let &Path { length, score, acoustic, language, .. } = path;
-            ArgumentError::check_limit("paths", length, room)?;
+        let room = rows.len() / summaries.len();
+        let found = summaries.iter().take_while(|summary| summary.score > f64::NEG_INFINITY);
+        let hypotheses = found.enumerate().map(|(rank, summary)| {
+            let &Summary { length, score, acoustic, language, .. } = summary;
+            ArgumentError::check_limit("summaries", length, room)?;
             let mut tokens = filled(start.len() + length, Token::default())?;
             tokens[..start.len()].copy_from_slice(start);
             tokens[start.len()..].copy_from_slice(&rows[rank * room..][..length]);

@@ -38,5 +38,6 @@ pub use params::{Config, Params};
 pub use plan::Plan;
 pub use stream::Stream;
 pub use tilekit_codelets::beam::{
-    Extension, Input, MAX_CLASSES, MAX_WIDTH, Outlook, Path, Pruning, Scorer, State, Status, Token,
+    Extension, Input, MAX_CLASSES, MAX_WIDTH, Outlook, Pruning, Scorer, State, Status, Summary,
+    Token,
 };

@@ -53,7 +53,7 @@ impl Plan {
     pub fn new(params: &Params, options: &Options) -> Result<Self> {
         let threads = options.check(&FIELDS)?;
         let settings = grouped(params.config.settings(params.classes)?, options)?;
-        let words = settings.memory_words(params.max_frames, params.has_scorer)?;
+        let words = settings.memory_len(params.max_frames, params.has_scorer)?;
         let pinned_tiles = options.pinned_count("parallel.batch", 1..=params.batch.max(1))?;
         let tiles = pinned_tiles.unwrap_or(params.batch).min(params.batch);
         let mut program = Program::new();

@@ -5,7 +5,7 @@ use std::fmt;
 
 use tilekit_codelets::beam::Search;
 
-use super::{Batch, Outputs, Path, Plan, Scorer, Status, Token};
+use super::{Batch, Outputs, Plan, Scorer, Status, Summary, Token};
 use crate::schedule::Shared;
 use crate::{ArgumentError, Context, Floats, Result, ViewMut};
 
@@ -59,7 +59,7 @@ impl Plan {
         order.sort_unstable_by_key(|&[item, frames, _]| (Reverse(frames), item));
         let slots = arena.slots(self.slots, self.slot_size());
         let tokens = Shared::new(&mut *outputs.tokens);
-        let paths = Shared::new(&mut *outputs.paths);
+        let summaries = Shared::new(&mut *outputs.summaries);
         let statuses = Shared::new(&mut *outputs.statuses);
 
         runner.run(&self.program, self.slots, &|Step::Search, task| {
@@ -67,9 +67,9 @@ impl Plan {
             let memory = slot.arena().take(self.words);
             for &[item, frames, start] in order.iter().skip(task.tile).step_by(task.tiles) {
                 let mut tokens = tokens.write_along(0, start..start + top * frames);
-                let mut paths = paths.write_along(0, item * top..(item + 1) * top);
+                let mut summaries = summaries.write_along(0, item * top..(item + 1) * top);
                 statuses.write_along(0, item..item + 1).slice()[0] = self
-                    .search(batch.item(item), scorer, memory, paths.slice(), tokens.slice())
+                    .search(batch.item(item), scorer, memory, summaries.slice(), tokens.slice())
                     .expect("the arguments were checked");
             }
         })
@@ -80,14 +80,14 @@ impl Plan {
         scores: Floats<'_, 2>,
         scorer: Option<&dyn Scorer>,
         memory: &mut [u32],
-        paths: &mut [Path],
+        summaries: &mut [Summary],
         tokens: &mut [Token],
     ) -> Result<Status, ArgumentError> {
         let frames = scores.shape()[0];
         let mut search = Search::new(&self.settings, scorer, memory)?;
         let taken = search.feed(self.level, scores)?;
         ArgumentError::check_length("memory", taken, frames)?;
-        let tokens = ViewMut::new(tokens, [paths.len(), frames])?;
-        search.output(true, paths, tokens)
+        let tokens = ViewMut::new(tokens, [summaries.len(), frames])?;
+        search.output(true, summaries, tokens)
     }
 }

@@ -3,7 +3,7 @@
 use tilekit_codelets::beam::{Search, Settings};
 
 use super::plan::grouped;
-use super::{Config, Decoded, Hypothesis, Path, Scorer, Status, Token};
+use super::{Config, Decoded, Hypothesis, Scorer, Status, Summary, Token};
 use crate::schedule::{filled, zeroed};
 use crate::{ArgumentError, Error, Floats, Level, Options, Result, ViewMut};
 
@@ -51,7 +51,7 @@ impl<'s> Stream<'s> {
     pub fn new(classes: usize, config: &Config, scorer: Option<&'s dyn Scorer>) -> Result<Self> {
         let options = Options::new();
         let settings = grouped(config.settings(classes)?, &options)?;
-        let words = settings.memory_words(FIRST_FRAMES, scorer.is_some())?;
+        let words = settings.memory_len(FIRST_FRAMES, scorer.is_some())?;
         Ok(Self {
             search: Search::new(&settings, scorer, zeroed(words)?)?,
             settings,
@@ -183,10 +183,13 @@ impl<'s> Stream<'s> {
 
     fn output(&mut self, is_final: bool, top: usize) -> Result<Decoded> {
         let longest = self.search.longest();
-        let mut paths = filled(top, Path::default())?;
+        let mut summaries = filled(top, Summary::default())?;
         let mut rows = filled(top.saturating_mul(longest), Token::default())?;
-        let status =
-            self.search.output(is_final, &mut paths, ViewMut::new(&mut rows, [top, longest])?)?;
-        Decoded::from_rows(status, &self.stable, &paths, &rows)
+        let status = self.search.output(
+            is_final,
+            &mut summaries,
+            ViewMut::new(&mut rows, [top, longest])?,
+        )?;
+        Decoded::from_rows(status, &self.stable, &summaries, &rows)
     }
 }

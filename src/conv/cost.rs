@@ -1,5 +1,7 @@
 //! The planner's model of time, in cycles of one core. It only has to rank partitions.
 
+use tilekit_codelets::conv as vertices;
+
 use super::buffers::{Buffers, lens};
 use super::lowering::Lowering;
 use super::params::Layout;
@@ -27,9 +29,9 @@ const CALL: f64 = 1500.0;
 /// Starting and storing a register tile.
 const TILE_ENDS: f64 = 24.0;
 /// The shape of the vertices' register tile and of their blocking.
-const TILE_ROWS: f64 = 6.0;
-const ROW_BLOCK: f64 = 216.0;
-const DEPTH_BLOCK: f64 = 288.0;
+const TILE_ROWS: f64 = vertices::TILE_ROWS as f64;
+const ROW_BLOCK: f64 = vertices::ROW_BLOCK as f64;
+const DEPTH_BLOCK: f64 = vertices::DEPTH_BLOCK as f64;
 
 /// Cycles of arithmetic, and of waiting for data.
 #[derive(Clone, Copy, Default)]

@@ -79,7 +79,7 @@ pub fn weight_grad<'a, T: Element, const N: usize>(
     let plan = plan(params, Pass::WeightGrad, true, N, options)?;
     let mut bias = zeroed::<T>(params.out_channels)?;
     let weights = computed(plan.shapes.weights, |output| {
-        let bias = Some(ViewMut::from(&mut bias[..]).into());
+        let bias = Some(bias.as_mut_slice().into());
         options.run_once(plan.scratch_bytes(), |context| {
             plan.weight_grad(input, gradient, output, bias, context)
         })

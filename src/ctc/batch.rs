@@ -21,7 +21,7 @@ pub struct Batch<'a> {
     targets: Targets<'a>,
     pub(super) target_lengths: &'a [usize],
     pub(super) blank: usize,
-    pub(super) logits: bool,
+    pub(super) input: Input,
 }
 
 impl<'a> Batch<'a> {
@@ -40,7 +40,7 @@ impl<'a> Batch<'a> {
             targets,
             target_lengths,
             blank: 0,
-            logits: true,
+            input: Input::Logits,
         }
     }
 
@@ -54,7 +54,7 @@ impl<'a> Batch<'a> {
     /// with respect to them: minus the posteriors.
     #[must_use]
     pub fn input(self, input: Input) -> Self {
-        Self { logits: input == Input::Logits, ..self }
+        Self { input, ..self }
     }
 
     /// The least parameters whose plan serves this batch.
@@ -64,12 +64,7 @@ impl<'a> Batch<'a> {
     pub fn params(&self, job: Job) -> Result<Params> {
         let shape @ [frames, items, classes] = self.scores.shape();
         Params::new(job, shape, 0).check()?;
-        ArgumentError::check(
-            self.blank < classes,
-            "blank",
-            self.blank,
-            "a number below the count of classes",
-        )?;
+        ArgumentError::check_blank(self.blank, classes)?;
         ArgumentError::check_shape("input_lengths", [self.input_lengths.len()], [items])?;
         ArgumentError::check_shape("target_lengths", [self.target_lengths.len()], [items])?;
         let room = match self.targets {
@@ -119,6 +114,10 @@ impl<'a> Batch<'a> {
             Targets::Padded(targets) => targets.index_axis::<1>(0, item).slice(0, 0..length),
             Targets::Concatenated(targets) => targets[start..start + length].into(),
         }
+    }
+
+    pub(super) fn has_logits(&self) -> bool {
+        self.input == Input::Logits
     }
 
     /// An item's live frames.

@@ -201,12 +201,8 @@ impl<'a> Item<'a> {
         let repeats = labels.windows(2).filter(|pair| pair[0] == pair[1]).count();
         let mut rows = self.scores.shape()[1];
         if self.grid.partition.reduced_classes {
-            let mut remap = RemapLabels::new(
-                labels,
-                batch.blank as u32,
-                classes,
-                cast_slice_mut(&mut slot[..rows]),
-            )?;
+            let mut remap =
+                RemapLabels::new(labels, batch.blank, classes, cast_slice_mut(&mut slot[..rows]))?;
             remap.run(level, Worker::WHOLE);
             rows = remap.count();
         }

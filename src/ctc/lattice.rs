@@ -241,14 +241,14 @@ impl<'a> Item<'a> {
             ReduceStates::new(
                 frames.len(),
                 target.labels,
-                target.blank as u32,
+                target.blank,
                 by_state.slice(),
                 target.rows(),
                 by_class.slice(),
             )?
             .run(level, Worker::WHOLE);
         }
-        let sums = self.run.batch.logits.then(|| self.read(self.sums(0, frames.clone())));
+        let sums = self.run.batch.has_logits().then(|| self.read(self.sums(0, frames.clone())));
         self.run.with_gradient(self.index, frames, 0..self.scores.shape()[1], |gradient| {
             let (output, weight) = gradient.expect("this step belongs to a gradient");
             let sums = sums.as_ref().map(|sums| sums.slice());

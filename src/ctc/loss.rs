@@ -92,7 +92,7 @@ impl<'a> LossOptions<'a> {
         for (item, &[mut loss, frame]) in verdicts.iter().enumerate() {
             // Only log-probabilities that add up to more than one can truly score below zero.
             if loss <= 0.0
-                && (batch.logits || loss > -1e-6 - 2e-7 * batch.input_lengths[item] as f64)
+                && (batch.has_logits() || loss > -1e-6 - 2e-7 * batch.input_lengths[item] as f64)
             {
                 loss = 0.0;
             }

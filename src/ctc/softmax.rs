@@ -68,7 +68,7 @@ impl Item<'_> {
     ) -> StepResult {
         let mut peaks = self.write(self.peaks(partition, frames.clone()));
         let mut sums = self.write(self.sums(partition, frames.clone()));
-        let sums = self.run.batch.logits.then(|| sums.slice());
+        let sums = self.run.batch.has_logits().then(|| sums.slice());
         step(LogSoftmax::new(self.scores.region([frames, classes]), peaks.slice(), sums, slot)?)
     }
 

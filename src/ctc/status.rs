@@ -23,6 +23,13 @@ pub enum Status {
     Overflow,
 }
 
+impl Status {
+    /// Whether it is [`Ok`](Self::Ok).
+    pub fn is_ok(&self) -> bool {
+        *self == Self::Ok
+    }
+}
+
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

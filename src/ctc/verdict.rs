@@ -57,7 +57,7 @@ impl Item<'_> {
         let found = self.if_live(|target| {
             let total = if bad_frame.is_none() { self.join(target)? } else { None };
             let loss = match total {
-                Some(total) if self.run.batch.logits => {
+                Some(total) if self.run.batch.has_logits() => {
                     vertices::sum_of_logs(self.read(self.sums(0, frames)).slice()) - total.ln()
                 }
                 Some(total) => {
@@ -140,7 +140,7 @@ impl Item<'_> {
             Ok(score_path(
                 self.scores,
                 path.slice(),
-                self.run.batch.logits.then(|| (peaks.slice(), sums.slice())),
+                self.run.batch.has_logits().then(|| (peaks.slice(), sums.slice())),
                 frame_scores.slice(),
             ))
         })?;
@@ -208,7 +208,7 @@ impl Run<'_> {
         let Outputs::Alignment(paths, frame_scores) = self.outputs else {
             return self.with_gradient(item, 0..frames, 0..classes, |gradient| {
                 let (output, weight) = gradient.unzip();
-                exact.loss(batch.logits, output, weight.unwrap_or(1.0))
+                exact.loss(batch.input, output, weight.unwrap_or(1.0))
             });
         };
         let (mut path, mut frame_scores) = (
@@ -224,7 +224,7 @@ impl Run<'_> {
             let (scores, mut peak, mut sum) = (scores.slice(0, frame.clone()), [0.0], [0.0]);
             LogSoftmax::new(scores, &mut peak, Some(&mut sum), pool)?
                 .run(self.grid.level, Worker::WHOLE);
-            let normalisers = batch.logits.then_some((&peak[..], &sum[..]));
+            let normalisers = batch.has_logits().then_some((&peak[..], &sum[..]));
             score += score_path(
                 scores,
                 &path.slice()[frame.clone()],

@@ -80,8 +80,12 @@ impl Hotwords<'static> {
     /// Adds the scores of `model`, such as a language model, to those of the hotwords.
     ///
     /// # Errors
-    /// If the model was built for another vocabulary, or uses [`State::wrapper`] as hotwords do.
+    /// If there is a model already, or this one was built for another vocabulary or uses
+    /// [`State::wrapper`] as hotwords do.
     pub fn with_model(self, model: &dyn Scorer) -> Result<Hotwords<'_>> {
+        if self.model.is_some() {
+            return Err(ArgumentError::mismatch("model", "a second one", "only one").into());
+        }
         let classes = model.classes().unwrap_or(self.spellings.len());
         let expected = "as many classes as the hotwords' vocabulary";
         ArgumentError::check(classes == self.spellings.len(), "model", classes, expected)?;

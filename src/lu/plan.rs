@@ -238,8 +238,8 @@ impl Plan {
     pub(super) fn copy_elements(&self) -> usize {
         match self.method {
             _ if self.params.batch == 0 => 0,
-            Method::Lanes => Lanes::scratch_elements(self.params.rows, self.params.columns),
-            Method::Blocked => self.layout.elements(),
+            Method::Lanes => Lanes::scratch_len(self.params.rows, self.params.columns),
+            Method::Blocked => self.layout.memory_len(),
         }
     }
 

@@ -25,6 +25,8 @@ pub struct GenerateExtend<'a> {
 }
 
 impl<'a> GenerateExtend<'a> {
+    /// `lasts` holds the last token of each beam.
+    ///
     /// # Errors
     /// If the arrays are not padded alike, or `class` is the blank or no class of the frame.
     pub fn new(

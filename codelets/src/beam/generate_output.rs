@@ -2,7 +2,7 @@
 
 use super::history::Record;
 use super::prefixes::Prefixes;
-use crate::{ArgumentError, ViewMut, Worker};
+use crate::{ArgumentError, Level, ViewMut, Worker};
 
 /// A token of a hypothesis.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -31,6 +31,8 @@ pub struct GenerateOutput<'a> {
 }
 
 impl<'a> GenerateOutput<'a> {
+    /// Row `i` of `tokens` and `lengths[i]` are for beam `beams[i]`.
+    ///
     /// # Errors
     /// If one of `beams` is not live, or the outputs lack a row for each or room for its tokens.
     pub fn new(
@@ -52,7 +54,7 @@ impl<'a> GenerateOutput<'a> {
     }
 
     /// Does one worker's share of the paths.
-    pub fn run(&mut self, worker: Worker) {
+    pub fn run(&mut self, _level: Level, worker: Worker) {
         for path in worker.share(self.beams.len(), 1) {
             let row = self.tokens.reborrow().index_axis(0, path);
             self.lengths[path] = self.prefixes.trace(Some(self.beams[path]), row);

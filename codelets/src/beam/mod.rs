@@ -58,7 +58,7 @@ pub use pruning::Pruning;
 pub use rank::{Cut, Rank};
 pub use reduce::Reduce;
 pub use scorer::{Extension, Outlook, Scorer, State};
-pub use search::{Path, Search};
+pub use search::{Search, Summary};
 pub use select_copy::{SelectCopy, Timing};
 pub use select_extend::SelectExtend;
 pub use settings::{MAX_CLASSES, MAX_WIDTH, Settings};

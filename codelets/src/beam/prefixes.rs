@@ -81,7 +81,7 @@ impl<'a> Prefixes<'a> {
     ///
     /// # Errors
     /// If the width is out of range, or width times frames is 2³¹ or more.
-    pub fn memory_words(width: usize, frames: usize) -> Result<usize, ArgumentError> {
+    pub fn memory_len(width: usize, frames: usize) -> Result<usize, ArgumentError> {
         check_width(width)?;
         ArgumentError::check_limit("frames", frames, MAX_RECORDS / width - 2)?;
         Ok(Self::fixed_words(width).saturating_add(History::words((frames + 1) * width + 1)))
@@ -97,12 +97,13 @@ impl<'a> Prefixes<'a> {
     /// Starts with one beam, the empty prefix, whose last token reads as `blank`.
     ///
     /// # Errors
-    /// If the width is out of range, or the memory is too short for zero frames.
-    pub fn new(memory: &'a mut [u32], width: usize, blank: u32) -> Result<Self, ArgumentError> {
-        ArgumentError::check_length("memory", memory.len(), Self::memory_words(width, 0)?)?;
+    /// If the width or the blank is out of range, or the memory is too short for zero frames.
+    pub fn new(memory: &'a mut [u32], width: usize, blank: usize) -> Result<Self, ArgumentError> {
+        ArgumentError::check_blank(blank, super::MAX_CLASSES)?;
+        ArgumentError::check_length("memory", memory.len(), Self::memory_len(width, 0)?)?;
         let mut prefixes =
             Self::carve(&mut Carver::new(memory), width, Position::START, Extent::EMPTY);
-        prefixes.start(blank);
+        prefixes.start(blank as u32);
         Ok(prefixes)
     }
 

@@ -6,7 +6,8 @@ use super::memory::plain_words;
 ///
 /// The score of a prefix is the sum of what [`extend`](Self::extend) gave for each of its tokens,
 /// so a word model gives a word's score on the token that ends it. Every answer must depend on
-/// the arguments alone: the search may ask about one extension many times.
+/// the arguments alone: the search may ask about one extension many times. The `tilekit::beam`
+/// module has an example.
 pub trait Scorer: Sync {
     /// The state of the empty prefix, and what its first token can gain.
     fn start(&self) -> (State, Outlook);

@@ -15,10 +15,10 @@ use crate::Input;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats, ViewMut};
 
-/// The scores of a hypothesis, in natural logarithms.
+/// The length of a hypothesis, and its scores in natural logarithms.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Path {
+pub struct Summary {
     /// The count of its tokens.
     pub length: usize,
     /// `acoustic + language`; −∞ if there is no such hypothesis.
@@ -30,9 +30,9 @@ pub struct Path {
 }
 
 // SAFETY: every field is a number.
-unsafe impl bytemuck::Zeroable for Path {}
+unsafe impl bytemuck::Zeroable for Summary {}
 
-impl Default for Path {
+impl Default for Summary {
     /// No hypothesis.
     fn default() -> Self {
         Self { length: 0, score: f64::NEG_INFINITY, acoustic: f64::NEG_INFINITY, language: 0.0 }
@@ -44,18 +44,18 @@ impl Default for Path {
 /// Each frame depends on the one before, so workers split utterances, not a search.
 ///
 /// ```
-/// use tilekit_codelets::beam::{Path, Search, Settings, Token};
+/// use tilekit_codelets::beam::{Summary, Search, Settings, Token};
 /// use tilekit_codelets::{Level, View, ViewMut};
 ///
 /// let logits = [0.0f32, 5.0, 0.0, /**/ 5.0, 0.0, 0.0, /**/ 0.0, 0.0, 5.0];
 /// let settings = Settings::new(3, 8);
-/// let memory = vec![0; settings.memory_words(3, false)?];
+/// let memory = vec![0; settings.memory_len(3, false)?];
 /// let mut search = Search::new(&settings, None, memory)?;
 /// search.feed(Level::detect(), View::new(&logits, [3, 3])?.into())?;
 ///
-/// let (mut paths, mut tokens) = ([Path::default()], [Token::default(); 3]);
-/// search.output(true, &mut paths, ViewMut::new(&mut tokens, [1, 3])?)?;
-/// assert_eq!((paths[0].length, tokens[0].id, tokens[1].id), (2, 1, 2));
+/// let (mut summaries, mut tokens) = ([Summary::default()], [Token::default(); 3]);
+/// search.output(true, &mut summaries, ViewMut::new(&mut tokens, [1, 3])?)?;
+/// assert_eq!((summaries[0].length, tokens[0].id, tokens[1].id), (2, 1, 2));
 /// # Ok::<(), tilekit_codelets::ArgumentError>(())
 /// ```
 pub struct Search<'s, M> {
@@ -82,7 +82,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
     ///
     /// # Errors
     /// If a setting is out of range, the scorer is for other classes, or the memory is less than
-    /// [`Settings::memory_words`] for zero frames.
+    /// [`Settings::memory_len`] for zero frames.
     pub fn new(
         settings: &Settings,
         scorer: Option<&'s dyn Scorer>,
@@ -102,18 +102,18 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
         self.progress.feed(self.memory.as_mut(), level, scores)
     }
 
-    /// Writes the best hypotheses, one for each of `paths`, and their tokens, `[paths, room]`.
+    /// Writes the best hypotheses, one for each of `summaries`, and their tokens, `[summaries, room]`.
     /// With `is_final`, they are ranked with the scorer's final score. The search can go on.
     ///
     /// # Errors
-    /// If `tokens` lacks a row for each path, or its rows are shorter than [`longest`](Self::longest).
+    /// If `tokens` lacks a row for each summary, or its rows are shorter than [`longest`](Self::longest).
     pub fn output(
         &mut self,
         is_final: bool,
-        paths: &mut [Path],
+        summaries: &mut [Summary],
         tokens: ViewMut<'_, Token, 2>,
     ) -> Result<Status, ArgumentError> {
-        self.progress.output(self.memory.as_mut(), is_final, paths, tokens)
+        self.progress.output(self.memory.as_mut(), is_final, summaries, tokens)
     }
 
     /// Takes tokens off the start of all hypotheses, puts them at the start of `tokens`, and gives
@@ -185,7 +185,7 @@ impl<'s> Progress<'s> {
         ArgumentError::check_length(
             "memory",
             memory.len(),
-            settings.memory_words(0, scorer.is_some())?,
+            settings.memory_len(0, scorer.is_some())?,
         )?;
         settings.check_scorer(scorer)?;
         let progress = Self {
@@ -263,24 +263,24 @@ impl<'s> Progress<'s> {
         &self,
         memory: &mut [u32],
         is_final: bool,
-        paths: &mut [Path],
+        summaries: &mut [Summary],
         mut tokens: ViewMut<'_, Token, 2>,
     ) -> Result<Status, ArgumentError> {
         let (mut step, _) = self.resume(memory);
-        ArgumentError::check_shape("tokens", [tokens.shape()[0]], [paths.len()])?;
+        ArgumentError::check_shape("tokens", [tokens.shape()[0]], [summaries.len()])?;
         ArgumentError::check_length("tokens", tokens.shape()[1], step.prefixes.longest())?;
-        let count = order(&mut step, is_final, paths.len());
-        for (rank, path) in paths.iter_mut().enumerate() {
+        let count = order(&mut step, is_final, summaries.len());
+        for (rank, summary) in summaries.iter_mut().enumerate() {
             let beam = step.candidates.beams[..count].get(rank).copied();
             let length = step.prefixes.trace(beam, tokens.reborrow().index_axis(0, rank));
-            *path = beam.map_or(Path::default(), |beam| {
+            *summary = beam.map_or(Summary::default(), |beam| {
                 let mut acoustic =
                     self.offsets.acoustic + f64::from(step.beams.totals[beam as usize]);
                 if self.settings.input == Input::Logits {
                     acoustic = acoustic.min(0.0);
                 }
                 let language = self.offsets.language + f64::from(step.keys[beam as usize]);
-                Path { length, score: acoustic + language, acoustic, language }
+                Summary { length, score: acoustic + language, acoustic, language }
             });
         }
         let is_forbidden = count == 0 && self.status == Status::Ok;

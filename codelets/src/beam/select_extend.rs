@@ -5,13 +5,13 @@ use core::ops::Range;
 use super::lanes::{NEVER, for_vectors};
 use super::pool::Candidates;
 use super::prefixes::check_links;
-use crate::ArgumentError;
 use crate::simd::prelude::*;
+use crate::{ArgumentError, Worker};
 
 /// Appends the extensions by one class that score above `threshold` to the candidates, in the order
 /// of their beams. It leaves out those that [`Merge`](super::Merge) took, and sets their keys to −∞.
 ///
-/// Each append depends on the one before, so workers cannot split it.
+/// Each append depends on the one before, so the first worker does everything.
 #[derive(Debug)]
 pub struct SelectExtend<'a> {
     pub(super) class: u32,
@@ -45,8 +45,12 @@ impl<'a> SelectExtend<'a> {
         Ok(Self { class, threshold, keys, lasts, parents, candidates, count })
     }
 
-    /// Gives the new count of candidates. What lies past them is overwritten.
-    pub fn run(&mut self, level: Level) -> usize {
+    /// Does one worker's share, and gives the count of candidates after it. What lies past them is
+    /// overwritten.
+    pub fn run(&mut self, level: Level, worker: Worker) -> usize {
+        if worker.index() > 0 {
+            return self.count;
+        }
         let beams = 0..self.keys.len();
         dispatch!(level, |isa| {
             self.mask_merged(isa, beams.end);

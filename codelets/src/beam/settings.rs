@@ -57,11 +57,10 @@ impl Settings {
     ///
     /// # Errors
     /// If a setting is out of range, or width times frames is 2³¹ or more.
-    pub fn memory_words(&self, frames: usize, has_scorer: bool) -> Result<usize, ArgumentError> {
+    pub fn memory_len(&self, frames: usize, scorer: bool) -> Result<usize, ArgumentError> {
         self.check()?;
-        let history =
-            Prefixes::memory_words(self.width, frames)? - Prefixes::fixed_words(self.width);
-        Ok(self.fixed_words(has_scorer).saturating_add(history))
+        let history = Prefixes::memory_len(self.width, frames)? - Prefixes::fixed_words(self.width);
+        Ok(self.fixed_words(scorer).saturating_add(history))
     }
 
     /// The words before the history.
@@ -75,6 +74,7 @@ impl Settings {
     ///
     /// # Errors
     /// If it knows its classes, and they are neither these nor these less a blank at their end.
+    #[doc(hidden)]
     pub fn check_scorer(&self, scorer: Option<&dyn Scorer>) -> Result<(), ArgumentError> {
         let Some(found) = scorer.and_then(Scorer::classes) else { return Ok(()) };
         let fits = found == self.classes || (found == self.blank && found + 1 == self.classes);
@@ -115,5 +115,5 @@ pub(super) fn check_width(width: usize) -> Result<(), ArgumentError> {
 pub(super) fn check_classes(classes: usize, blank: usize) -> Result<(), ArgumentError> {
     ArgumentError::check(classes > 0, "classes", classes, "at least 1")?;
     ArgumentError::check_limit("classes", classes, MAX_CLASSES)?;
-    ArgumentError::check(blank < classes, "blank", blank, "a number below the count of classes")
+    ArgumentError::check_blank(blank, classes)
 }

@@ -340,6 +340,7 @@ impl<'a> Step<'a> {
             timings: self.timings,
             prefixes: &mut self.prefixes,
             beams: self.beams.reborrow(),
+            is_done: false,
         }
         .compute_and_pad();
     }

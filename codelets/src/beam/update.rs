@@ -9,11 +9,11 @@ use super::masses::Masses;
 use super::prefixes::{Fate, Link, NO_PARENT, Prefixes};
 use super::scorer::Outlook;
 use super::select_copy::Timing;
-use crate::ArgumentError;
+use crate::{ArgumentError, Level, Worker};
 
 /// Writes the winners' masses, adds their tokens to the history, and links each to its parent.
 ///
-/// It follows links between all the beams, so it is scalar, and workers cannot split it.
+/// It follows links between all the beams, so it is scalar, and the first worker does everything.
 #[derive(Debug)]
 pub struct Update<'a, 'm> {
     pub(super) frame: &'a Frame<'a>,
@@ -23,6 +23,7 @@ pub struct Update<'a, 'm> {
     pub(super) timings: &'a [u32],
     pub(super) prefixes: &'a mut Prefixes<'m>,
     pub(super) beams: Masses<&'a mut [f32]>,
+    pub(super) is_done: bool,
 }
 
 impl<'a, 'm> Update<'a, 'm> {
@@ -56,11 +57,15 @@ impl<'a, 'm> Update<'a, 'm> {
             ArgumentError::check(is_valid, "winners", source, expected)
                 .map_err(|error| error.at_position(place))?;
         }
-        Ok(Self { frame, winners, copies, timings, prefixes, beams })
+        Ok(Self { frame, winners, copies, timings, prefixes, beams, is_done: false })
     }
 
-    /// Ends the frame.
-    pub fn run(mut self) {
+    /// Does one worker's share, which ends the frame.
+    pub fn run(&mut self, _level: Level, worker: Worker) {
+        // A second run would take the new beams for those that the winners name.
+        if worker.index() > 0 || core::mem::replace(&mut self.is_done, true) {
+            return;
+        }
         let count = self.winners.0.len();
         for array in [&mut self.beams.totals, &mut self.beams.blanks, &mut self.beams.symbols] {
             array[count..].fill(NEVER);

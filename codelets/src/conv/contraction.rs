@@ -11,11 +11,11 @@ use crate::{ArgumentError, View, ViewMut, Worker};
 pub const PANEL_GRAIN: usize = MAX_LANES;
 
 /// The rows of a register tile. Each needs an address register, which rules out more.
-pub(super) const TILE_ROWS: usize = 6;
+pub const TILE_ROWS: usize = 6;
 /// The terms summed in registers at a time: that much of a panel stays in the first-level cache.
-pub(super) const DEPTH_BLOCK: usize = 288;
+pub const DEPTH_BLOCK: usize = 288;
 /// The rows that pass over such a piece of a panel.
-const ROW_BLOCK: usize = 36 * TILE_ROWS;
+pub const ROW_BLOCK: usize = 36 * TILE_ROWS;
 
 /// What the products are added to.
 #[derive(Clone, Copy, Debug)]

@@ -33,6 +33,8 @@ mod spatial;
 mod strip;
 mod walk;
 
+#[doc(hidden)]
+pub use contraction::{DEPTH_BLOCK, ROW_BLOCK, TILE_ROWS};
 pub use contraction::{PANEL_GRAIN, Start};
 pub use depthwise::Depthwise;
 pub use direct::Direct;

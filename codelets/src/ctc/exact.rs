@@ -7,7 +7,7 @@ use core::ops::{ControlFlow, Range};
 
 use super::fixed::{Fixed, Words};
 use super::{MAX_CLASSES, MAX_FRAMES, MAX_LABELS, check_below};
-use crate::{ArgumentError, Floats, FloatsMut};
+use crate::{ArgumentError, Floats, FloatsMut, Input};
 
 /// The least temporary words of [`Exact`]. More make it faster, until they hold a row for every frame.
 pub fn exact_len(frames: usize, labels: usize, classes: usize) -> usize {
@@ -66,13 +66,13 @@ impl<'a> Exact<'a> {
     }
 
     /// The loss, which is +∞ if no path exists. Otherwise `weight` times the gradient goes to
-    /// `output`, if that is given. With `logits`, the scores get a softmax first.
+    /// `output`, if that is given. Logits get a softmax first.
     ///
     /// # Errors
     /// If `output` is not shaped like the scores.
     pub fn loss(
         &mut self,
-        logits: bool,
+        input: Input,
         output: Option<FloatsMut<2>>,
         weight: f32,
     ) -> Result<ControlFlow<(), f64>, ArgumentError> {
@@ -82,7 +82,7 @@ impl<'a> Exact<'a> {
             output.as_ref().map_or(shape, FloatsMut::shape),
             shape,
         )?;
-        Ok(self.checked_loss(logits, output, weight))
+        Ok(self.checked_loss(input == Input::Logits, output, weight))
     }
 
     fn checked_loss(

@@ -36,21 +36,21 @@ impl<'a> ReduceStates<'a> {
     pub fn new(
         frames: usize,
         labels: &'a [u32],
-        blank: u32,
+        blank: usize,
         by_state: &'a [f32],
         classes: usize,
         by_class: &'a mut [f32],
     ) -> Result<Self, ArgumentError> {
         ArgumentError::check_limit("frames", frames, super::MAX_FRAMES)?;
         check_below("labels", labels, classes)?;
-        check_below("blank", &[blank], classes)?;
+        ArgumentError::check_blank(blank, classes.min(super::MAX_CLASSES))?;
         ArgumentError::check_length(
             "by_state",
             by_state.len(),
             posteriors_len(frames, labels.len() + 1),
         )?;
         ArgumentError::check_length("by_class", by_class.len(), posteriors_len(frames, classes))?;
-        Ok(Self { frames, labels, blank, by_state, classes, by_class })
+        Ok(Self { frames, labels, blank: blank as u32, by_state, classes, by_class })
     }
 
     /// Does `worker`'s share.

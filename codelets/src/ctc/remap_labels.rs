@@ -24,15 +24,15 @@ impl<'a> RemapLabels<'a> {
     /// `temp` and one more than the labels.
     pub fn new(
         labels: &'a mut [u32],
-        blank: u32,
+        blank: usize,
         classes: &'a mut [u32],
         temp: &'a mut [u32],
     ) -> Result<Self, ArgumentError> {
         ArgumentError::check_limit("temp", temp.len(), super::MAX_CLASSES)?;
         check_below("labels", labels, temp.len())?;
-        check_below("blank", &[blank], temp.len())?;
+        ArgumentError::check_blank(blank, temp.len())?;
         ArgumentError::check_length("classes", classes.len(), temp.len().min(labels.len() + 1))?;
-        Ok(Self { labels, blank, classes, numbers: temp, count: 0 })
+        Ok(Self { labels, blank: blank as u32, classes, numbers: temp, count: 0 })
     }
 
     /// Does `worker`'s share. The work is table look-ups, the same on every level.

@@ -49,6 +49,7 @@ impl Value {
     ///
     /// # Errors
     /// If `T` does not take it. The error names `argument`.
+    #[doc(hidden)]
     pub fn to<T: Scalar>(self, argument: &'static str) -> Result<T, ArgumentError> {
         T::from_value(self, argument)
     }
@@ -133,7 +134,7 @@ macro_rules! scalars {
         #[derive(Debug)]
         #[non_exhaustive]
         pub enum ScalarsMut<'a> {
-            $(#[doc = concat!("A view of `", stringify!($type), "`.")] $tag(ViewMut<'a, $type, 3>)),*
+            $(#[doc(hidden)] $tag(ViewMut<'a, $type, 3>)),*
         }
 
         impl ScalarsMut<'_> {
@@ -185,6 +186,6 @@ impl<'a, T: Scalar, const N: usize> From<ViewMut<'a, T, N>> for ScalarsMut<'a> {
 
 impl<'a, T: Scalar> From<&'a mut [T]> for ScalarsMut<'a> {
     fn from(values: &'a mut [T]) -> Self {
-        ViewMut::from(values).into()
+        ViewMut::<T, 1>::from(values).into()
     }
 }

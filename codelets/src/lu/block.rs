@@ -19,6 +19,8 @@ pub struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
+    /// Checks the operands of the product.
+    ///
     /// # Errors
     /// If the shapes do not fit, `left` has more than [`MAX_DEPTH`] columns, or it ends in an
     /// unpadded strip.

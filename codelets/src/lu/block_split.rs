@@ -14,6 +14,8 @@ pub struct BlockSplit<'a> {
 }
 
 impl<'a> BlockSplit<'a> {
+    /// Checks the two blocks.
+    ///
     /// # Errors
     /// If the rows differ, or `lower` has fewer columns.
     #[inline]

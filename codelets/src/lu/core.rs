@@ -15,6 +15,8 @@ use crate::{ArgumentError, Worker};
 pub struct Core<'a>(StripsMut<'a>);
 
 impl<'a> Core<'a> {
+    /// Checks the block.
+    ///
     /// # Errors
     /// If the block is too large.
     #[inline]

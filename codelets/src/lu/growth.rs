@@ -14,6 +14,8 @@ pub struct Growth<'a> {
 }
 
 impl<'a> Growth<'a> {
+    /// Checks the factors and the count of steps.
+    ///
     /// # Errors
     /// If there are more steps than rows or columns.
     #[inline]

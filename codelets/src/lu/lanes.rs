@@ -23,7 +23,7 @@ impl<'a> Lanes<'a> {
     pub const MAX_EXTENT: usize = 48;
 
     /// The elements of scratch for matrices of this shape, at any level.
-    pub fn scratch_elements(rows: usize, columns: usize) -> usize {
+    pub fn scratch_len(rows: usize, columns: usize) -> usize {
         rows.max(TINY).saturating_mul(columns.max(TINY)).saturating_mul(MAX_LANES)
     }
 
@@ -48,11 +48,7 @@ impl<'a> Lanes<'a> {
         }
         ArgumentError::check_shape("statuses", [statuses.len()], [batch])?;
         ArgumentError::check_shape("pivots", [pivots.len()], [batch * rows.min(columns)])?;
-        ArgumentError::check_length(
-            "scratch",
-            scratch.len(),
-            Self::scratch_elements(rows, columns),
-        )?;
+        ArgumentError::check_length("scratch", scratch.len(), Self::scratch_len(rows, columns))?;
         Ok(Self { input, factors, pivots, statuses, pivoting, scratch })
     }
 
@@ -70,12 +66,8 @@ impl<'a> Lanes<'a> {
         let ([_, rows, columns], pivoting) = (self.factors.shape(), self.pivoting);
         let (steps, output) = (rows.min(columns), self.factors.as_mut_ptr());
         let input = self.input.unwrap_or(self.factors.as_view().into());
-        let group = Group::new(
-            isa,
-            &mut self.scratch[..Self::scratch_elements(rows, columns)],
-            rows,
-            columns,
-        );
+        let group =
+            Group::new(isa, &mut self.scratch[..Self::scratch_len(rows, columns)], rows, columns);
         let (reader, writer) = (
             Interleaver::new(group, input.strides()),
             Interleaver::new(group, self.factors.strides()),

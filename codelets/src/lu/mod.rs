@@ -11,7 +11,7 @@
 //! let (level, whole) = (Level::detect(), Worker::WHOLE);
 //! let (mut matrix, mut pivots) = ([2.0f32, 1.0, 4.0, 8.0], [0; 2]);
 //! let layout = StripLayout::new(2, 2)?;
-//! let mut memory = vec![0.0; layout.elements()];
+//! let mut memory = vec![0.0; layout.memory_len()];
 //! let mut strips = StripsMut::new(&mut memory, layout)?;
 //! Pack::new(View::new(&matrix, [2, 2])?.into(), strips.reborrow())?.run(level, whole);
 //! Panel::new(strips.reborrow(), 0, &mut pivots, Pivoting::Partial)?.run(level, whole);

@@ -13,6 +13,8 @@ pub struct Pack<'a> {
 }
 
 impl<'a> Pack<'a> {
+    /// Checks the matrix against its strips.
+    ///
     /// # Errors
     /// If the shapes differ.
     #[inline]

@@ -44,6 +44,8 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    /// Checks the triangle against the right-hand sides.
+    ///
     /// # Errors
     /// Unless `core` is square, has the rows of `right`, has at most [`MAX_DEPTH`] of them, and
     /// ends in a whole strip.

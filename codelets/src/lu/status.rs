@@ -33,7 +33,7 @@ impl Status {
     }
 
     /// Whether the input held NaN or an infinity.
-    pub fn non_finite_input(&self) -> bool {
+    pub fn not_finite(&self) -> bool {
         !self.largest.is_finite()
     }
 
@@ -84,7 +84,7 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let values = match (self.non_finite_input(), self.overflowed()) {
+        let values = match (self.not_finite(), self.overflowed()) {
             (true, _) => Some("the input is not finite"),
             (_, true) => Some("the factors overflowed"),
             _ => None,

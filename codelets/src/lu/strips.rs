@@ -70,7 +70,7 @@ impl StripLayout {
 
     /// The `f32` elements of memory that the matrix takes.
     #[inline]
-    pub fn elements(self) -> usize {
+    pub fn memory_len(self) -> usize {
         match self.columns.div_ceil(STRIP) {
             0 => 0,
             strips => (strips - 1) * self.stride + self.rows * self.last_pitch,
@@ -86,7 +86,7 @@ impl StripLayout {
         assert!(cut(range.start) && cut(range.end), "the range is not cut between strips");
         let part = self.narrowed(range.clone());
         let start = if range.is_empty() { 0 } else { range.start / STRIP * self.stride };
-        (start..start + part.elements(), part)
+        (start..start + part.memory_len(), part)
     }
 
     #[inline(always)]
@@ -251,10 +251,10 @@ impl<'a> Strips<'a> {
     /// Views the start of `data`.
     ///
     /// # Errors
-    /// If `data` is shorter than [`StripLayout::elements`].
+    /// If `data` is shorter than [`StripLayout::memory_len`].
     #[inline]
     pub fn new(data: &'a [f32], layout: StripLayout) -> Result<Self, ArgumentError> {
-        ArgumentError::check_length("data", data.len(), layout.elements())?;
+        ArgumentError::check_length("data", data.len(), layout.memory_len())?;
         Ok(Self(Region { start: data.as_ptr().cast_mut(), top: 0, layout }, PhantomData))
     }
 
@@ -276,10 +276,10 @@ impl<'a> StripsMut<'a> {
     /// Views the start of `data`, which is fastest when aligned to 64 bytes.
     ///
     /// # Errors
-    /// If `data` is shorter than [`StripLayout::elements`].
+    /// If `data` is shorter than [`StripLayout::memory_len`].
     #[inline]
     pub fn new(data: &'a mut [f32], layout: StripLayout) -> Result<Self, ArgumentError> {
-        ArgumentError::check_length("data", data.len(), layout.elements())?;
+        ArgumentError::check_length("data", data.len(), layout.memory_len())?;
         Ok(Self(Region { start: data.as_mut_ptr(), top: 0, layout }, PhantomData))
     }
 

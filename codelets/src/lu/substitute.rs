@@ -16,6 +16,8 @@ pub struct Substitute<'a> {
 }
 
 impl<'a> Substitute<'a> {
+    /// Checks the triangle against the right-hand side.
+    ///
     /// # Errors
     /// Unless `factors` is square and has a row for each element of `side`.
     #[inline]

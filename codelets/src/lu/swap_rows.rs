@@ -14,6 +14,8 @@ pub struct SwapRows<'a> {
 }
 
 impl<'a> SwapRows<'a> {
+    /// Checks the swaps against the matrix.
+    ///
     /// # Errors
     /// If a row lies outside the matrix.
     #[inline]

@@ -13,6 +13,8 @@ pub struct Unpack<'a> {
 }
 
 impl<'a> Unpack<'a> {
+    /// Checks the strips against their matrix.
+    ///
     /// # Errors
     /// If the shapes differ.
     #[inline]

@@ -68,6 +68,7 @@ impl Level {
     }
 
     /// The vector registers.
+    #[doc(hidden)]
     #[inline]
     pub fn registers(self) -> usize {
         self.facts().2

@@ -64,6 +64,20 @@ macro_rules! erasure {
 erasure!(View);
 erasure!(ViewMut);
 
+impl<'a, T: Element> From<&'a [T]> for Floats<'a, 1> {
+    #[inline]
+    fn from(values: &'a [T]) -> Self {
+        View::<T, 1>::from(values).into()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut [T]> for FloatsMut<'a, 1> {
+    #[inline]
+    fn from(values: &'a mut [T]) -> Self {
+        ViewMut::<T, 1>::from(values).into()
+    }
+}
+
 impl<const N: usize> Floats<'_, N> {
     /// One element, widened. Panics if it lies outside the view.
     #[inline]

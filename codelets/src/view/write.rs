@@ -45,6 +45,7 @@ impl<'a, T: Item, const N: usize> ViewMut<'a, T, N> {
     ///
     /// # Safety
     /// While the result lives, nothing else may write its elements, nor read those that it writes.
+    #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
     pub unsafe fn region_unchecked(&self, ranges: [Range<usize>; N]) -> ViewMut<'_, T, N> {

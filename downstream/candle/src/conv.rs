@@ -93,7 +93,7 @@ impl CustomOp3 for Conv1d {
             })?;
             let of_weights = with_view(input, |input| {
                 self.compute(weights.shape(), |result, context| {
-                    let of_bias = Some(ViewMut::from(&mut of_bias[..]).into());
+                    let of_bias = Some(of_bias.as_mut_slice().into());
                     self.0.weight_grad.weight_grad(input, gradient, result, of_bias, context)
                 })
             })?;

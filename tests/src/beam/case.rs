@@ -95,12 +95,12 @@ pub fn assert_matches(
     assert_sound(decoded, frames, config);
     let expected = reference::search(frames, config, scorer);
     if scorer.is_none() {
-        assert_eq!(decoded.status, expected.status);
+        assert_eq!(expected.outcome, decoded.status.into());
     }
     if expected.is_close || is_extreme(frames) {
         return false;
     }
-    assert_eq!(decoded.status, expected.status);
+    assert_eq!(expected.outcome, decoded.status.into());
     assert_eq!(decoded.hypotheses.len(), expected.prefixes.len().min(config.top));
     for (found, at_rank) in decoded.hypotheses.iter().zip(&expected.prefixes) {
         let same =

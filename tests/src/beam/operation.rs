@@ -2,7 +2,7 @@
 
 use arbitrary::{Result, Unstructured};
 use tilekit::beam::{
-    self, Batch, Config, Decoded, Outputs, Params, Path, Plan, Scorer, Status, Token,
+    self, Batch, Config, Decoded, Outputs, Params, Plan, Scorer, Status, Summary, Token,
 };
 use tilekit::{Context, Options, View};
 
@@ -12,6 +12,16 @@ use super::scorer::Noise;
 use crate::tensor::{Tensor, arbitrary_strides};
 use crate::{cases, runs};
 
+/// A failure at a frame that no test reaches, to fill outputs with.
+pub fn stale_status() -> Status {
+    let scores = View::new(&[f32::NAN], [1, 1]).unwrap();
+    let mut status = beam::decode(scores.into(), &Config::new(1), None).unwrap().status;
+    if let Status::NotFinite { frame, .. } = &mut status {
+        *frame = usize::MAX;
+    }
+    status
+}
+
 /// Runs a plan into outputs that are full of nonsense, and checks that it overwrites them all.
 pub fn run(
     plan: &Plan,
@@ -20,15 +30,15 @@ pub fn run(
     context: &mut Context,
 ) -> Vec<Decoded> {
     let top = plan.params().config.top;
-    let (mut token, mut path) = (Token::default(), Path::default());
-    (token.id, path.length) = (u32::MAX, usize::MAX);
+    let (mut token, mut summary) = (Token::default(), Summary::default());
+    (token.id, summary.length) = (u32::MAX, usize::MAX);
     let mut outputs = Outputs {
-        tokens: &mut vec![token; batch.token_room(top)],
-        paths: &mut vec![path; batch.items() * top],
-        statuses: &mut vec![Status::NotFinite { frame: usize::MAX }; batch.items()],
+        tokens: &mut vec![token; batch.tokens_len(top)],
+        summaries: &mut vec![summary; batch.items() * top],
+        statuses: &mut vec![stale_status(); batch.items()],
     };
     plan.run(batch, scorer, &mut outputs, context).unwrap();
-    assert!(!outputs.tokens.contains(&token) && !outputs.paths.contains(&path));
+    assert!(!outputs.tokens.contains(&token) && !outputs.summaries.contains(&summary));
     outputs.to_decoded(&batch).unwrap()
 }
 

@@ -81,13 +81,35 @@ impl Prefix {
 #[derive(Debug)]
 pub struct Reference {
     /// Whether the search failed.
-    pub status: Status,
+    pub outcome: Outcome,
     /// The last beam, best first.
     pub prefixes: Vec<Prefix>,
     /// Whether rounding to `f32` could change which prefixes are kept.
     pub is_close: bool,
     /// Whether it could change the frames of their tokens.
     pub are_times_close: bool,
+}
+
+/// A [`Status`] that tests can build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// There is a hypothesis.
+    Ok,
+    /// This frame holds NaN or +∞.
+    NotFinite(usize),
+    /// This frame ended the last prefix.
+    Impossible(usize),
+}
+
+impl From<Status> for Outcome {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Ok => Self::Ok,
+            Status::NotFinite { frame, .. } => Self::NotFinite(frame),
+            Status::Impossible { frame, .. } => Self::Impossible(frame),
+            _ => unreachable!("{status}"),
+        }
+    }
 }
 
 /// Whether `f32` arithmetic might order these differently.
@@ -110,7 +132,7 @@ pub fn search(frames: &[Vec<f64>], config: &Config, scorer: Option<&dyn Scorer>)
         last_reprieve: 0.0,
     };
     let mut search = Reference {
-        status: Status::Ok,
+        outcome: Outcome::Ok,
         prefixes: vec![empty],
         is_close: false,
         are_times_close: false,
@@ -118,7 +140,7 @@ pub fn search(frames: &[Vec<f64>], config: &Config, scorer: Option<&dyn Scorer>)
     for (frame, scores) in frames.iter().enumerate() {
         if scores.iter().any(|score| score.is_nan() || *score == f64::INFINITY) {
             return Reference {
-                status: Status::NotFinite { frame },
+                outcome: Outcome::NotFinite(frame),
                 prefixes: Vec::new(),
                 ..search
             };
@@ -129,7 +151,7 @@ pub fn search(frames: &[Vec<f64>], config: &Config, scorer: Option<&dyn Scorer>)
             search.prefixes.clear();
         }
         if search.prefixes.is_empty() {
-            return Reference { status: Status::Impossible { frame }, ..search };
+            return Reference { outcome: Outcome::Impossible(frame), ..search };
         }
     }
     for prefix in &mut search.prefixes {

@@ -51,8 +51,8 @@ pub fn search(
     let mut pool =
         Candidates { keys: floats(&mut keys), beams: &mut sources, classes: &mut addends };
     let mut row = allocate(classes.next_multiple_of(GRAIN));
-    let mut memory = allocate(Prefixes::memory_words(config.width, frames).unwrap());
-    let mut prefixes = Prefixes::new(&mut memory, config.width, blank).unwrap();
+    let mut memory = allocate(Prefixes::memory_len(config.width, frames).unwrap());
+    let mut prefixes = Prefixes::new(&mut memory, config.width, config.blank).unwrap();
     for array in [&mut beams.totals, &mut beams.blanks, &mut beams.symbols] {
         array.fill(f32::NEG_INFINITY);
     }
@@ -98,7 +98,8 @@ pub fn search(
                 pool.reborrow(),
                 count,
             );
-            count = select.unwrap().run(level);
+            let mut select = select.unwrap();
+            count = shares(workers).map(|worker| select.run(level, worker)).max().unwrap();
         }
         pool.keys[count..].fill(f32::NEG_INFINITY);
         let mut cuts = [Cut::default()];
@@ -108,9 +109,16 @@ pub fn search(
         Reduce::new(pool.reborrow(), &cuts).unwrap().run(level, Worker::WHOLE);
         let count = cuts[0].winners;
         let winners = (&pool.keys[..count], &pool.beams[..count], &pool.classes[..count]);
-        Update::new(&frame, winners, copies.as_ref(), &timings, &mut prefixes, beams.reborrow())
-            .unwrap()
-            .run();
+        let update = Update::new(
+            &frame,
+            winners,
+            copies.as_ref(),
+            &timings,
+            &mut prefixes,
+            beams.reborrow(),
+        );
+        let mut update = update.unwrap();
+        shares(workers).chain([Worker::WHOLE]).for_each(|worker| update.run(level, worker));
     }
 
     let all: Vec<u32> = (0..prefixes.count() as u32).collect();
@@ -118,7 +126,7 @@ pub fn search(
         (vec![Token::default(); all.len() * frames], vec![0; all.len()]);
     let rows = ViewMut::new(&mut tokens, [all.len(), frames]).unwrap();
     let mut output = GenerateOutput::new(&prefixes, &all, rows, &mut lengths).unwrap();
-    shares(workers).for_each(|worker| output.run(worker));
+    shares(workers).for_each(|worker| output.run(level, worker));
     Ok((0..all.len())
         .map(|beam| (tokens[beam * frames..][..lengths[beam]].to_vec(), beams.totals[beam]))
         .collect())
@@ -141,7 +149,7 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
 
     let rows = case::rows(&tensor.values(), classes);
     let expected = reference::search(&rows, &config, None);
-    assert_eq!(found.is_ok(), expected.status == Status::Ok);
+    assert_eq!(found.is_ok(), expected.outcome == reference::Outcome::Ok);
     if let Some(found) = found.ok().filter(|_| !expected.is_close && !case::is_extreme(&rows)) {
         assert_eq!(found.len(), expected.prefixes.len());
         for (tokens, score) in found {

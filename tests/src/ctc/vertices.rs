@@ -144,7 +144,7 @@ pub fn check_vertices(u: &mut Unstructured) -> Result<()> {
             });
             let mut by_class = Guarded::filled(posteriors_len(frames, classes), 0.0, end);
             let mut reduce =
-                ReduceStates::new(frames, &labels, blank as u32, &by_state, classes, &mut by_class)
+                ReduceStates::new(frames, &labels, blank, &by_state, classes, &mut by_class)
                     .unwrap();
             workers.clone().for_each(|worker| reduce.run(level, worker));
             let mut gradient =
@@ -158,7 +158,11 @@ pub fn check_vertices(u: &mut Unstructured) -> Result<()> {
             let mut exact =
                 Exact::new(scores, &labels, blank, &mut temp, &|| ControlFlow::Continue(()))
                     .unwrap();
-            exact.loss(true, Some(output), 1.0).unwrap().continue_value().unwrap()
+            exact
+                .loss(tilekit::ctc::Input::Logits, Some(output), 1.0)
+                .unwrap()
+                .continue_value()
+                .unwrap()
         }
     };
     results.values[0] = loss.max(0.0) as f32;

@@ -78,7 +78,7 @@ pub fn check_factors(
     }
     let steps = status.zero_pivot().filter(|_| !pivoted).unwrap_or(all);
     assert_eq!(status.stopped(), steps < all);
-    assert_eq!(status.non_finite_input(), !input.is_finite());
+    assert_eq!(status.not_finite(), !input.is_finite());
     assert_eq!(status.overflowed(), input.is_finite() && !factors.is_finite());
     assert_eq!(status.is_ok(), factors.is_finite() && status.zero_pivot().is_none());
     assert_eq!(status.growth().is_some(), params.growth);

@@ -27,7 +27,7 @@ impl Packed {
             StripLayout::compact(rows, columns)
         }
         .unwrap();
-        Self { memory: vec![f32::NAN; layout.elements()], layout }
+        Self { memory: vec![f32::NAN; layout.memory_len()], layout }
     }
 
     fn new(matrix: &Matrix, padded: bool) -> Self {
@@ -267,10 +267,8 @@ fn lanes(Case { level, workers, shape, pivoting, .. }: Case, u: &mut Unstructure
         input.holding(&matrices.iter().flat_map(|(values, _)| values.clone()).collect::<Vec<_>>());
     let Results { mut factors, mut pivots, mut statuses, .. } =
         Results::new(&params, factors, None);
-    let (mut scratch, output) = (
-        vec![f32::NAN; Lanes::scratch_elements(rows, columns)],
-        factors.view_mut().downcast().unwrap(),
-    );
+    let (mut scratch, output) =
+        (vec![f32::NAN; Lanes::scratch_len(rows, columns)], factors.view_mut().downcast().unwrap());
     let mut vertex =
         Lanes::new(Some(input.view()), output, &mut pivots, &mut statuses, pivoting, &mut scratch)
             .unwrap();

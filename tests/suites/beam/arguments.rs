@@ -1,14 +1,14 @@
 //! Bad arguments get an error that names them.
 
-use tilekit::beam::{
-    self, Batch, Config, Outputs, Params, Path, Plan, Pruning, Status, Stream, Token,
-};
+use tilekit::beam::{self, Batch, Config, Outputs, Params, Plan, Pruning, Stream, Summary, Token};
 use tilekit::codelets::beam::{
     Candidates, Cut, Frame, GenerateCopy, GenerateExtend, GenerateOutput, Masses, Merge, NO_PARENT,
     Prefixes, Rank, Reduce, Search, SelectCopy, SelectExtend, Settings, Update,
 };
 use tilekit::hotword::Hotwords;
 use tilekit::{Context, Level, Options, View, ViewMut};
+use tilekit_tests::beam::operation::stale_status;
+use tilekit_tests::beam::scorer::Noise;
 
 use crate::{matrix, numbered};
 
@@ -53,12 +53,13 @@ fn a_refused_run_writes_nothing() {
     let hotwords = Hotwords::new(&numbered("_ a b"), [("a", 1.0)]).unwrap();
     let mut scratch = vec![0; plan.scratch_bytes()];
     let mut run = |batch, scorer, tokens: usize, missing: usize| {
-        let mut statuses = [Status::NotFinite { frame: 9 }; 2];
-        let (tokens, paths) = (&mut vec![Token::default(); tokens], &mut [Path::default(); 2]);
-        let mut outputs = Outputs { tokens, paths, statuses: &mut statuses };
+        let mut statuses = [stale_status(); 2];
+        let (tokens, summaries) =
+            (&mut vec![Token::default(); tokens], &mut [Summary::default(); 2]);
+        let mut outputs = Outputs { tokens, summaries, statuses: &mut statuses };
         let result =
             plan.run(batch, scorer, &mut outputs, &mut Context::new(&mut scratch[missing..]));
-        assert_eq!(statuses, [Status::NotFinite { frame: 9 }; 2]);
+        assert_eq!(statuses, [stale_status(); 2]);
         result
     };
     let (three, too_long, too_wide) = ([good; 3], [good, long], [good, wide]);
@@ -73,6 +74,12 @@ fn a_refused_run_writes_nothing() {
     assert_refused(run(Batch::List(&three[..2]), Some(&hotwords), 4, 0), "has_scorer");
     assert_refused(beam::decode(wide, &Config::new(4), Some(&hotwords)), "scorer: found 3");
     assert!(beam::decode(wide, &Config::new(4).blank(3), Some(&hotwords)).is_ok());
+}
+
+#[test]
+fn hotwords_take_only_one_model() {
+    let hotwords = Hotwords::new(&numbered("_ a b"), [("a", 1.0)]).unwrap();
+    assert_refused(hotwords.with_model(&Noise(1)).unwrap().with_model(&Noise(2)), "a second one");
 }
 
 #[test]
@@ -127,7 +134,7 @@ fn vertices_check_their_arrays() {
         "timings",
     );
     assert_refused(Prefixes::new(&mut [0; 10], 4, 0), "memory");
-    let mut memory = vec![0; Prefixes::memory_words(4, 1).unwrap()];
+    let mut memory = vec![0; Prefixes::memory_len(4, 1).unwrap()];
     let mut prefixes = Prefixes::new(&mut memory, 4, 0).unwrap();
     for (sources, classes) in
         [([0, 1], [0, 1]), ([0, 0], [1, 0]), ([0, 0], [0, 0]), ([0, 0], [0, 3])]
@@ -144,11 +151,11 @@ fn vertices_check_their_arrays() {
     let settings = Settings::new(3, 4);
     assert_refused(Search::new(&settings, None, [0; 10]), "memory");
     let mut search =
-        Search::new(&settings, None, vec![0; settings.memory_words(2, false).unwrap()]).unwrap();
+        Search::new(&settings, None, vec![0; settings.memory_len(2, false).unwrap()]).unwrap();
     assert_eq!(search.feed(Level::detect(), matrix(&[0.0; 6], 3)), Ok(2));
     assert_refused(search.commit(None, &mut []), "tokens");
     assert_refused(
-        search.output(true, &mut [Path::default()], ViewMut::new(&mut [], [1, 0]).unwrap()),
+        search.output(true, &mut [Summary::default()], ViewMut::new(&mut [], [1, 0]).unwrap()),
         "tokens",
     );
     assert_refused(search.move_to(Vec::new()), "memory");

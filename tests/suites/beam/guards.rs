@@ -1,6 +1,8 @@
 //! Every buffer against a guard page, for every tail length.
 
-use tilekit::beam::{Batch, Config, Outputs, Params, Path, Plan, Pruning, Scorer, Status, Token};
+use tilekit::beam::{
+    Batch, Config, Outputs, Params, Plan, Pruning, Scorer, Status, Summary, Token,
+};
 use tilekit::{Context, Element, Level, Options, View, bf16, f16};
 use tilekit_tests::beam::scorer::Noise;
 use tilekit_tests::beam::vertices::{self, Buffer};
@@ -21,7 +23,7 @@ fn check<T: Element>(level: Level, end: End, classes: usize, config: Config) {
         let plan = Plan::new(&params, &Options::new().level(level)).unwrap();
         let mut outputs = Outputs {
             tokens: &mut Guarded::filled(FRAMES * config.top, Token::default(), end),
-            paths: &mut Guarded::filled(config.top, Path::default(), end),
+            summaries: &mut Guarded::filled(config.top, Summary::default(), end),
             statuses: &mut Guarded::filled(1, Status::default(), end),
         };
         let (batch, mut scratch) =

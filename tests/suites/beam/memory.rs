@@ -3,8 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tilekit::beam::{
-    self, Batch, Config, Extension, Outlook, Outputs, Params, Path, Plan, Scorer, State, Status,
-    Stream, Token,
+    self, Batch, Config, Extension, Outlook, Outputs, Params, Plan, Scorer, State, Status, Stream,
+    Summary, Token,
 };
 use tilekit::hotword::Hotwords;
 use tilekit::{Context, Error, Options};
@@ -24,8 +24,8 @@ fn a_planned_run_allocates_nothing() {
     let plan =
         Plan::new(&Params::new(2, 400, 4, config).has_scorer(true), &Options::new()).unwrap();
     let mut outputs = Outputs {
-        tokens: &mut vec![Token::default(); batch.token_room(30)],
-        paths: &mut [Path::default(); 60],
+        tokens: &mut vec![Token::default(); batch.tokens_len(30)],
+        summaries: &mut [Summary::default(); 60],
         statuses: &mut [Status::default(); 2],
     };
     let mut scratch = vec![0; plan.scratch_bytes()];
@@ -103,7 +103,7 @@ fn a_panicking_scorer_unwinds() {
     let scores = matrix(&[0.0; 12], 3);
     let mut stream = Stream::new(3, &Config::new(4), Some(&Panicking)).unwrap();
     assert!(catch_unwind(AssertUnwindSafe(|| stream.feed(scores))).is_err());
-    assert_eq!(stream.feed(scores), Ok(Status::Impossible { frame: 0 }));
+    assert!(matches!(stream.feed(scores), Ok(Status::Impossible { frame: 0, .. })));
     assert_eq!(stream.finish().unwrap().hypotheses, []);
 
     let options = Options::new().threads(2).constrain("slots", 2);

@@ -1,11 +1,12 @@
 //! Small inputs on which other decoders have gone wrong.
 
-use tilekit::beam::{self, Batch, Config, Decoded, Pruning, Status, Stream};
+use tilekit::beam::{self, Batch, Config, Decoded, Pruning, Stream};
 use tilekit::hotword::Hotwords;
 use tilekit::text::Vocabulary;
 use tilekit::{Level, Options, View};
 use tilekit_tests::beam::case::assert_score;
 use tilekit_tests::beam::hotwords::total;
+use tilekit_tests::beam::reference::Outcome;
 
 use crate::{decode_all, decode_on, matrix, numbered};
 
@@ -83,13 +84,11 @@ fn trouble_stays_in_its_item_and_padding_is_not_read() {
     let decoded = beam::decode_batch(batch, &config, None, &Options::new()).unwrap();
     assert_eq!(decoded[0], beam::decode(matrix(&items[0][..2], 2), &config, None).unwrap());
     assert_eq!(decoded[1], beam::decode(matrix(&items[1], 2), &config, None).unwrap());
-    let failures: Vec<_> =
-        decoded[2..].iter().map(|item| (item.status, item.hypotheses.len())).collect();
-    let expected = [
-        Status::NotFinite { frame: 2 },
-        Status::Impossible { frame: 1 },
-        Status::NotFinite { frame: 0 },
-    ];
+    let failures: Vec<_> = decoded[2..]
+        .iter()
+        .map(|item| (Outcome::from(item.status), item.hypotheses.len()))
+        .collect();
+    let expected = [Outcome::NotFinite(2), Outcome::Impossible(1), Outcome::NotFinite(0)];
     assert_eq!(failures, expected.map(|status| (status, 0)));
 }
 

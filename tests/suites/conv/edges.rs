@@ -15,7 +15,7 @@ fn single(axis: Axis) -> Params {
 }
 
 fn row(values: &[f32]) -> View<'_, f32, 3> {
-    View::from(values).insert_axes(0)
+    View::<f32, 1>::from(values).insert_axes(0)
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn transforms_apply_in_order() {
     (input.truncate, input.dilation, input.flip) = ([1, 0], 2, true);
     (kernel.truncate, kernel.flip) = ([0, 1], true);
     (axis.output_transform.truncate, axis.output_transform.padding) = ([2, 1], [1, 0]);
-    let bias = Some(View::from(&[0.5f32][..]).into());
+    let bias = Some([0.5f32][..].into());
     let output = conv::forward(
         &single(axis),
         row(&[1.0, 2.0, 3.0, 4.0]),
@@ -204,10 +204,7 @@ fn a_refused_call_writes_nothing() {
                    short: usize,
                    message: &str| {
         let (mut scratch, mut output) = (vec![0; plan.scratch_bytes() - short], [7f32; 3]);
-        let (bias, view) = (
-            bias.map(|bias| View::from(bias).into()),
-            ViewMut::new(&mut output, [1, 1, 3]).unwrap(),
-        );
+        let (bias, view) = (bias.map(Into::into), ViewMut::new(&mut output, [1, 1, 3]).unwrap());
         let error = plan.forward(
             row(&[1.0; 4][..input]),
             weights,

@@ -32,8 +32,7 @@ fn run_guarded<T: Element>(params: &Params, options: &Options, end: End) {
         (ones::<T>(&[channels], end), Guarded::filled(plan.scratch_bytes(), 0xFF, end));
     let operands = [View::new(&first, shapes[0]), View::new(&second, shapes[1])]
         .map(|view| view.unwrap().into());
-    let (bias, view) =
-        (ViewMut::from(&mut bias[..]), ViewMut::new(&mut result, shapes[2]).unwrap());
+    let (bias, view) = (&mut bias[..], ViewMut::new(&mut result, shapes[2]).unwrap());
     call(&plan, operands, Some(bias.into()), view.into(), &mut Context::new(&mut scratch)).unwrap();
     assert!(result.iter().all(|value| value.widen() >= 2.0), "{plan}");
 }
@@ -175,8 +174,8 @@ fn a_vertex_refuses_operands_that_would_take_it_out_of_bounds() {
         assert_eq!(Spatial::new(source, panels, Start::Zero, sums).is_err(), refused);
     }
     assert!(Reduce::new(View::new(&values, [2, 32]).unwrap(), &mut sums).is_err());
-    let (from, mut halves) = (View::from(&values[..]), [f16::ZERO; 4]);
-    assert!(Rearrange::new(from.into(), ViewMut::from(&mut halves[..]).into(), [false]).is_err());
-    let from = View::from(&[bf16::ZERO; 4][..]);
-    assert!(Rearrange::new(from.into(), ViewMut::from(&mut halves[..]).into(), [false]).is_err());
+    let (from, mut halves) = (tilekit::Floats::from(&values[..]), [f16::ZERO; 4]);
+    assert!(Rearrange::new(from, halves.as_mut_slice().into(), [false]).is_err());
+    let from = tilekit::Floats::from(&[bf16::ZERO; 4][..]);
+    assert!(Rearrange::new(from, halves.as_mut_slice().into(), [false]).is_err());
 }

@@ -218,7 +218,7 @@ fn a_planned_serial_run_allocates_nothing() {
         let (ones, mut result, mut bias) = ([1f32; 200], [0f32; 200], [0f32; 7]);
         let operands = [a, b].map(|shape| View::strided(&ones, shape, [1; 5]).unwrap().into());
         let result = ViewMut::new(&mut result[..c.iter().product()], c).unwrap().into();
-        let bias = ViewMut::from(&mut bias[..if pass == Pass::InputGrad { 7 } else { 5 }]).into();
+        let bias = (&mut bias[..if pass == Pass::InputGrad { 7 } else { 5 }]).into();
         let mut scratch = vec![0; plan.scratch_bytes()];
         let (result, usage) =
             measure(|| call(&plan, operands, Some(bias), result, &mut Context::new(&mut scratch)));

@@ -65,7 +65,7 @@ fn nan_keeps_pivots_within_the_matrix_and_is_not_solved_with() {
     for options in every_method() {
         let lu = factor([[f32::NAN; 3]; 3], Pivoting::Partial, &options);
         assert_eq!(lu.pivots(), [0, 1, 2]);
-        assert!(lu.status().non_finite_input() && !lu.status().overflowed());
+        assert!(lu.status().not_finite() && !lu.status().overflowed());
         assert!(matches!(solve(&lu), Err(Error::Lu(LuError::NotFinite { pivot: 0, .. }))));
     }
 }

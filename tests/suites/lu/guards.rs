@@ -86,7 +86,7 @@ fn strips_are_never_overrun() {
                 Guarded::new(&dominant([1, shape[0], shape[1]], [0, shape[1], 1]), end),
                 Guarded::filled(len, 0, end),
             );
-            let mut memory = Guarded::filled(layout.elements(), f32::NAN, end);
+            let mut memory = Guarded::filled(layout.memory_len(), f32::NAN, end);
             let mut strips = StripsMut::new(&mut memory, layout).unwrap();
             Pack::new(View::new(&matrix, shape).unwrap().into(), strips.reborrow())
                 .unwrap()

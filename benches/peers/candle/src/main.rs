@@ -30,7 +30,7 @@ fn time_tilekit<const N: usize>(params: &Params, tensors: [&Tensor; 3]) -> Resul
         (vec![0; plan.scratch_bytes()], vec![0f32; shape.iter().product()]);
     fastest(|| {
         let (bias, output) =
-            (View::from(&bias[..]), ViewMut::new(&mut output, shape[..].try_into()?)?);
+            (View::<f32, 1>::from(&bias[..]), ViewMut::new(&mut output, shape[..].try_into()?)?);
         Ok(plan.forward(
             input,
             weights,

@@ -19,10 +19,10 @@ use crate::timing;
 
 pub fn run(arguments: &Arguments) -> Result<String> {
     let tensors: Vec<_> =
-        arguments.inputs.iter().map(|path| files::npy::read(path)).collect::<Result<_>>()?;
+        arguments.inputs.iter().map(|summary| files::npy::read(summary)).collect::<Result<_>>()?;
     let vocabulary = arguments.vocab.as_deref().map(files::vocabulary::read).transpose()?;
     let utterances = utterances(arguments, &tensors, vocabulary.as_ref())?;
-    let read_transcripts = |path| files::transcripts::read(path, &arguments.inputs);
+    let read_transcripts = |summary| files::transcripts::read(summary, &arguments.inputs);
     let transcripts = arguments.transcripts.as_deref().map(read_transcripts).transpose()?;
 
     let (mut model, mut hotwords) = (None, None);
@@ -56,12 +56,12 @@ fn utterances<'a>(
         let (first, expected) = (arguments.inputs[0].display(), tensors[0].shape[1]);
         ensure!(classes == expected, "there are {classes} classes, but {first} has {expected}");
         ensure!(blank < classes, "--blank {blank} is not one of the {classes} classes");
-        if let (Some(path), Some(tokens)) = (&arguments.vocab, vocabulary.map(Vocabulary::len)) {
+        if let (Some(summary), Some(tokens)) = (&arguments.vocab, vocabulary.map(Vocabulary::len)) {
             let fits = tokens == classes || (tokens == blank && tokens + 1 == classes);
             ensure!(
                 fits,
                 "there are {classes} classes, but {} has {tokens} tokens",
-                path.display()
+                summary.display()
             );
         }
         Ok(tensor.view([frames, classes])?)
@@ -70,7 +70,7 @@ fn utterances<'a>(
         .inputs
         .iter()
         .zip(tensors)
-        .map(|(path, tensor)| files::about(path, || view(tensor)))
+        .map(|(summary, tensor)| files::about(summary, || view(tensor)))
         .collect()
 }
 
@@ -85,8 +85,8 @@ fn decode_batch(
         Params::new(batch.items(), max_frames, classes, config).has_scorer(scorer.is_some());
     let plan = Plan::new(&params, &arguments.plan.apply(arguments.run.options()?))?;
     let mut outputs = Outputs {
-        tokens: &mut zeroed(batch.token_room(config.top))?,
-        paths: &mut zeroed(batch.items().saturating_mul(config.top))?,
+        tokens: &mut zeroed(batch.tokens_len(config.top))?,
+        summaries: &mut zeroed(batch.items().saturating_mul(config.top))?,
         statuses: &mut vec![Status::default(); batch.items()],
     };
     let timing =
