@@ -5,7 +5,7 @@ use tilekit::{Context, Options, View, ViewMut};
 
 fn main() -> tilekit::Result<()> {
     let a = [2.0f32, 1.0, -1.0, -3.0, -1.0, 2.0, -2.0, 1.0, 2.0];
-    let lu = lu::factor(View::new(&a, [3, 3])?.into(), Pivoting::Partial, &Options::new())?;
+    let lu = lu::factor(View::new(&a, [3, 3])?, Pivoting::Partial, &Options::new())?;
     let mut x = [8.0, -11.0, -3.0];
     lu.solve(ViewMut::new(&mut x, [3, 1])?)?;
     println!("x = {x:.4?}, determinant {:.4}", lu.determinant()?.value);

@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (model, sentences): (_, Vec<String>) = match arguments.next() {
         Some(path) => {
             let model = Model::read_with_progress(File::open(path)?, |progress| {
-                eprint!("\r{} of {} n-grams", progress.loaded, progress.total);
+                eprint!("\r{} of {} n-grams", progress.done, progress.total);
             });
             eprintln!();
             (model.map_err(|error| error.to_string())?, arguments.collect())

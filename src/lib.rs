@@ -5,6 +5,10 @@
 //! plan in a [`Context`] as often as you like. Tensors are borrowed [`View`]s of `f32`,
 //! [`f16`](struct@f16) or [`bf16`]. The instruction set is chosen at run time.
 //!
+//! These crates appear in the interface, so a new major version of one is a breaking change here:
+//! `tilekit-codelets`, `half` and `bytemuck`, and with their features `rayon-core`, `ndarray` and
+//! `arbitrary`.
+//!
 //! Add this to your `Cargo.toml`, or debug builds run the kernels unoptimised:
 //!
 //! ```toml
@@ -25,6 +29,7 @@
 
 mod error;
 mod estimate;
+mod fields;
 #[cfg(feature = "arbitrary")]
 mod fuzzing;
 mod options;
@@ -55,7 +60,8 @@ pub use schedule::{Context, Executor, Profile, Progress, Serial, StepTime};
 /// The vertices that the operations are made of.
 pub use tilekit_codelets as codelets;
 pub use tilekit_codelets::{
-    ArgumentError, Element, ElementType, Fault, Floats, FloatsMut, Level, View, ViewMut, bf16, f16,
+    AnyFloat, ArgumentError, Element, ElementType, Fault, Floats, FloatsMut, Item, Level, View,
+    ViewMut, bf16, f16,
 };
 
 /// The README's example is a test.

@@ -374,19 +374,16 @@ fn scaling() {
                     &mut pivots,
                     &mut statuses,
                 );
-                plan.run(View::new(&input, shape).unwrap().into(), outputs, context).unwrap();
+                plan.run(View::new(&input, shape).unwrap(), outputs, context).unwrap();
             },
         );
     }
     for [order, columns] in [[200, 1], [2000, 1], [200, 100], [200, 1000], [2000, 100]] {
         let (input, sides) =
             (matrices::<f32>([1, order, order], 0.0), matrices::<f32>([1, order, columns], 0.0));
-        let lu = lu::factor(
-            View::new(&input, [order; 2]).unwrap().into(),
-            Pivoting::Partial,
-            &Options::new(),
-        )
-        .unwrap();
+        let lu =
+            lu::factor(View::new(&input, [order; 2]).unwrap(), Pivoting::Partial, &Options::new())
+                .unwrap();
         let (plan, mut solution) = (
             SolvePlan::new(&SolveParams::new(1, order, columns), &Options::new()).unwrap(),
             sides.clone(),

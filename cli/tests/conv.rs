@@ -110,7 +110,7 @@ fn bad_files_and_flags_get_a_message_and_no_output() {
     fails(&[INPUT, GRADIENT], &[], "--pass weight-grad", "weight_shape");
     fails(&[INPUT, WEIGHT], &[], "--memory-limit 1", "the least that would do");
     for (setting, cause) in [
-        (("stride", "0"), "spatial axis 0: stride: found 0"),
+        (("stride", "0"), "stride, position 0: found 0"),
         (("stride", "[1, 1]"), "`stride` is [1, 1], expected a list of length 1"),
         (("padding", "-1"), "expected whole numbers"),
         (("dilation", "4"), "the kernel spans 5, but the padded input only 4"),

@@ -62,7 +62,7 @@ fn ctc_loss_writes_losses_and_a_gradient_of_the_input_type() {
         (&json!("portable"), &json!(2), &json!("inf"))
     );
     assert!(
-        report["explain"].as_str().unwrap().contains("parallel.time=2")
+        report["explain"].as_str().unwrap().contains("parallel.time = 2")
             && report["scratch_bytes"].as_u64().unwrap() > 0
     );
     let (dtype, _, gradient) = folder.read_tensor::<f16>("out.safetensors", "grad");

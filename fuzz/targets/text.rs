@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use arbitrary::{Result, Unstructured};
 use serde_json::{Value, json};
 use tilekit::ctc::Transcript;
-use tilekit::text::{Vocabulary, WordErrors};
+use tilekit::text::{TextError, Vocabulary, WordErrors};
 use tilekit_tests::ngram::{check_damaged_file, check_model, check_scorer};
 
 // The command is a binary, so its parsers are compiled in from their files.
@@ -81,10 +81,11 @@ fn check_spelling(u: &mut Unstructured) -> Result<()> {
             let is_label = |&id: &u32| id as usize != blank && vocabulary.token(id).is_some();
             assert!(transcript.labels().iter().all(is_label), "{text:?} {vocabulary:?} {blank}");
         }
-        Err(error) => {
-            let line = text.lines().nth(error.line - 1).unwrap();
-            assert_eq!(line.chars().nth(error.column - 1), Some(error.character));
+        Err(TextError::MissingLetter { character, line, column, .. }) => {
+            let line = text.lines().nth(line - 1).unwrap();
+            assert_eq!(line.chars().nth(column - 1), Some(character));
         }
+        Err(other) => panic!("{other}"),
     }
     Ok(())
 }

@@ -30,17 +30,16 @@ impl<'a> Arbitrary<'a> for Params {
             .blank(u.choose_index(classes)?)
             .input(*u.choose(&[Input::Logits, Input::LogProbs])?)
             .pruning(pruning);
-        let params = Self::new(u.int_in_range(0..=3)?, u.int_in_range(0..=24)?, classes, config);
-        Ok(params.has_scorer(u.arbitrary()?))
+        let (batch, frames) = (u.int_in_range(0..=3)?, u.int_in_range(0..=24)?);
+        let params = Self::new([frames, batch, classes], config);
+        Ok(params.scorer(u.arbitrary()?))
     }
 }
 
-impl Plan {
-    /// Any plan for valid `params`: any instruction set of this CPU, threads and fields.
-    ///
-    /// # Errors
-    /// If `params` has no plan.
-    pub fn arbitrary_for(params: &Params, u: &mut Unstructured<'_>) -> Result<Self> {
+/// Any instruction set of this CPU, threads and fields.
+impl<'a> Arbitrary<'a> for Plan {
+    fn arbitrary(u: &mut Unstructured<'a>) -> Result<Self> {
+        let params: Params = u.arbitrary()?;
         let level = *u.choose(&Level::available().collect::<Vec<_>>())?;
         let mut options = Options::new().level(level).threads(u.int_in_range(1..=3)?);
         let tiles = u.int_in_range(1..=params.batch.max(1))?;
@@ -57,12 +56,6 @@ impl Plan {
                 options = options.constrain(field, u.int_in_range(range)?);
             }
         }
-        Self::new(params, &options).map_err(|_| Error::IncorrectFormat)
-    }
-}
-
-impl<'a> Arbitrary<'a> for Plan {
-    fn arbitrary(u: &mut Unstructured<'a>) -> Result<Self> {
-        Self::arbitrary_for(&u.arbitrary()?, u)
+        Self::new(&params, &options).map_err(|_| Error::IncorrectFormat)
     }
 }

@@ -1,6 +1,5 @@
-//! The inputs and outputs of a planned run.
+//! The input of a run, and its checks.
 
-use super::{Decoded, Status, Summary, Token};
 use crate::{ArgumentError, Floats, Result};
 
 /// The utterances to decode.
@@ -31,7 +30,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// The length of [`Outputs::tokens`] for `top` hypotheses of each utterance.
+    /// The length of the tokens of [`Outputs`](super::Outputs), for `top` hypotheses of each utterance.
     pub fn tokens_len(&self, top: usize) -> usize {
         self.lengths().fold(0, usize::saturating_add).saturating_mul(top)
     }
@@ -44,8 +43,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    pub(super) fn check(&self, classes: usize, max_frames: usize) -> Result<()> {
-        let mut limit = max_frames;
+    pub(super) fn check(&self, classes: usize, mut limit: usize) -> Result<()> {
         if let Self::Padded(scores, lengths) = self {
             let frames = scores.shape()[0];
             ArgumentError::check_shape("scores", scores.shape(), [frames, lengths.len(), classes])?;
@@ -66,46 +64,5 @@ impl<'a> Batch<'a> {
             Self::Padded(scores, lengths) => scores.slice(0, 0..lengths[item]).index_axis(1, item),
             Self::List(utterances) => utterances[item],
         }
-    }
-}
-
-/// Where a planned run writes. Every element is written.
-#[derive(Debug)]
-pub struct Outputs<'a> {
-    /// For each utterance in turn, `top` rows with an element for each of its frames. A row starts
-    /// with the tokens of a hypothesis. [`Batch::tokens_len`] gives the length.
-    pub tokens: &'a mut [Token],
-    /// `[batch, top]`: the length and scores of each hypothesis, best first.
-    pub summaries: &'a mut [Summary],
-    /// `[batch]`: how each search went.
-    pub statuses: &'a mut [Status],
-}
-
-impl Outputs<'_> {
-    pub(super) fn check(&self, batch: &Batch<'_>, top: usize) -> Result<()> {
-        ArgumentError::check_shape("statuses", [self.statuses.len()], [batch.items()])?;
-        ArgumentError::check_shape(
-            "summaries",
-            [self.summaries.len()],
-            [batch.items().saturating_mul(top)],
-        )?;
-        Ok(ArgumentError::check_shape("tokens", [self.tokens.len()], [batch.tokens_len(top)])?)
-    }
-
-    /// Copies what a run on `batch` wrote into one [`Decoded`] for each utterance.
-    ///
-    /// # Errors
-    /// If the outputs do not fit the batch, or memory is refused.
-    pub fn to_decoded(&self, batch: &Batch<'_>) -> Result<Vec<Decoded>> {
-        let top = self.summaries.len().checked_div(batch.items()).unwrap_or(0).max(1);
-        self.check(batch, top)?;
-        let mut rest = &*self.tokens;
-        let items = batch.lengths().zip(self.summaries.chunks(top)).zip(&*self.statuses);
-        let decoded = items.map(|((frames, summaries), &status)| {
-            let rows;
-            (rows, rest) = rest.split_at(top * frames);
-            Decoded::from_rows(status, &[], summaries, rows)
-        });
-        decoded.collect()
     }
 }

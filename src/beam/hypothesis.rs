@@ -1,7 +1,7 @@
 //! The results of a search, in memory of their own.
 
 use super::{Status, Summary, Token};
-use crate::schedule::filled;
+use crate::schedule::reserved;
 use crate::text::{Vocabulary, Word};
 use crate::{ArgumentError, Result};
 
@@ -38,16 +38,20 @@ impl Decoded {
         rows: &[Token],
     ) -> Result<Self> {
         let room = rows.len() / summaries.len();
-        let found = summaries.iter().take_while(|summary| summary.score > f64::NEG_INFINITY);
-        let hypotheses = found.enumerate().map(|(rank, summary)| {
-            let &Summary { length, score, acoustic, language, .. } = summary;
+        let mut hypotheses = Vec::new();
+        for (rank, &Summary { length, score, acoustic, language, .. }) in
+            summaries.iter().enumerate()
+        {
+            if score == f64::NEG_INFINITY {
+                break;
+            }
             ArgumentError::check_limit("summaries", length, room)?;
-            let mut tokens = filled(start.len() + length, Token::default())?;
-            tokens[..start.len()].copy_from_slice(start);
-            tokens[start.len()..].copy_from_slice(&rows[rank * room..][..length]);
-            Ok(Hypothesis { tokens, score, acoustic, language })
-        });
-        Ok(Self { status, hypotheses: hypotheses.collect::<Result<_>>()? })
+            let mut tokens = reserved(start.len() + length)?;
+            tokens.extend_from_slice(start);
+            tokens.extend_from_slice(&rows[rank * room..][..length]);
+            hypotheses.push(Hypothesis { tokens, score, acoustic, language });
+        }
+        Ok(Self { status, hypotheses })
     }
 }
 

@@ -4,13 +4,13 @@
 //! a [`Stream`] takes an utterance in chunks. Each can consult a [`Scorer`].
 //!
 //! ```
-//! use tilekit::View;
 //! use tilekit::beam::{self, Config, Input};
+//! use tilekit::{Options, View};
 //!
 //! // The best path is all blanks, but "1" has more probability over all its paths.
 //! let scores = [0.7f32, 0.3, 0.7, 0.3, 0.7, 0.3].map(f32::ln);
 //! let config = Config::new(16).top(2).input(Input::LogProbs);
-//! let decoded = beam::decode(View::new(&scores, [3, 2])?.into(), &config, None)?;
+//! let decoded = beam::decode(View::new(&scores, [3, 2])?, &config, None, &Options::new())?;
 //! assert!(decoded.hypotheses[0].ids().eq([1]));
 //! assert!((decoded.hypotheses[0].score + 0.5209).abs() < 1e-4);
 //! # Ok::<(), tilekit::Error>(())
@@ -24,16 +24,18 @@
 #[cfg(feature = "arbitrary")]
 mod arbitrary;
 mod batch;
-mod decode;
 mod hypothesis;
+mod one_call;
+mod outputs;
 mod params;
 mod plan;
 mod program;
 mod stream;
 
-pub use batch::{Batch, Outputs};
-pub use decode::{decode, decode_batch};
+pub use batch::Batch;
 pub use hypothesis::{Decoded, Hypothesis};
+pub use one_call::{decode, decode_batch};
+pub use outputs::Outputs;
 pub use params::{Config, Params};
 pub use plan::Plan;
 pub use stream::Stream;

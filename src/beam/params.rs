@@ -68,31 +68,32 @@ impl Config {
     }
 }
 
-/// What a [`Plan`](super::Plan) is made for. It serves any batch up to these sizes.
+/// What a [`Plan`](super::Plan) is made for. It serves any batch up to these frames and
+/// utterances, with exactly these classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Params {
+    /// The most frames of one utterance.
+    pub frames: usize,
     /// The most utterances.
     pub batch: usize,
-    /// The most frames of one utterance.
-    pub max_frames: usize,
     /// The classes of each frame, with the blank.
     pub classes: usize,
     /// How to search.
     pub config: Config,
     /// Whether runs may have a [`Scorer`](super::Scorer), which needs more scratch.
-    pub has_scorer: bool,
+    pub scorer: bool,
 }
 
 impl Params {
-    /// Parameters for runs without a scorer.
-    pub const fn new(batch: usize, max_frames: usize, classes: usize, config: Config) -> Self {
-        Self { batch, max_frames, classes, config, has_scorer: false }
+    /// For scores up to `[frames, batch, classes]`, without a scorer.
+    pub const fn new([frames, batch, classes]: [usize; 3], config: Config) -> Self {
+        Self { frames, batch, classes, config, scorer: false }
     }
 
     /// Says whether runs may have a scorer.
     #[must_use]
-    pub const fn has_scorer(self, has_scorer: bool) -> Self {
-        Self { has_scorer, ..self }
+    pub const fn scorer(self, scorer: bool) -> Self {
+        Self { scorer, ..self }
     }
 }

@@ -7,11 +7,12 @@ use tilekit_codelets::beam::{GRAIN, MAX_WIDTH, Settings};
 use super::program::{Entry, Step};
 use super::{Params, Pruning};
 use crate::estimate::WAKE_NANOS;
+use crate::fields::write_fields;
 use crate::schedule::{MAX_SLOTS, Program, ScratchSize};
 use crate::{Estimate, Level, Options, PhaseCost, Result};
 
 pub(super) const FIELDS: [&str; 5] =
-    ["parallel.batch", "slots", "serial.classes", "serial.beams", "rank.surplus"];
+    ["parallel.batch", "threads", "serial.classes", "serial.beams", "rank.surplus"];
 
 /// The classes of one ranking stage.
 const CLASS_GROUP: usize = 4096;
@@ -29,7 +30,7 @@ const NANOS_PER_BEAM: f64 = 20.0;
 /// | Field | Meaning |
 /// |---|---|
 /// | `parallel.batch` | The tiles. Utterances are dealt to them longest first. |
-/// | `slots` | The tiles that run at once, each with the memory of one search. |
+/// | `threads` | The tiles that run at once, each with the memory of one search. |
 /// | `serial.classes` | The groups of classes. Each group's winners compete with the next group. |
 /// | `serial.beams` | The groups of beams that are extended by a class at a time. |
 /// | `rank.surplus` | How many candidates beyond the width are ranked before their group ends. |
@@ -53,7 +54,7 @@ impl Plan {
     pub fn new(params: &Params, options: &Options) -> Result<Self> {
         let threads = options.check(&FIELDS)?;
         let settings = grouped(params.config.settings(params.classes)?, options)?;
-        let words = settings.memory_len(params.max_frames, params.has_scorer)?;
+        let words = settings.memory_len(params.frames, params.scorer)?;
         let pinned_tiles = options.pinned_count("parallel.batch", 1..=params.batch.max(1))?;
         let tiles = pinned_tiles.unwrap_or(params.batch).min(params.batch);
         let mut program = Program::new();
@@ -62,7 +63,7 @@ impl Plan {
         let level = options.level;
         let mut plan = Self { params: *params, level, settings, slots: 1, words, program, tiles };
         if let Some(slots) =
-            options.pinned_count("slots", 1..=threads.min(tiles).clamp(1, MAX_SLOTS))?
+            options.pinned_count("threads", 1..=threads.min(tiles).clamp(1, MAX_SLOTS))?
         {
             plan.slots = slots;
         } else {
@@ -118,18 +119,13 @@ impl Plan {
     }
 
     fn estimate_for(&self, slots: usize) -> Estimate {
-        let Params { batch, max_frames, classes, config, .. } = self.params;
+        let Params { batch, frames, classes, config, .. } = self.params;
         let beams = if config.pruning == Pruning::EXACT { 1.0 } else { 0.25 } * config.width as f64;
         let frame = NANOS_PER_FRAME + NANOS_PER_CLASS * classes as f64 + NANOS_PER_BEAM * beams;
         let items = self.tiles.div_ceil(slots) as f64 * batch.div_ceil(self.tiles.max(1)) as f64;
         let sync = if slots > 1 { WAKE_NANOS } else { 0.0 };
         Estimate {
-            phases: vec![PhaseCost::from_nanos(
-                "search",
-                items * max_frames as f64 * frame,
-                0.0,
-                sync,
-            )],
+            phases: vec![PhaseCost::from_nanos("search", items * frames as f64 * frame, 0.0, sync)],
             memory: vec![
                 ("order of the batch", self.order_size().bytes()),
                 ("beams and history", self.slot_size().bytes().saturating_mul(slots)),
@@ -154,24 +150,20 @@ pub(super) fn grouped(mut settings: Settings, options: &Options) -> Result<Setti
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Params { batch, max_frames, classes, config, .. } = self.params;
+        let Params { frames, batch, classes, config, .. } = self.params;
         let Settings { width, class_group, beam_group, surplus, .. } = self.settings;
-        writeln!(
+        write!(
             f,
-            "beam search on {}: batch {batch}, {max_frames} frames, {classes} classes, width {width}, top {}",
-            self.level, config.top
+            "beam search: {frames} frames, batch {batch}, {classes} classes, width {width}, top {}",
+            config.top
         )?;
-        let values = [
-            self.tiles,
-            self.slots,
-            classes.div_ceil(class_group),
-            width.div_ceil(beam_group),
-            surplus,
+        let fields: [(_, &dyn fmt::Display); _] = [
+            (FIELDS[0], &self.tiles),
+            (FIELDS[1], &self.slots),
+            (FIELDS[2], &classes.div_ceil(class_group)),
+            (FIELDS[3], &width.div_ceil(beam_group)),
+            (FIELDS[4], &surplus),
         ];
-        FIELDS
-            .iter()
-            .zip(values)
-            .try_for_each(|(field, value)| writeln!(f, "  {field} = {value}"))?;
-        write!(f, "  scratch: {} bytes", self.scratch_bytes())
+        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
     }
 }

@@ -34,17 +34,17 @@ impl Plan {
     /// scorer is unplanned or for other classes.
     pub fn run(
         &self,
-        batch: Batch<'_>,
+        batch: &Batch<'_>,
         scorer: Option<&dyn Scorer>,
         outputs: &mut Outputs<'_>,
         context: &mut Context<'_>,
     ) -> Result<()> {
         let top = self.params.config.top;
         ArgumentError::check_limit("batch", batch.items(), self.params.batch)?;
-        batch.check(self.params.classes, self.params.max_frames)?;
-        outputs.check(&batch, top)?;
-        if scorer.is_some() && !self.params.has_scorer {
-            let expected = "none, since the plan's `has_scorer` is false";
+        batch.check(self.params.classes, self.params.frames)?;
+        outputs.check(batch, top)?;
+        if scorer.is_some() && !self.params.scorer {
+            let expected = "none, since the plan's `scorer` is false";
             return Err(ArgumentError::mismatch("scorer", "a scorer", expected).into());
         }
         self.settings.check_scorer(scorer)?;

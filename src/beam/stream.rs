@@ -2,10 +2,10 @@
 
 use tilekit_codelets::beam::{Search, Settings};
 
-use super::plan::grouped;
+use super::plan::{FIELDS, grouped};
 use super::{Config, Decoded, Hypothesis, Scorer, Status, Summary, Token};
-use crate::schedule::{filled, zeroed};
-use crate::{ArgumentError, Error, Floats, Level, Options, Result, ViewMut};
+use crate::schedule::{filled, refused, zeroed};
+use crate::{ArgumentError, Error, Floats, Options, Result, ViewMut};
 
 /// The frames that the first memory of a stream holds even in the worst case.
 const FIRST_FRAMES: usize = 16;
@@ -16,13 +16,13 @@ const COMMITS_PER_DELAY: usize = 4;
 /// A search that takes its frames in chunks. Any chunking gives the same bits.
 ///
 /// ```
-/// use tilekit::View;
 /// use tilekit::beam::{Config, Stream};
+/// use tilekit::{Options, View};
 ///
-/// let mut stream = Stream::new(3, &Config::new(16), None)?.max_delay(2);
+/// let mut stream = Stream::new(3, &Config::new(16), None, &Options::new())?.max_delay(2);
 /// let mut ids = Vec::new();
 /// for frame in [[0.0f32, 9.0, 0.0], [9.0, 0.0, 0.0], [9.0, 0.0, 0.0], [0.0, 0.0, 9.0]] {
-///     stream.feed(View::new(&frame, [1, 3])?.into())?;
+///     stream.feed(View::new(&frame, [1, 3])?)?;
 ///     ids.extend(stream.take_stable()?.iter().map(|token| token.id));
 /// }
 /// assert_eq!(ids, [1]);
@@ -35,7 +35,7 @@ pub struct Stream<'s> {
     search: Search<'s, Vec<u32>>,
     settings: Settings,
     words: usize,
-    level: Level,
+    options: Options,
     top: usize,
     max_delay: Option<usize>,
     frames: u64,
@@ -46,28 +46,32 @@ pub struct Stream<'s> {
 impl<'s> Stream<'s> {
     /// Starts a stream of frames with so many classes.
     ///
+    /// It runs on the calling thread. The options give its level, the most memory that its search
+    /// may grow to, and the fields `serial.classes`, `serial.beams` and `rank.surplus` of a
+    /// [`Plan`](super::Plan).
+    ///
     /// # Errors
-    /// If a setting is out of range, the scorer is for other classes, or memory is refused.
-    pub fn new(classes: usize, config: &Config, scorer: Option<&'s dyn Scorer>) -> Result<Self> {
-        let options = Options::new();
-        let settings = grouped(config.settings(classes)?, &options)?;
+    /// If a setting or an option is refused, the scorer is for other classes, or memory is refused.
+    pub fn new(
+        classes: usize,
+        config: &Config,
+        scorer: Option<&'s dyn Scorer>,
+        options: &Options,
+    ) -> Result<Self> {
+        options.check(&FIELDS[2..])?;
+        let settings = grouped(config.settings(classes)?, options)?;
         let words = settings.memory_len(FIRST_FRAMES, scorer.is_some())?;
+        options.check_memory(words.saturating_mul(size_of::<u32>()))?;
         Ok(Self {
             search: Search::new(&settings, scorer, zeroed(words)?)?,
             settings,
             words,
-            level: options.level,
+            options: options.clone(),
             top: config.top,
             max_delay: None,
             frames: 0,
             stable: Vec::new(),
         })
-    }
-
-    /// Sets the instruction set. The default is the fastest that the CPU has.
-    #[must_use]
-    pub fn level(self, level: Level) -> Self {
-        Self { level, ..self }
     }
 
     /// Makes the best hypothesis's tokens stable at most so many frames after their own, and drops
@@ -84,9 +88,13 @@ impl<'s> Stream<'s> {
     /// Searches the next frames, `[frames, classes]`. After a failure it ignores them.
     ///
     /// # Errors
-    /// If the count of classes is wrong, or memory is refused. After the latter, the stream has
-    /// taken only its [`frames`](Self::frames).
-    pub fn feed(&mut self, mut chunk: Floats<'_, 2>) -> Result<Status> {
+    /// If the count of classes is wrong, or memory is refused or past the limit. After the latter,
+    /// the stream has taken only its [`frames`](Self::frames).
+    pub fn feed<'a>(&mut self, chunk: impl Into<Floats<'a, 2>>) -> Result<Status> {
+        self.feed_erased(chunk.into())
+    }
+
+    fn feed_erased(&mut self, mut chunk: Floats<'_, 2>) -> Result<Status> {
         ArgumentError::check_shape(
             "chunk",
             chunk.shape(),
@@ -98,7 +106,7 @@ impl<'s> Stream<'s> {
                 self.max_delay.map_or(usize::MAX, |delay| (delay / COMMITS_PER_DELAY).max(1));
             let until_commit = period - (self.frames % period as u64) as usize;
             let offered = chunk.shape()[0].min(until_commit);
-            let taken = self.search.feed(self.level, chunk.slice(0, 0..offered))?;
+            let taken = self.search.feed(self.options.level, chunk.slice(0, 0..offered))?;
             self.frames += taken as u64;
             chunk = chunk.split_at(0, taken).1;
             if taken < offered || self.search.is_crowded() {
@@ -115,12 +123,13 @@ impl<'s> Stream<'s> {
         // History is indexed with 32 bits, so more words than this would go unused.
         const MOST_WORDS: u64 = 9 << 30;
         let words = self.words.saturating_mul(2);
-        if self.words as u64 > MOST_WORDS {
-            return if is_needed {
-                Err(Error::Allocation { bytes: words.saturating_mul(4) })
-            } else {
-                Ok(())
-            };
+        let bytes = words.saturating_mul(size_of::<u32>());
+        let allowed = match self.words as u64 {
+            ..=MOST_WORDS => self.options.check_memory(bytes),
+            _ => Err(Error::Allocation { bytes }),
+        };
+        if allowed.is_err() {
+            return if is_needed { allowed } else { Ok(()) };
         }
         self.search.move_to(zeroed(words)?)?;
         self.words = words;
@@ -132,8 +141,7 @@ impl<'s> Stream<'s> {
             return Ok(());
         }
         let (known, longest) = (self.stable.len(), self.search.longest());
-        let bytes = (known + longest).saturating_mul(size_of::<Token>());
-        self.stable.try_reserve(longest).map_err(|_| Error::Allocation { bytes })?;
+        self.stable.try_reserve(longest).map_err(|_| refused::<Token>(known + longest))?;
         self.stable.resize(known + longest, Token::default());
         let count = self.search.commit(max_age, &mut self.stable[known..])?;
         self.stable.truncate(known + count);

@@ -75,7 +75,7 @@ impl<'a> Arbitrary<'a> for Params {
             &axes,
         );
         let reuse = pass != Pass::WeightGrad && seldom(u, 0, 1)? == 1;
-        Ok(params.groups(groups).pass(pass).bias(u.arbitrary()?).reuse_weights(reuse))
+        Ok(params.groups(groups).pass(pass).bias(u.arbitrary()?).reuse_weight(reuse))
     }
 }
 
@@ -84,6 +84,7 @@ impl Plan {
     ///
     /// # Errors
     /// If the parameters are invalid.
+    #[doc(hidden)]
     pub fn arbitrary_for(params: &Params, u: &mut Unstructured<'_>) -> Result<Self> {
         let (shapes, problem) = params.check().map_err(|_| arbitrary::Error::IncorrectFormat)?;
         let options: Options = u.arbitrary()?;
@@ -97,7 +98,7 @@ impl Plan {
             let extent = field.extent(&problem, options.threads);
             let value = seldom(u, 1, extent.min(5))?;
             partition[field] = match field {
-                Field::Slots => extent,
+                Field::Threads => extent,
                 Field::SerialIns if partition[Field::SerialOuts] > 1 => 1,
                 _ if Field::BLOCK.contains(&field) => extent.div_ceil(value),
                 _ => value,

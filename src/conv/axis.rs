@@ -1,6 +1,7 @@
 //! One spatial axis: its extents and transforms.
 
-use super::error::{Invalid, MAX_EXTENT, MAX_STEP};
+use super::{ConvError, MAX_EXTENT, MAX_STEP};
+use crate::{ArgumentError, Result};
 
 /// What happens to the input or the kernel along one axis, in the order of the fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,7 +31,8 @@ pub struct OutputTransform {
 
 /// One spatial axis of a convolution.
 ///
-/// The methods set what PyTorch and ONNX offer. The fields hold everything else.
+/// The methods set what PyTorch and ONNX offer. The fields hold everything else. An
+/// [`ArgumentError`] about one of them has the axis's number as its position.
 ///
 /// ```
 /// use tilekit::conv::Axis;
@@ -65,13 +67,21 @@ impl Default for OutputTransform {
     }
 }
 
-fn check_step(name: &'static str, step: usize) -> Result<(), Invalid> {
-    if step == 0 { Err(Invalid::Zero { name }) } else { Invalid::limit(name, step, MAX_STEP) }
+/// Refuses a number of spatial axis `axis` that lies outside `least..=most`. `least` is 0 or 1.
+fn check(axis: usize, name: &'static str, found: usize, [least, most]: [usize; 2]) -> Result<()> {
+    ArgumentError::check(found >= least, name, found, "at least 1")
+        .and(ArgumentError::check_limit(name, found, most))
+        .map_err(|error| error.at_position(axis).into())
 }
 
-fn truncated(name: &'static str, len: usize, truncate: [usize; 2]) -> Result<usize, Invalid> {
-    let kept = len.checked_sub(truncate[0]).and_then(|rest| rest.checked_sub(truncate[1]));
-    kept.ok_or(Invalid::Truncation { name, len, truncate })
+fn truncated(
+    axis: usize,
+    tensor: &'static str,
+    extent: usize,
+    truncate: [usize; 2],
+) -> Result<usize> {
+    let kept = extent.checked_sub(truncate[0]).and_then(|rest| rest.checked_sub(truncate[1]));
+    Ok(kept.ok_or(ConvError::Truncation { axis, tensor, extent, truncate })?)
 }
 
 fn with_padding(len: usize, [lower, upper]: [usize; 2]) -> usize {
@@ -86,12 +96,12 @@ impl Transform {
         with_padding(dilated, self.padding)
     }
 
-    fn checked(&self, len: usize, names: [&'static str; 3]) -> Result<usize, Invalid> {
+    fn checked(&self, axis: usize, len: usize, names: [&'static str; 3]) -> Result<usize> {
         let [name, dilation, transformed] = names;
-        Invalid::limit(name, len, MAX_EXTENT)?;
-        check_step(dilation, self.dilation)?;
-        truncated(name, len, self.truncate)?;
-        Invalid::limit(transformed, self.apply(len), MAX_EXTENT)?;
+        check(axis, name, len, [0, MAX_EXTENT])?;
+        check(axis, dilation, self.dilation, [1, MAX_STEP])?;
+        truncated(axis, name, len, self.truncate)?;
+        check(axis, transformed, self.apply(len), [0, MAX_EXTENT])?;
         Ok(self.apply(len))
     }
 }
@@ -129,20 +139,21 @@ impl Axis {
         self
     }
 
-    /// Checks the axis, and gives the output's extent.
-    pub(super) fn output(&self) -> Result<usize, Invalid> {
+    /// Checks this axis, whose number is `axis`, and gives the output's extent.
+    pub(super) fn output(&self, axis: usize) -> Result<usize> {
         let input = ["input", "input dilation", "padded input"];
-        let input = self.input_transform.checked(self.input, input)?;
+        let input = self.input_transform.checked(axis, self.input, input)?;
         let kernel = ["kernel", "dilation", "dilated kernel"];
-        let kernel = self.kernel_transform.checked(self.kernel, kernel)?;
-        if kernel == 0 {
-            return Err(Invalid::Zero { name: "kernel" });
-        }
-        let raw = input.checked_sub(kernel).ok_or(Invalid::KernelOverInput { kernel, input })? + 1;
+        let kernel = self.kernel_transform.checked(axis, self.kernel, kernel)?;
+        check(axis, "kernel", kernel, [1, MAX_EXTENT])?;
+        let raw =
+            input.checked_sub(kernel).ok_or(ConvError::KernelOverInput { axis, kernel, input })?
+                + 1;
         let OutputTransform { truncate, stride, padding } = self.output_transform;
-        check_step("stride", stride)?;
-        let output = with_padding(truncated("output", raw, truncate)?.div_ceil(stride), padding);
-        Invalid::limit("output", output, MAX_EXTENT)?;
+        check(axis, "stride", stride, [1, MAX_STEP])?;
+        let output =
+            with_padding(truncated(axis, "output", raw, truncate)?.div_ceil(stride), padding);
+        check(axis, "output", output, [0, MAX_EXTENT])?;
         Ok(output)
     }
 }

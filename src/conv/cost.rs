@@ -202,7 +202,7 @@ impl Cost {
             depthwise: lowering.method() == Method::Depthwise,
             channels_first: lowering.problem.layout == Layout::ChannelsFirst,
         };
-        let (slots, slices) = (lowering.partition[Field::Slots] as f64, lowering.slices() as f64);
+        let (slots, slices) = (lowering.partition[Field::Threads] as f64, lowering.slices() as f64);
         let tiles = product(lowering.cuts(&lowering.slice(0)).counts) as f64;
         // Threads never finish together, and smaller tiles even them out.
         let rounds = (tiles / slots).ceil() + if slots > 1.0 && tiles > 1.0 { 0.15 } else { 0.0 };

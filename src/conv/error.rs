@@ -1,70 +1,60 @@
-//! Why parameters are refused.
+//! Parameters that describe no convolution.
 
 use std::fmt;
 
-/// The largest batch, channel count or extent, before and after the transforms.
-pub(super) const MAX_EXTENT: usize = i32::MAX as usize;
-/// The largest stride or dilation. With `MAX_EXTENT`, it keeps index arithmetic within `i64`.
-pub(super) const MAX_STEP: usize = 1 << 24;
-
-/// Parameters that describe no convolution, or one past the limits.
+/// Why parameters that are each in range describe no convolution together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ConvError {
-    pub(super) axis: Option<usize>,
-    pub(super) invalid: Invalid,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Invalid {
-    Rank { found: usize },
-    Zero { name: &'static str },
-    Limit { name: &'static str, found: usize, limit: usize },
-    Groups { name: &'static str, channels: usize, groups: usize },
-    Truncation { name: &'static str, len: usize, truncate: [usize; 2] },
-    KernelOverInput { kernel: usize, input: usize },
-    NoWeightsToReuse,
-}
-
-impl Invalid {
-    pub fn limit(name: &'static str, found: usize, limit: usize) -> Result<(), Self> {
-        if found > limit { Err(Self::Limit { name, found, limit }) } else { Ok(()) }
-    }
-
-    pub fn on(self, axis: Option<usize>) -> ConvError {
-        ConvError { axis, invalid: self }
-    }
-}
-
-impl ConvError {
-    /// The spatial axis at fault, counted from zero, if the fault lies in one.
-    pub fn axis(&self) -> Option<usize> {
-        self.axis
-    }
+#[non_exhaustive]
+pub enum ConvError {
+    /// The groups do not divide a count of channels.
+    #[non_exhaustive]
+    Groups {
+        /// `input` or `output`.
+        tensor: &'static str,
+        /// Its channels.
+        channels: usize,
+        /// The groups.
+        groups: usize,
+    },
+    /// A transform drops more elements than there are.
+    #[non_exhaustive]
+    Truncation {
+        /// The spatial axis, counted from zero.
+        axis: usize,
+        /// `input`, `kernel` or `output`.
+        tensor: &'static str,
+        /// Its extent.
+        extent: usize,
+        /// The elements to drop from the lower and the upper end.
+        truncate: [usize; 2],
+    },
+    /// The transformed kernel is longer than the transformed input.
+    #[non_exhaustive]
+    KernelOverInput {
+        /// The spatial axis, counted from zero.
+        axis: usize,
+        /// The kernel's extent.
+        kernel: usize,
+        /// The input's extent.
+        input: usize,
+    },
 }
 
 impl fmt::Display for ConvError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(axis) = self.axis {
-            write!(f, "spatial axis {axis}: ")?;
-        }
-        match self.invalid {
-            Invalid::Rank { found } => write!(f, "found {found} spatial axes, expected 1, 2 or 3"),
-            Invalid::Zero { name } => write!(f, "{name}: found 0, expected at least 1"),
-            Invalid::Limit { name, found, limit } => {
-                write!(f, "{name}: {found} is past the limit of {limit}")
+        match self {
+            Self::Groups { tensor, channels, groups } => {
+                write!(f, "{channels} {tensor} channels do not divide into {groups} groups")
             }
-            Invalid::Groups { name, channels, groups } => {
-                write!(f, "{channels} {name} do not divide into {groups} groups")
-            }
-            Invalid::Truncation { name, len, truncate: [lower, upper] } => {
-                write!(f, "cannot truncate {lower} and {upper} from the {name}'s extent of {len}")
-            }
-            Invalid::NoWeightsToReuse => {
-                f.write_str("reuse_weights: the weight gradient reads no weights")
-            }
-            Invalid::KernelOverInput { kernel, input } => {
-                write!(f, "the kernel spans {kernel}, but the padded input only {input}")
-            }
+            Self::Truncation { axis, tensor, extent, truncate: [lower, upper] } => write!(
+                f,
+                "spatial axis {axis}: cannot truncate {lower} and {upper} from the {tensor}'s \
+                 extent of {extent}"
+            ),
+            Self::KernelOverInput { axis, kernel, input } => write!(
+                f,
+                "spatial axis {axis}: the kernel spans {kernel}, but the padded input only {input}"
+            ),
         }
     }
 }

@@ -19,9 +19,9 @@
 //! use tilekit::{Context, Options, View, ViewMut};
 //!
 //! let axis = Axis::new(8, 3).padding(1, 1);
-//! let params = Params::new(Layout::ChannelsLast, 1, 4, 16, &[axis, axis]).reuse_weights(true);
+//! let params = Params::new(Layout::ChannelsLast, 1, 4, 16, &[axis, axis]).reuse_weight(true);
 //! let plan = Plan::new(&params, &Options::new())?;
-//! let weights = plan.transform_weights(View::new(&[0.5f32; 16 * 9 * 4], [16, 3, 3, 4])?)?;
+//! let weights = plan.transform_weight(View::new(&[0.5f32; 16 * 9 * 4], [16, 3, 3, 4])?)?;
 //! let (mut scratch, mut output) = (vec![0; plan.scratch_bytes()], vec![0f32; 64 * 16]);
 //! plan.forward(
 //!     View::new(&[1f32; 64 * 4], [1, 8, 8, 4])?,
@@ -42,7 +42,7 @@ mod cost;
 mod error;
 mod geometry;
 mod lowering;
-mod once;
+mod one_call;
 mod operands;
 mod panels;
 mod params;
@@ -54,12 +54,17 @@ mod program;
 mod run;
 mod stage;
 mod tile;
-mod weights;
+mod weight;
 mod window;
 
 pub use axis::{Axis, OutputTransform, Transform};
 pub use error::ConvError;
-pub use once::{forward, input_grad, weight_grad};
+pub use one_call::{forward, input_grad, weight_grad};
 pub use params::{Layout, Params, Pass};
 pub use plan::Plan;
-pub use weights::{TransformedWeights, Weights};
+pub use weight::{TransformedWeight, Weight};
+
+/// The largest batch, channel count or extent, before and after the transforms.
+pub const MAX_EXTENT: usize = i32::MAX as usize;
+/// The largest stride or dilation. With [`MAX_EXTENT`], it keeps index arithmetic within `i64`.
+pub const MAX_STEP: usize = 1 << 24;

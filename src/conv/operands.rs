@@ -3,7 +3,7 @@
 use super::params::{Layout, Pass};
 use super::plan::Plan;
 use super::run::{Factor, Operands, run};
-use super::weights::{Given, Weights};
+use super::weight::{Given, Weight};
 use crate::{ArgumentError, Context, Floats, FloatsMut, Result};
 
 /// Gives a view of the plan's rank its missing spatial axes, as `[outer, three axes, channel]`.
@@ -15,7 +15,7 @@ macro_rules! checked {
 }
 
 impl Plan {
-    /// Computes `output` from `input`, `weights` and, if the parameters have one, a `bias` with a
+    /// Computes `output` from `input`, `weight` and, if the parameters have one, a `bias` with a
     /// value for each output channel. Each tensor may have its own element type.
     ///
     /// # Errors
@@ -24,17 +24,17 @@ impl Plan {
     pub fn forward<'a, const N: usize>(
         &self,
         input: impl Into<Floats<'a, N>>,
-        weights: impl Into<Weights<'a, N>>,
+        weight: impl Into<Weight<'a, N>>,
         bias: Option<Floats<'a, 1>>,
         output: impl Into<FloatsMut<'a, N>>,
         context: &mut Context<'_>,
     ) -> Result<()> {
         self.check_call(Pass::Forward, N, bias.is_some())?;
         let (input, output) = (input.into().insert_axes(N), output.into().insert_axes(N));
-        self.run_data(input, weights.into().widened(), bias, output, context)
+        self.run_data(input, weight.into().widened(), bias, output, context)
     }
 
-    /// Computes `grad_input` from `grad_output` and the forward pass's `weights`. This is also
+    /// Computes `grad_input` from `grad_output` and the forward pass's `weight`. This is also
     /// transposed convolution, for which `bias` has a value for each channel of `grad_input`.
     ///
     /// # Errors
@@ -42,14 +42,14 @@ impl Plan {
     pub fn input_grad<'a, const N: usize>(
         &self,
         grad_output: impl Into<Floats<'a, N>>,
-        weights: impl Into<Weights<'a, N>>,
+        weight: impl Into<Weight<'a, N>>,
         bias: Option<Floats<'a, 1>>,
         grad_input: impl Into<FloatsMut<'a, N>>,
         context: &mut Context<'_>,
     ) -> Result<()> {
         self.check_call(Pass::InputGrad, N, bias.is_some())?;
         let (from, to) = (grad_output.into().insert_axes(N), grad_input.into().insert_axes(N));
-        self.run_data(from, weights.into().widened(), bias, to, context)
+        self.run_data(from, weight.into().widened(), bias, to, context)
     }
 
     /// Computes `grad_weight` and, if the parameters have a bias, `grad_bias`. Both are
@@ -126,7 +126,7 @@ impl Plan {
     }
 
     pub(super) fn checked_weights<'a>(&self, weights: Floats<'a, 5>) -> Result<Floats<'a, 6>> {
-        let weights = checked!(self, "weights", weights, self.shapes.weights);
+        let weights = checked!(self, "weight", weights, self.shapes.weights);
         Ok(weights
             .split_axis(0, self.grouped(self.params.out_channels))
             .permute(self.weight_order()))

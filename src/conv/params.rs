@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::axis::Axis;
-use super::error::{ConvError, Invalid, MAX_EXTENT};
 use super::geometry::Relation;
 use super::problem::{Problem, product};
+use super::{ConvError, MAX_EXTENT};
+use crate::{ArgumentError, Result};
 
 /// The most elements of a tensor, whose size as `f32` must fit `isize`.
 const MAX_ELEMENTS: usize = isize::MAX as usize / size_of::<f32>();
@@ -64,9 +65,9 @@ pub struct Params {
     /// Whether a bias is added to each channel that the pass writes. For the weight gradient,
     /// whether the bias's gradient is computed too.
     pub bias: bool,
-    /// Whether runs take weights from [`Plan::transform_weights`](super::Plan::transform_weights).
+    /// Whether runs take weights from [`Plan::transform_weight`](super::Plan::transform_weight).
     /// The weight gradient reads no weights, and refuses this.
-    pub reuse_weights: bool,
+    pub reuse_weight: bool,
 }
 
 impl Layout {
@@ -107,7 +108,7 @@ impl Params {
             groups,
             axes,
             bias: false,
-            reuse_weights: false,
+            reuse_weight: false,
         }
     }
 
@@ -131,15 +132,15 @@ impl Params {
 
     /// Sets whether the weights are transformed once, ahead of the runs.
     #[must_use]
-    pub fn reuse_weights(self, reuse_weights: bool) -> Self {
-        Self { reuse_weights, ..self }
+    pub fn reuse_weight(self, reuse_weight: bool) -> Self {
+        Self { reuse_weight, ..self }
     }
 
     /// The shape of the input and its gradient.
     ///
     /// # Errors
     /// If the parameters are invalid.
-    pub fn input_shape(&self) -> Result<Vec<usize>, ConvError> {
+    pub fn input_shape(&self) -> Result<Vec<usize>> {
         Ok(self.check()?.0.input[..self.rank()].to_vec())
     }
 
@@ -147,7 +148,7 @@ impl Params {
     ///
     /// # Errors
     /// If the parameters are invalid.
-    pub fn weight_shape(&self) -> Result<Vec<usize>, ConvError> {
+    pub fn weight_shape(&self) -> Result<Vec<usize>> {
         Ok(self.check()?.0.weights[..self.rank()].to_vec())
     }
 
@@ -155,7 +156,7 @@ impl Params {
     ///
     /// # Errors
     /// If the parameters are invalid.
-    pub fn output_shape(&self) -> Result<Vec<usize>, ConvError> {
+    pub fn output_shape(&self) -> Result<Vec<usize>> {
         Ok(self.check()?.0.output[..self.rank()].to_vec())
     }
 
@@ -163,14 +164,14 @@ impl Params {
         self.axes.len() + 2
     }
 
-    pub(super) fn check(&self) -> Result<(Shapes, Problem), ConvError> {
-        self.check_counts().map_err(|invalid| invalid.on(None))?;
-        let Self { pass, layout, batch, groups, bias, reuse_weights: reuses_weights, .. } = *self;
+    pub(super) fn check(&self) -> Result<(Shapes, Problem)> {
+        self.check_counts()?;
+        let Self { pass, layout, batch, groups, bias, reuse_weight: reuses_weights, .. } = *self;
         let unused = 3 - self.axes.len();
         let (mut axes, mut outputs) = ([Axis::new(1, 1); 3], [1; 3]);
         for (index, axis) in self.axes.iter().enumerate() {
             axes[unused + index] = *axis;
-            outputs[unused + index] = axis.output().map_err(|invalid| invalid.on(Some(index)))?;
+            outputs[unused + index] = axis.output(index)?;
         }
         let (ins, outs) = (self.in_channels / groups, self.out_channels / groups);
         let shapes = Shapes {
@@ -184,32 +185,30 @@ impl Params {
             ("the output's elements", shapes.output),
         ] {
             let elements = product(shape.map(|len| len.max(1)));
-            Invalid::limit(name, elements, MAX_ELEMENTS).map_err(|invalid| invalid.on(None))?;
+            ArgumentError::check_limit(name, elements, MAX_ELEMENTS)?;
         }
         let (ins, outs) = if pass == Pass::InputGrad { (outs, ins) } else { (ins, outs) };
         let axes = [0, 1, 2].map(|axis| Relation::new(&axes[axis], outputs[axis], pass));
         Ok((shapes, Problem { pass, layout, bias, reuses_weights, batch, groups, ins, outs, axes }))
     }
 
-    fn check_counts(&self) -> Result<(), Invalid> {
-        if !(1..=3).contains(&self.axes.len()) {
-            return Err(Invalid::Rank { found: self.axes.len() });
+    fn check_counts(&self) -> Result<()> {
+        let (rank, groups) = (self.axes.len(), self.groups);
+        ArgumentError::check((1..=3).contains(&rank), "axes", rank, "1, 2 or 3 spatial axes")?;
+        if self.reuse_weight && self.pass == Pass::WeightGrad {
+            let expected = "false, since the weight gradient reads no weights";
+            return Err(ArgumentError::mismatch("reuse_weight", "true", expected).into());
         }
-        if self.reuse_weights && self.pass == Pass::WeightGrad {
-            return Err(Invalid::NoWeightsToReuse);
-        }
-        let groups = self.groups;
-        if groups == 0 {
-            return Err(Invalid::Zero { name: "groups" });
-        }
-        Invalid::limit("groups", groups, MAX_EXTENT)?;
-        Invalid::limit("batch", self.batch, MAX_EXTENT)?;
-        for (name, channels) in
-            [("input channels", self.in_channels), ("output channels", self.out_channels)]
-        {
-            Invalid::limit(name, channels, MAX_EXTENT)?;
+        ArgumentError::check(groups > 0, "groups", groups, "at least 1")?;
+        ArgumentError::check_limit("groups", groups, MAX_EXTENT)?;
+        ArgumentError::check_limit("batch", self.batch, MAX_EXTENT)?;
+        for (name, tensor, channels) in [
+            ("in_channels", "input", self.in_channels),
+            ("out_channels", "output", self.out_channels),
+        ] {
+            ArgumentError::check_limit(name, channels, MAX_EXTENT)?;
             if !channels.is_multiple_of(groups) {
-                return Err(Invalid::Groups { name, channels, groups });
+                return Err(ConvError::Groups { tensor, channels, groups }.into());
             }
         }
         Ok(())

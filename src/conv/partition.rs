@@ -64,7 +64,7 @@ pub(super) enum Field {
     BlockDepth,
     BlockHeight,
     BlockWidth,
-    Slots,
+    Threads,
 }
 
 impl Field {
@@ -81,7 +81,7 @@ impl Field {
         (Self::BlockDepth, "block.depth"),
         (Self::BlockHeight, "block.height"),
         (Self::BlockWidth, "block.width"),
-        (Self::Slots, "slots"),
+        (Self::Threads, "threads"),
     ];
 
     pub const BLOCK: [Self; 4] =
@@ -101,7 +101,7 @@ impl Field {
             Self::BlockDepth => depth,
             Self::BlockHeight => height,
             Self::BlockWidth => width,
-            Self::Slots => threads,
+            Self::Threads => threads,
         };
         extent.max(1)
     }

@@ -9,6 +9,7 @@ use super::params::{Params, Shapes};
 use super::partition::Field;
 use super::planner;
 use super::program::{Step, Tree, lower};
+use crate::fields::write_fields;
 use crate::schedule::Program;
 use crate::{Estimate, Level, Options, Result};
 
@@ -52,7 +53,7 @@ impl Plan {
 
     /// The most threads that a run uses.
     pub fn threads(&self) -> usize {
-        self.lowering.partition[super::partition::Field::Slots]
+        self.lowering.partition[super::partition::Field::Threads]
     }
 
     /// The exact scratch that a run needs.
@@ -65,7 +66,7 @@ impl Plan {
         if self.lowering.problem.is_void() {
             return Estimate::default();
         }
-        let items = self.buffers.items(self.lowering.partition[Field::Slots]);
+        let items = self.buffers.items(self.lowering.partition[Field::Threads]);
         Estimate {
             phases: Cost::new(&self.lowering, &self.buffers).phases(),
             memory: items.into_iter().filter(|&(_, bytes)| bytes > 0).collect(),
@@ -82,13 +83,14 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Params { pass, layout, groups, .. }, rank) = (&self.params, self.params.rank());
         let Shapes { input, weights, output } = &self.shapes;
-        writeln!(f, "convolution, {pass}, {layout}, on {}", self.level())?;
-        let [input, weights, output] = [input, weights, output].map(|shape| &shape[..rank]);
-        writeln!(f, "  input {input:?}, weights {weights:?}, output {output:?}, groups {groups}")?;
-        write!(f, "  method = {}", self.lowering.method().name())?;
-        let partition = &self.lowering.partition;
-        Field::ALL
-            .iter()
-            .try_for_each(|&(field, name)| write!(f, "\n  {name} = {}", partition[field]))
+        let (input, weight, output) = (&input[..rank], &weights[..rank], &output[..rank]);
+        write!(f, "convolution: {pass}, {layout}, input {input:?}, weight {weight:?}, ")?;
+        write!(f, "output {output:?}, groups {groups}")?;
+        let method = self.lowering.method().name();
+        let mut fields: Vec<(_, &dyn fmt::Display)> = vec![("method", &method)];
+        for &(field, name) in &Field::ALL {
+            fields.push((name, &self.lowering.partition[field]));
+        }
+        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
     }
 }

@@ -26,7 +26,7 @@ const MAX_ROUNDS: usize = 8;
 const STRIDE: usize = 4;
 
 pub(super) fn scratch_bytes(lowering: &Lowering, buffers: &Buffers) -> usize {
-    if lowering.problem.is_void() { 0 } else { buffers.bytes(lowering.partition[Field::Slots]) }
+    if lowering.problem.is_void() { 0 } else { buffers.bytes(lowering.partition[Field::Threads]) }
 }
 
 #[derive(Clone, Copy)]
@@ -126,7 +126,7 @@ impl Search<'_> {
             Field::Ins | Field::Kernel if !gradient && !frugal => {
                 ladder(extent.min(self.threads)).collect()
             }
-            Field::Groups | Field::Outs | Field::Ins | Field::Kernel | Field::Slots => {
+            Field::Groups | Field::Outs | Field::Ins | Field::Kernel | Field::Threads => {
                 ladder(extent).collect()
             }
             _ => ladder(extent.min(MAX_BLOCK_SIDE))
@@ -157,7 +157,7 @@ impl Search<'_> {
             partition[field] = self.extent(field).min(room);
             room /= partition[field];
         }
-        partition[Field::Slots] = slots;
+        partition[Field::Threads] = slots;
         partition[Field::Batch] = self.extent(Field::Batch).min(slots);
         partition[Field::Positions] =
             self.extent(Field::Positions).min(slots / partition[Field::Batch]);

@@ -58,7 +58,7 @@ pub(super) fn lower(lowering: &Lowering, buffers: &Buffers) -> Program<Step> {
     }
     let step = |name, action| Step { name, action };
     let copy_tiles = |shape: &[usize]| {
-        product(shape.iter().copied()).div_ceil(COPY_GRAIN).min(lowering.partition[Field::Slots])
+        product(shape.iter().copied()).div_ceil(COPY_GRAIN).min(lowering.partition[Field::Threads])
     };
     let (slices, adds_up) = (lowering.slices(), lowering.slices_add_up());
     let (pack_tiles, sum_tiles) =

@@ -59,7 +59,7 @@ pub(super) fn run(plan: &Plan, operands: Operands<'_>, context: &mut Context<'_>
     if lowering.problem.is_void() {
         return Ok(());
     }
-    let slots = lowering.partition[Field::Slots];
+    let slots = lowering.partition[Field::Threads];
     let run = Run {
         lowering,
         buffers,

@@ -14,7 +14,7 @@ pub struct AlignmentOutputs<'a> {
     paths: &'a mut [u32],
     frame_scores: &'a mut [f32],
     scores: &'a mut [f32],
-    status: &'a mut [Status],
+    statuses: &'a mut [Status],
 }
 
 impl<'a> AlignmentOutputs<'a> {
@@ -26,9 +26,9 @@ impl<'a> AlignmentOutputs<'a> {
         paths: &'a mut [u32],
         frame_scores: &'a mut [f32],
         scores: &'a mut [f32],
-        status: &'a mut [Status],
+        statuses: &'a mut [Status],
     ) -> Self {
-        Self { paths, frame_scores, scores, status }
+        Self { paths, frame_scores, scores, statuses }
     }
 }
 
@@ -41,22 +41,22 @@ impl Plan {
     pub fn align(
         &self,
         batch: &Batch,
-        output: AlignmentOutputs,
+        outputs: AlignmentOutputs,
         context: &mut Context,
     ) -> Result<()> {
-        self.check(Job::Alignment, batch, ("scores", output.scores), output.status)?;
+        self.check(Job::Alignment, batch, ("scores", outputs.scores), outputs.statuses)?;
         let [frames, items, _] = batch.scores.shape();
         let named = |name| move |error: ArgumentError| error.named(name);
         let paths =
-            Shared::new(ViewMut::new(output.paths, [items, frames]).map_err(named("paths"))?);
+            Shared::new(ViewMut::new(outputs.paths, [items, frames]).map_err(named("paths"))?);
         let frame_scores = Shared::new(
-            ViewMut::new(output.frame_scores, [items, frames]).map_err(named("frame_scores"))?,
+            ViewMut::new(outputs.frame_scores, [items, frames]).map_err(named("frame_scores"))?,
         );
         for (item, &verdict) in
             self.run(batch, &Outputs::Alignment(&paths, &frame_scores), context)?.iter().enumerate()
         {
             let (loss, status) = conclude(verdict);
-            (output.scores[item], output.status[item]) = (0.0 - loss, status);
+            (outputs.scores[item], outputs.statuses[item]) = (0.0 - loss, status);
         }
         Ok(())
     }
@@ -83,27 +83,27 @@ pub struct Alignment {
 #[non_exhaustive]
 pub struct TokenSpan {
     /// The label.
-    pub token: u32,
+    pub id: u32,
     /// Its first frame.
     pub start: usize,
     /// One past its last frame.
     pub end: usize,
     /// Its mean probability over those frames.
-    pub score: f32,
+    pub confidence: f32,
 }
 
 /// The frames from a word's first label to its last.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct WordSpan {
-    /// The word.
-    pub word: String,
+    /// Its letters.
+    pub text: String,
     /// Its first frame.
     pub start: usize,
     /// One past its last frame.
     pub end: usize,
     /// Its labels' mean probability over their frames.
-    pub score: f32,
+    pub confidence: f32,
 }
 
 impl WordSpan {
@@ -111,13 +111,13 @@ impl WordSpan {
     pub(super) fn new(word: &str, tokens: &[TokenSpan], range: Range<usize>) -> Option<Self> {
         let tokens = tokens.get(range)?;
         let frames = |token: &TokenSpan| token.end.saturating_sub(token.start) as f32;
-        let score = tokens.iter().map(|token| token.score * frames(token)).sum::<f32>()
+        let confidence = tokens.iter().map(|token| token.confidence * frames(token)).sum::<f32>()
             / tokens.iter().map(frames).sum::<f32>();
         Some(Self {
-            word: word.into(),
+            text: word.into(),
             start: tokens.first()?.start,
             end: tokens.last()?.end,
-            score,
+            confidence,
         })
     }
 }
@@ -132,10 +132,15 @@ pub fn token_spans<'a>(
     path[..path.len().min(frame_scores.len())].chunk_by(|a, b| a == b).filter_map(move |run| {
         let start = end;
         end += run.len();
-        let score = || {
+        let confidence = || {
             frame_scores[start..end].iter().map(|score| score.exp()).sum::<f32>() / run.len() as f32
         };
-        (run[0] as usize != blank).then(|| TokenSpan { token: run[0], start, end, score: score() })
+        (run[0] as usize != blank).then(|| TokenSpan {
+            id: run[0],
+            start,
+            end,
+            confidence: confidence(),
+        })
     })
 }
 
@@ -159,9 +164,9 @@ pub fn align(batch: &Batch, options: &Options) -> Result<Vec<Alignment>> {
     let plan = Plan::new(&batch.params(Job::Alignment)?, options)?;
     let [frames, items, _] = batch.scores.shape();
     let (mut paths, mut frame_scores) = (zeroed(items * frames)?, zeroed(items * frames)?);
-    let (mut scores, mut status) = (zeroed(items)?, filled(items, Status::Ok)?);
-    let output = AlignmentOutputs::new(&mut paths, &mut frame_scores, &mut scores, &mut status);
-    options.run_once(plan.scratch_bytes(), |context| plan.align(batch, output, context))?;
+    let (mut scores, mut statuses) = (zeroed(items)?, filled(items, Status::Ok)?);
+    let outputs = AlignmentOutputs::new(&mut paths, &mut frame_scores, &mut scores, &mut statuses);
+    options.run_once(plan.scratch_bytes(), |context| plan.align(batch, outputs, context))?;
 
     let alignment = |item: usize| -> Result<Alignment> {
         let live = item * frames..item * frames + batch.input_lengths[item];
@@ -170,7 +175,7 @@ pub fn align(batch: &Batch, options: &Options) -> Result<Vec<Alignment>> {
             path: collected(path.len(), path.iter().copied().map(Ok))?,
             frame_scores: collected(path.len(), frame_scores.iter().copied().map(Ok))?,
             score: scores[item],
-            status: status[item],
+            status: statuses[item],
             tokens: collected(
                 batch.target_lengths[item].min(path.len()),
                 token_spans(path, frame_scores, batch.blank).map(Ok),

@@ -44,7 +44,7 @@ pub use plan::Plan;
 pub use status::Status;
 pub use tilekit_codelets::Input;
 pub use tilekit_codelets::ctc::{MAX_CLASSES, MAX_FRAMES, MAX_LABELS};
-pub use transcript::{Transcript, TranscriptError};
+pub use transcript::Transcript;
 
 /// The most items of a batch.
 pub const MAX_BATCH: usize = 1 << 24;

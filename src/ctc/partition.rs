@@ -39,7 +39,8 @@ pub struct Partition {
     pub reduced_classes: bool,
 }
 
-const COUNTS: [&str; 7] = [
+/// The counts, and then the flags.
+const FIELDS: [&str; 11] = [
     "serial.batch",
     "serial.time",
     "serial.label",
@@ -47,14 +48,12 @@ const COUNTS: [&str; 7] = [
     "parallel.time",
     "parallel.label",
     "parallel.alphabet",
-];
-const FLAGS: [&str; 4] = [
     "parallel.last_blank_on_separate_tile",
     "parallel.slice_from_input",
     "parallel.slice_into_output",
     "parallel.reduced_classes",
 ];
-const SLICE_INTO_OUTPUT: usize = 2;
+const SLICE_INTO_OUTPUT: usize = 9;
 
 /// A split may exceed a small dimension, up to this. The chunks past its end are empty.
 const ALWAYS_ALLOWED: usize = 1024;
@@ -89,10 +88,7 @@ impl Partition {
     }
 
     /// The name and value of each field that `job` has.
-    pub(super) fn fields(
-        &self,
-        job: Job,
-    ) -> impl Iterator<Item = (&'static str, &dyn fmt::Display)> {
+    pub(super) fn fields(&self, job: Job) -> Vec<(&'static str, &dyn fmt::Display)> {
         let values: [&dyn fmt::Display; 11] = [
             &self.serial_batch,
             &self.serial_time,
@@ -106,12 +102,18 @@ impl Partition {
             &self.slice_into_output,
             &self.reduced_classes,
         ];
-        COUNTS.into_iter().chain(FLAGS).zip(values).filter(move |&(name, _)| has_field(job, name))
+        let mut fields = Vec::new();
+        for (index, &name) in FIELDS.iter().enumerate() {
+            if has_field(job, name) {
+                fields.push((name, values[index]));
+            }
+        }
+        fields
     }
 }
 
 fn has_field(job: Job, name: &str) -> bool {
-    job == Job::Gradient || name != FLAGS[SLICE_INTO_OUTPUT]
+    job == Job::Gradient || name != FIELDS[SLICE_INTO_OUTPUT]
 }
 
 /// The fields that the caller pinned, in the order of their declaration.
@@ -123,19 +125,20 @@ pub(super) struct Pins {
 
 impl Pins {
     pub(super) fn new(params: &Params, options: &Options) -> Result<Self> {
-        let fields: Vec<_> =
-            COUNTS.into_iter().chain(FLAGS).filter(|name| has_field(params.job, name)).collect();
+        let mut fields = FIELDS.to_vec();
+        if !has_field(params.job, FIELDS[SLICE_INTO_OUTPUT]) {
+            fields.remove(SLICE_INTO_OUTPUT);
+        }
         let mut pins =
             Self { threads: options.check(&fields)?, counts: [None; 7], flags: [None; 4] };
         let Params { frames, batch, classes, labels, .. } = *params;
-        for (index, size) in
-            [batch, frames, labels + 1, batch, frames, labels + 1, classes].into_iter().enumerate()
-        {
+        let sizes = [batch, frames, labels + 1, batch, frames, labels + 1, classes];
+        for index in 0..sizes.len() {
             pins.counts[index] =
-                options.pinned_count(COUNTS[index], 1..=size.max(ALWAYS_ALLOWED))?;
+                options.pinned_count(FIELDS[index], 1..=sizes[index].max(ALWAYS_ALLOWED))?;
         }
-        for (pin, name) in pins.flags.iter_mut().zip(FLAGS) {
-            *pin = options.pinned_flag(name)?;
+        for index in 0..pins.flags.len() {
+            pins.flags[index] = options.pinned_flag(FIELDS[sizes.len() + index])?;
         }
         Ok(pins)
     }

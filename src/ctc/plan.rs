@@ -7,6 +7,7 @@ use super::grid::{Grid, chunk_of};
 use super::layout::Layout;
 use super::program::{self, Step};
 use super::{Params, Partition, cost, planner};
+use crate::fields::write_fields;
 use crate::schedule::Program;
 use crate::{Estimate, Level, Options, PhaseCost, Result};
 
@@ -143,16 +144,12 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.params())?;
-        for (name, value) in self.partition().fields(self.params().job) {
-            writeln!(f, "  {name}={value}")?;
-        }
-        let Grid { chunk_frames, block_pairs, level, .. } = self.grid;
+        let (Grid { params, chunk_frames, block_pairs, .. }, tiles) = (self.grid, self.tiles());
         write!(
             f,
-            "  tiles {}, threads {}, blocks of {chunk_frames} frames × {block_pairs} labels, {level}",
-            self.tiles(),
-            self.threads()
-        )
+            "{params}; tiles {tiles}, blocks of {chunk_frames} frames × {block_pairs} labels"
+        )?;
+        let fields = self.partition().fields(params.job);
+        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
     }
 }

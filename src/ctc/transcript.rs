@@ -1,37 +1,11 @@
 //! Turns a transcript, as people type it, into labels.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
+
 use std::ops::Range;
 
 use super::{TokenSpan, WordSpan};
-use crate::text::{Marking, Vocabulary};
-
-/// A letter or digit that the vocabulary cannot spell.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TranscriptError {
-    /// The character.
-    pub character: char,
-    /// The word that it is in.
-    pub word: String,
-    /// Its line, from 1.
-    pub line: usize,
-    /// Its place among the line's characters, from 1.
-    pub column: usize,
-}
-
-impl fmt::Display for TranscriptError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { character, word, line, column } = self;
-        write!(
-            f,
-            "line {line}, column {column}: the vocabulary has no token for {character:?} in {word:?}"
-        )
-    }
-}
-
-impl std::error::Error for TranscriptError {}
+use crate::text::{Marking, TextError, Vocabulary};
 
 /// The labels of a text, and the words that they spell.
 ///
@@ -42,7 +16,7 @@ impl std::error::Error for TranscriptError {}
 /// let vocabulary = Vocabulary::new([("<pad>", 0), ("|", 1), ("H", 2), ("I", 3), ("O", 4)])?;
 /// let transcript = Transcript::new("Oh,\nhi!", &vocabulary, 0)?;
 /// assert_eq!(transcript.labels(), [4, 2, 1, 2, 3]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # Ok::<(), tilekit::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transcript {
@@ -59,7 +33,7 @@ impl Transcript {
     ///
     /// # Errors
     /// If the vocabulary lacks a letter, a digit or a combining accent of the text.
-    pub fn new(text: &str, vocabulary: &Vocabulary, blank: usize) -> Result<Self, TranscriptError> {
+    pub fn new(text: &str, vocabulary: &Vocabulary, blank: usize) -> Result<Self, TextError> {
         let speller = Speller::new(vocabulary, blank);
         let mut transcript = Self { labels: Vec::new(), words: Vec::new() };
         for (index, line) in text.lines().enumerate() {
@@ -110,12 +84,12 @@ impl Transcript {
     }
 }
 
-fn error_at(line: &[char], index: usize, column: usize) -> TranscriptError {
+fn error_at(line: &[char], index: usize, column: usize) -> TextError {
     const CONTEXT: usize = 30;
     let in_word = |character: &&char| !character.is_whitespace();
     let start = column - line[..column].iter().rev().take(CONTEXT).take_while(in_word).count();
     let word = line[start..].iter().take(2 * CONTEXT).take_while(in_word).collect();
-    TranscriptError { character: line[column], word, line: index + 1, column: column + 1 }
+    TextError::MissingLetter { character: line[column], word, line: index + 1, column: column + 1 }
 }
 
 enum Reading {

@@ -5,6 +5,7 @@ use std::fmt;
 use super::params::product;
 use super::{IotaParams, MASKED_LABEL, OneHotParams, ScalarType};
 use crate::estimate::WAKE_NANOS;
+use crate::fields::write_fields;
 use crate::schedule::Program;
 use crate::{ArgumentError, Estimate, Level, Options, PhaseCost, Result};
 
@@ -115,11 +116,14 @@ impl OneHotPlan {
 
 impl fmt::Display for OneHotPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let OneHotParams { output_type, out_of_range, .. } = self.params;
-        let shape = self.params.output_shape();
-        writeln!(f, "one-hot into {shape:?} of {output_type}, out of range: {out_of_range:?}")?;
-        writeln!(f, "  level {}, threads {}", self.level(), self.threads())?;
-        write!(f, "  parallel.rows={} parallel.classes={}", self.row_split, self.class_split)
+        let OneHotParams { rows, classes, inner, output_type, out_of_range } = self.params;
+        write!(
+            f,
+            "one-hot: {rows} × {classes} × {inner} of {output_type}, out of range: {out_of_range:?}"
+        )?;
+        let fields: [(_, &dyn fmt::Display); _] =
+            [(Self::FIELDS[0], &self.row_split), (Self::FIELDS[1], &self.class_split)];
+        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
     }
 }
 
@@ -154,9 +158,10 @@ impl IotaPlan {
 
 impl fmt::Display for IotaPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "iota into [{}] of {}", self.params.len, self.params.output_type)?;
-        writeln!(f, "  level {}, threads {}", self.level(), self.threads())?;
-        write!(f, "  parallel.elements={} bypass_cache={}", self.split, self.bypass_cache)
+        write!(f, "iota: {} of {}", self.params.len, self.params.output_type)?;
+        let fields: [(_, &dyn fmt::Display); _] =
+            [(Self::FIELDS[0], &self.split), (Self::FIELDS[1], &self.bypass_cache)];
+        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
     }
 }
 

@@ -5,7 +5,7 @@
 //! use tilekit::{Options, View, ViewMut};
 //!
 //! let a = [2.0f32, 1.0, 6.0, 8.0];
-//! let lu = lu::factor(View::new(&a, [2, 2])?.into(), Pivoting::Partial, &Options::new())?;
+//! let lu = lu::factor(View::new(&a, [2, 2])?, Pivoting::Partial, &Options::new())?;
 //! let mut x = [4.0, 22.0];
 //! lu.solve(ViewMut::new(&mut x, [2, 1])?)?;
 //! assert!((x[0] - 1.0).abs() < 1e-6 && (x[1] - 2.0).abs() < 1e-6);

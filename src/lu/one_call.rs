@@ -24,7 +24,15 @@ pub struct Factored {
 ///
 /// # Errors
 /// If planning fails, the shape differs from the parameters', or memory is refused.
-pub fn factor_batch(params: &Params, input: Floats<3>, options: &Options) -> Result<Factored> {
+pub fn factor_batch<'a>(
+    params: &Params,
+    input: impl Into<Floats<'a, 3>>,
+    options: &Options,
+) -> Result<Factored> {
+    factor_batch_erased(params, input.into(), options)
+}
+
+fn factor_batch_erased(params: &Params, input: Floats<3>, options: &Options) -> Result<Factored> {
     ArgumentError::check_shape("input", input.shape(), params.shape())?;
     let plan = Plan::new(params, options)?;
     let (mut factors, mut pivots) = (zeroed(input.len())?, zeroed(params.batch * params.steps())?);
@@ -54,10 +62,18 @@ pub fn solve_batch(
 ///
 /// # Errors
 /// If planning fails, or memory is refused.
-pub fn factor(matrix: Floats<2>, pivoting: Pivoting, options: &Options) -> Result<Lu> {
+pub fn factor<'a>(
+    matrix: impl Into<Floats<'a, 2>>,
+    pivoting: Pivoting,
+    options: &Options,
+) -> Result<Lu> {
+    factor_erased(matrix.into(), pivoting, options)
+}
+
+fn factor_erased(matrix: Floats<2>, pivoting: Pivoting, options: &Options) -> Result<Lu> {
     let shape = matrix.shape();
     let params = Params::new(1, shape[0], shape[1]).pivoting(pivoting);
-    let factored = factor_batch(&params, matrix.insert_axes(0), options)?;
+    let factored = factor_batch_erased(&params, matrix.insert_axes(0), options)?;
     Ok(Lu {
         shape,
         factored,

@@ -6,6 +6,7 @@ use tilekit_codelets::lu::{Lanes, MAX_DEPTH, STRIP, StripLayout};
 
 use super::{Params, Pivoting};
 use crate::estimate::{BARRIER_NANOS, WAKE_NANOS};
+use crate::fields::write_fields;
 use crate::schedule::{Program, ScratchSize};
 use crate::{ArgumentError, Estimate, Level, Options, PhaseCost, Result};
 
@@ -350,25 +351,15 @@ impl fmt::Display for Plan {
         let Params { batch, rows, columns, pivoting, growth } = self.params;
         let pivoting = if pivoting == Pivoting::None { "no" } else { "partial" };
         let growth = if growth { ", with growth" } else { "" };
-        writeln!(
-            f,
-            "LU of {batch} × {rows} × {columns}, {pivoting} pivoting{growth}, on {}",
-            self.level
-        )?;
-        if self.method == Method::Lanes {
-            writeln!(f, "  method = lanes")?;
-        } else {
-            writeln!(
-                f,
-                "  method = blocked\n  block = {}\n  padded = {}",
-                self.block, self.padded
-            )?;
-        }
-        writeln!(
-            f,
-            "  parallel.batch = {}\n  parallel.columns = {}",
-            self.batch_tiles, self.column_tiles
-        )?;
-        write!(f, "  threads: {}", self.slots)
+        write!(f, "LU: {batch} × {rows} × {columns}, {pivoting} pivoting{growth}")?;
+        let mut fields: Vec<(_, &dyn fmt::Display)> = match self.method {
+            Method::Lanes => vec![("method", &"lanes")],
+            Method::Blocked => {
+                vec![("method", &"blocked"), ("block", &self.block), ("padded", &self.padded)]
+            }
+        };
+        fields.push(("parallel.batch", &self.batch_tiles));
+        fields.push(("parallel.columns", &self.column_tiles));
+        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
     }
 }

@@ -18,7 +18,16 @@ impl Plan {
     ///
     /// # Errors
     /// If a shape or a length differs from the plan's, or the scratch is too short.
-    pub fn run(&self, input: Floats<3>, outputs: Outputs, context: &mut Context) -> Result<()> {
+    pub fn run<'a>(
+        &self,
+        input: impl Into<Floats<'a, 3>>,
+        outputs: Outputs,
+        context: &mut Context,
+    ) -> Result<()> {
+        self.run_erased(input.into(), outputs, context)
+    }
+
+    fn run_erased(&self, input: Floats<3>, outputs: Outputs, context: &mut Context) -> Result<()> {
         ArgumentError::check_shape("input", input.shape(), self.params.shape())?;
         self.factor(Some(input), outputs, context)
     }

@@ -7,6 +7,7 @@ use tilekit_codelets::lu::{STRIP, StripLayout};
 use super::plan::{COPY_NANOS, MAX_TILES, VECTOR_NANOS, pinned_block};
 use super::{MAX_EXTENT, SolveParams};
 use crate::estimate::WAKE_NANOS;
+use crate::fields::write_fields;
 use crate::schedule::{Program, ScratchSize};
 use crate::{ArgumentError, Estimate, Level, Options, PhaseCost, Result};
 
@@ -189,12 +190,13 @@ impl fmt::Display for SolvePlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let SolveParams { batch, order, columns, transposed } = self.params;
         let transposed = if transposed { ", transposed" } else { "" };
-        writeln!(f, "LU solve of {batch} × {order} × {columns}{transposed}, on {}", self.level)?;
-        match self.block {
-            Some(block) => writeln!(f, "  method = blocked\n  block = {block}")?,
-            None => writeln!(f, "  method = vectors")?,
-        }
-        writeln!(f, "  parallel.batch = {}", self.batch_tiles)?;
-        write!(f, "  parallel.columns = {}\n  threads: {}", self.column_tiles, self.slots)
+        write!(f, "LU solve: {batch} × {order} × {columns}{transposed}")?;
+        let mut fields: Vec<(_, &dyn fmt::Display)> = match &self.block {
+            Some(block) => vec![("method", &"blocked"), ("block", block)],
+            None => vec![("method", &"vectors")],
+        };
+        fields.push(("parallel.batch", &self.batch_tiles));
+        fields.push(("parallel.columns", &self.column_tiles));
+        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
     }
 }

@@ -7,16 +7,7 @@ use super::error::{Cause, LoadError};
 use super::index::Index;
 use super::lines::Lines;
 use super::model::Model;
-
-/// How far a model has loaded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The n-grams read so far.
-    pub loaded: u64,
-    /// The n-grams that the header declares.
-    pub total: u64,
-}
+use crate::Progress;
 
 const PROGRESS_STEP: u64 = 1 << 16;
 
@@ -56,7 +47,7 @@ fn parse(
         // Some tools leave out the heading of an empty section.
         let expected = format!(r"\{order}-grams:");
         if heading.eq_ignore_ascii_case(expected.as_bytes()) {
-            let mut report = |loaded| progress(Progress { loaded, total });
+            let mut report = |done| progress(Progress { done, total });
             heading = read_section(lines, builder, order, declared, &mut report)?;
         } else if declared > 0 {
             return Err(Cause::unexpected(expected, &heading));
@@ -68,7 +59,7 @@ fn parse(
     }
     // The checksum of a gzipped file comes last.
     while lines.next()?.is_some() {}
-    progress(Progress { loaded: total, total });
+    progress(Progress { done: total, total });
     Ok(())
 }
 

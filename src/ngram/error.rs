@@ -1,7 +1,7 @@
-//! Why an ARPA file did not load, or a scorer could not be made.
+//! Why an ARPA file did not load.
 
 use std::collections::TryReserveError;
-use std::ops::RangeInclusive;
+
 use std::{fmt, io};
 
 /// An ARPA file that did not load: the cause, and the line at which it showed.
@@ -29,6 +29,7 @@ pub enum Cause {
     /// The file stops before `\end\`.
     Truncated,
     /// A line, or a field of it, is not what the format has at this place.
+    #[non_exhaustive]
     Unexpected {
         /// What belongs here.
         expected: String,
@@ -36,6 +37,7 @@ pub enum Cause {
         found: String,
     },
     /// A section is longer or shorter than the header says.
+    #[non_exhaustive]
     WrongCount {
         /// The length of the section's n-grams.
         order: usize,
@@ -49,6 +51,7 @@ pub enum Cause {
     /// An n-gram occurs twice. Above order 1, the line is the one that ends its section.
     Duplicate(String),
     /// The file is past one of the limits that [`Model`](super::Model) states.
+    #[non_exhaustive]
     Limit {
         /// What there is too much of.
         what: &'static str,
@@ -125,46 +128,3 @@ impl fmt::Display for LoadError {
 }
 
 impl std::error::Error for LoadError {}
-
-/// Why a model, a vocabulary and weights make no scorer.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum ScorerError {
-    /// A field of [`Weights`](super::Weights) is out of range.
-    Weight {
-        /// The field.
-        name: &'static str,
-        /// Its value.
-        value: f32,
-        /// Its range.
-        allowed: RangeInclusive<f32>,
-    },
-    /// The vocabulary can spell the model's words only in another letter case.
-    LetterCase {
-        /// One such word, as the model has it.
-        in_model: String,
-        /// The same word, as the vocabulary would spell it.
-        in_vocabulary: String,
-    },
-    /// Memory ran out.
-    OutOfMemory,
-}
-
-impl fmt::Display for ScorerError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Weight { name, value, allowed } => {
-                let (least, most) = (allowed.start(), allowed.end());
-                write!(f, "{name} is {value}, but must be from {least} to {most}")
-            }
-            Self::LetterCase { in_model, in_vocabulary } => write!(
-                f,
-                "the model's letter case does not match the vocabulary's: the model has \
-                 {in_model:?} where the vocabulary spells {in_vocabulary:?}; convert one of them"
-            ),
-            Self::OutOfMemory => f.write_str("out of memory"),
-        }
-    }
-}
-
-impl std::error::Error for ScorerError {}

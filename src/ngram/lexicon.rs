@@ -1,9 +1,11 @@
 //! A trie of a model's words, for scoring a word before it is finished.
 
-use std::collections::{TryReserveError, VecDeque};
+use std::collections::VecDeque;
 
 use super::index::ABSENT;
 use super::model::Model;
+use crate::Result;
+use crate::schedule::{refused, reserved};
 
 /// One start of a word.
 #[derive(Clone, Copy)]
@@ -29,9 +31,8 @@ pub(super) struct Lexicon {
 impl Lexicon {
     pub const ROOT: u32 = 0;
 
-    pub fn new(model: &Model, masks: &[u32; 256]) -> Result<Self, TryReserveError> {
-        let mut words = Vec::new();
-        words.try_reserve_exact(model.words.len())?;
+    pub fn new(model: &Model, masks: &[u32; 256]) -> Result<Self> {
+        let mut words = reserved(model.words.len())?;
         words.extend(model.ordinary_words().map(|(word, text)| (text.as_bytes(), word)));
         words.sort_unstable();
 
@@ -47,9 +48,9 @@ impl Lexicon {
             {
                 (node.word, group) = (*word, longer);
             }
-            nodes.try_reserve(1)?;
-            bytes.try_reserve(masks.len())?;
-            queue.try_reserve(masks.len())?;
+            let room = nodes.try_reserve(1).and(bytes.try_reserve(masks.len()));
+            room.and(queue.try_reserve(masks.len()))
+                .map_err(|_| refused::<Node>(2 * bytes.len()))?;
             for child in group.chunk_by(|a, b| a.0[depth] == b.0[depth]) {
                 let byte = child[0].0[depth];
                 node.children += 1;

@@ -16,8 +16,7 @@ mod table;
 mod weights;
 mod words;
 
-pub use arpa::Progress;
-pub use error::{Cause, LoadError, ScorerError};
+pub use error::{Cause, LoadError};
 pub use model::{History, Model, WordScore};
 pub use scorer::NgramScorer;
 pub use weights::Weights;

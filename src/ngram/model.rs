@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::arpa::{self, Progress};
+use super::arpa;
 use super::error::{Cause, LoadError};
 use super::table::{Entry, Key, Table};
 use super::words::Words;
+use crate::Progress;
 
 /// A word n-gram model with back-off, read from an ARPA file. Threads can share one.
 ///
@@ -84,6 +85,7 @@ impl Model {
     }
 
     /// Like [`read`](Self::read), and calls `progress` after every 65,536 n-grams and at the end.
+    /// Its total is the count of n-grams that the header declares.
     ///
     /// # Errors
     /// As for [`load`](Self::load).

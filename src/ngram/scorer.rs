@@ -4,13 +4,13 @@ use std::f32::consts::LN_10;
 use std::fmt;
 use std::sync::Arc;
 
-use super::error::ScorerError;
 use super::index::ABSENT;
 use super::lexicon::Lexicon;
 use super::model::{History, Model};
 use super::weights::Weights;
+use crate::Result;
 use crate::beam::{Extension, Outlook, Scorer, State};
-use crate::text::{Marking, Vocabulary};
+use crate::text::{Marking, TextError, Vocabulary};
 
 /// A [`Scorer`] that scores the words of a hypothesis with an n-gram [`Model`].
 ///
@@ -80,15 +80,11 @@ impl NgramScorer {
         model: impl Into<Arc<Model>>,
         vocabulary: &Vocabulary,
         weights: &Weights,
-    ) -> Result<Self, ScorerError> {
+    ) -> Result<Self> {
         Self::build(model.into(), vocabulary, *weights)
     }
 
-    fn build(
-        model: Arc<Model>,
-        vocabulary: &Vocabulary,
-        weights: Weights,
-    ) -> Result<Self, ScorerError> {
+    fn build(model: Arc<Model>, vocabulary: &Vocabulary, weights: Weights) -> Result<Self> {
         weights.check()?;
         check_letter_case(&model, vocabulary)?;
         let unmarked = vocabulary.marking() == Marking::Unmarked;
@@ -115,7 +111,7 @@ impl NgramScorer {
             }
         }
         Ok(Self {
-            lexicon: Lexicon::new(&model, &by_first_byte).map_err(|_| ScorerError::OutOfMemory)?,
+            lexicon: Lexicon::new(&model, &by_first_byte)?,
             unknown_log10: model.unigram_log10(model.unknown) + weights.unknown,
             scale: weights.alpha * LN_10,
             model,
@@ -246,7 +242,7 @@ impl fmt::Debug for NgramScorer {
 
 /// Refuses a model if the vocabulary spells under a tenth of the words that it could spell in
 /// another case. The few allowed are words such as "I" in a lower-case model.
-fn check_letter_case(model: &Model, vocabulary: &Vocabulary) -> Result<(), ScorerError> {
+fn check_letter_case(model: &Model, vocabulary: &Vocabulary) -> Result<()> {
     let alphabet = vocabulary.alphabet();
     let spells = |text: &str| text.chars().all(|letter| alphabet.contains(&letter));
     let (mut spelled, mut miscased, mut example) = (0_u64, 0, None);
@@ -262,7 +258,7 @@ fn check_letter_case(model: &Model, vocabulary: &Vocabulary) -> Result<(), Score
     }
     match example {
         Some((word, other)) if miscased > 9 * spelled => {
-            Err(ScorerError::LetterCase { in_model: word.into(), in_vocabulary: other })
+            Err(TextError::LetterCase { in_model: word.into(), in_vocabulary: other }.into())
         }
         _ => Ok(()),
     }

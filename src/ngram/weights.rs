@@ -1,6 +1,6 @@
 //! How much a language model counts in the search.
 
-use super::error::ScorerError;
+use crate::ArgumentError;
 
 /// The settings of an [`NgramScorer`](super::NgramScorer).
 ///
@@ -45,17 +45,67 @@ impl Default for Weights {
 }
 
 impl Weights {
-    pub(super) fn check(&self) -> Result<(), ScorerError> {
-        const LIMIT: f32 = 1e4;
-        for (name, value, allowed) in [
-            ("alpha", self.alpha, 0.0..=LIMIT),
-            ("beta", self.beta, -LIMIT..=LIMIT),
-            ("unknown", self.unknown, -LIMIT..=0.0),
-            ("unknown_per_char", self.unknown_per_char, -LIMIT..=0.0),
-            ("partial", self.partial, 0.0..=LIMIT),
+    /// α 0.2, β −1.5, −1.5 for each unknown letter, unfinished words charged in full, and both ends
+    /// of the sentence scored.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the model's weight.
+    #[must_use]
+    pub fn alpha(self, alpha: f32) -> Self {
+        Self { alpha, ..self }
+    }
+
+    /// Sets the bonus for each word.
+    #[must_use]
+    pub fn beta(self, beta: f32) -> Self {
+        Self { beta, ..self }
+    }
+
+    /// Sets what an unknown word adds.
+    #[must_use]
+    pub fn unknown(self, unknown: f32) -> Self {
+        Self { unknown, ..self }
+    }
+
+    /// Sets what each letter of an unknown word adds.
+    #[must_use]
+    pub fn unknown_per_char(self, unknown_per_char: f32) -> Self {
+        Self { unknown_per_char, ..self }
+    }
+
+    /// Sets the share that an unfinished word is charged.
+    #[must_use]
+    pub fn partial(self, partial: f32) -> Self {
+        Self { partial, ..self }
+    }
+
+    /// Sets whether the first word is scored after `<s>`.
+    #[must_use]
+    pub fn sentence_start(self, sentence_start: bool) -> Self {
+        Self { sentence_start, ..self }
+    }
+
+    /// Sets whether `</s>` is scored after the last word.
+    #[must_use]
+    pub fn sentence_end(self, sentence_end: bool) -> Self {
+        Self { sentence_end, ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<(), ArgumentError> {
+        let gain = (0.0..=1e4, "a number from 0 to 10000");
+        let cost = (-1e4..=0.0, "a number from -10000 to 0");
+        let either = (-1e4..=1e4, "a number from -10000 to 10000");
+        for (name, value, (allowed, expected)) in [
+            ("alpha", self.alpha, &gain),
+            ("beta", self.beta, &either),
+            ("unknown", self.unknown, &cost),
+            ("unknown_per_char", self.unknown_per_char, &cost),
+            ("partial", self.partial, &gain),
         ] {
             if !allowed.contains(&value) {
-                return Err(ScorerError::Weight { name, value, allowed });
+                return Err(ArgumentError::number(name, value, expected));
             }
         }
         Ok(())

@@ -6,13 +6,13 @@ use std::ops::ControlFlow;
 use super::{Arena, Executor, Profile, Runner, Serial};
 use crate::{ArgumentError, Result};
 
-/// How far a run has come.
+/// How far a run, or the loading of a model, has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// The tiles that have finished.
+    /// The tiles that have finished, or the n-grams that were read.
     pub done: u64,
-    /// The tiles of the whole program.
+    /// How many there are in all.
     pub total: u64,
 }
 

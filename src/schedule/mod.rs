@@ -18,7 +18,7 @@ pub use executor::{Executor, Serial};
 pub use profile::{Profile, StepTime};
 pub(crate) use program::Program;
 pub(crate) use run::{Runner, Task};
-pub(crate) use scratch::{Arena, ScratchSize, Slots, filled, reserved, zeroed};
+pub(crate) use scratch::{Arena, ScratchSize, Slots, filled, refused, reserved, zeroed};
 pub(crate) use shared::{Loan, Shared};
 
 /// The most tasks that run at once, each in a slot of its own.

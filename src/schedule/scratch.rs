@@ -118,6 +118,7 @@ pub(crate) fn reserved<T>(count: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
-fn refused<T>(count: usize) -> Error {
+/// The error for `count` values that the system has no memory for.
+pub(crate) fn refused<T>(count: usize) -> Error {
     Error::Allocation { bytes: count.saturating_mul(size_of::<T>()) }
 }

@@ -34,6 +34,26 @@ pub enum TextError {
         /// The first such character.
         character: char,
     },
+    /// A transcript has a letter, a digit or a combining mark that the vocabulary cannot spell.
+    #[non_exhaustive]
+    MissingLetter {
+        /// The character.
+        character: char,
+        /// The word that it is in.
+        word: String,
+        /// Its line, from 1.
+        line: usize,
+        /// Its place among the line's characters, from 1.
+        column: usize,
+    },
+    /// The vocabulary can spell a language model's words only in another letter case.
+    #[non_exhaustive]
+    LetterCase {
+        /// One such word, as the model has it.
+        in_model: String,
+        /// The same word, as the vocabulary would spell it.
+        in_vocabulary: String,
+    },
 }
 
 impl fmt::Display for TextError {
@@ -49,6 +69,15 @@ impl fmt::Display for TextError {
             Self::Unspellable { text, character } => {
                 write!(f, "the vocabulary cannot spell {text:?}: no token has {character:?}")
             }
+            Self::MissingLetter { character, word, line, column } => write!(
+                f,
+                "line {line}, column {column}: the vocabulary has no token for {character:?} in {word:?}"
+            ),
+            Self::LetterCase { in_model, in_vocabulary } => write!(
+                f,
+                "the model's letter case does not match the vocabulary's: the model has \
+                 {in_model:?} where the vocabulary spells {in_vocabulary:?}; convert one of them"
+            ),
         }
     }
 }

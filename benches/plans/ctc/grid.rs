@@ -108,7 +108,7 @@ fn search(problem: &mut Problem, threads: usize) -> Plan {
 fn fields(plan: &Plan) -> String {
     plan.to_string()
         .lines()
-        .filter_map(|line| line.split_once('='))
+        .filter_map(|line| line.split_once(" = "))
         .map(|field| &field.1[..if field.1.len() > 3 { 1 } else { field.1.len() }])
         .collect::<Vec<_>>()
         .join(" ")

@@ -104,17 +104,17 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
     report.plan(plan.scratch_bytes(), &timing, &plan, plan.estimate(), plan.program());
     report.field("score", number(score[0])).field("status", status[0].to_string());
-    let spans = words.iter().map(|word| json!({"word": word.word, "start": word.start, "end": word.end, "score": number(word.score)}));
+    let spans = words.iter().map(|word| json!({"word": word.text, "start": word.start, "end": word.end, "score": number(word.confidence)}));
     report.field("words", spans.collect::<Vec<_>>());
-    let spans = tokens.iter().map(|span| json!({"token": span.token, "start": span.start, "end": span.end, "score": number(span.score)}));
+    let spans = tokens.iter().map(|span| json!({"token": span.id, "start": span.start, "end": span.end, "score": number(span.confidence)}));
     report.field("tokens", spans.collect::<Vec<_>>()).line("  start     end  score  word");
     for word in &words {
         report.line(format!(
             "{:>7} {:>7}  {:.3}  {}",
             word.start,
             word.end,
-            word.score,
-            printable(&word.word)
+            word.confidence,
+            printable(&word.text)
         ));
     }
     report.line(format!("score {}", score[0]));

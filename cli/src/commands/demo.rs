@@ -68,15 +68,16 @@ pub fn run() -> Result<String> {
             "  {:.2} s to {:.2} s  {}",
             word.start as f64 * FRAME_SECONDS,
             word.end as f64 * FRAME_SECONDS,
-            word.word
+            word.text
         )?;
     }
 
     #[cfg(feature = "beam")]
     {
         let scores = clip.view([frames, classes])?;
-        let (decoded, time) =
-            timed(|| tilekit::beam::decode(scores, &tilekit::beam::Config::new(16), None))?;
+        let (decoded, time) = timed(|| {
+            tilekit::beam::decode(scores, &tilekit::beam::Config::new(16), None, &Options::new())
+        })?;
         writeln!(tour, "\nBeam search of width 16 ({time:.1?})")?;
         for hypothesis in &decoded.hypotheses {
             writeln!(tour, "  {}\n  score {:.6}", hypothesis.text(&vocabulary), hypothesis.score)?;

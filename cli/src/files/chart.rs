@@ -73,7 +73,7 @@ pub fn write_alignment(
         let starting =
             shown.iter().filter(|word| word.start >= start).zip([1.28, 1.15].into_iter().cycle());
         chart.draw_series(starting.map(|(word, height)| {
-            Text::new(printable(&word.word), (word.start, height), ("sans-serif", 14))
+            Text::new(printable(&word.text), (word.start, height), ("sans-serif", 14))
         }))?;
     }
     page.present()?;

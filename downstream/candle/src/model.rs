@@ -106,7 +106,7 @@ impl Recogniser {
         with_view(&self.logits(features)?, |logits| {
             let decode = |item| {
                 let decoded =
-                    beam::decode(logits.index_axis(1, item).into(), &Config::new(16), None);
+                    beam::decode(logits.index_axis(1, item), &Config::new(16), None, &tilekit::Options::new());
                 let best = decoded.map_err(Error::wrap)?.hypotheses.into_iter().next();
                 Ok(best.map_or_else(Vec::new, |best| best.ids().collect()))
             };

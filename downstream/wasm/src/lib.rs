@@ -57,7 +57,7 @@ pub unsafe extern "C" fn decode(
     };
     let mut run = || -> Result<Option<usize>> {
         let decoded =
-            beam::decode(View::new(logits, [frames, classes])?.into(), &Config::new(width), None)?;
+            beam::decode(View::new(logits, [frames, classes])?, &Config::new(width), None, &Options::new())?;
         let Some(best) = decoded.hypotheses.first() else { return Ok(None) };
         tokens.iter_mut().zip(best.ids()).for_each(|(token, id)| *token = id);
         Ok(Some(best.ids().count()))

@@ -15,7 +15,7 @@ use crate::{cases, runs};
 /// A failure at a frame that no test reaches, to fill outputs with.
 pub fn stale_status() -> Status {
     let scores = View::new(&[f32::NAN], [1, 1]).unwrap();
-    let mut status = beam::decode(scores.into(), &Config::new(1), None).unwrap().status;
+    let mut status = beam::decode(scores, &Config::new(1), None, &Options::new()).unwrap().status;
     if let Status::NotFinite { frame, .. } = &mut status {
         *frame = usize::MAX;
     }
@@ -32,14 +32,14 @@ pub fn run(
     let top = plan.params().config.top;
     let (mut token, mut summary) = (Token::default(), Summary::default());
     (token.id, summary.length) = (u32::MAX, usize::MAX);
-    let mut outputs = Outputs {
-        tokens: &mut vec![token; batch.tokens_len(top)],
-        summaries: &mut vec![summary; batch.items() * top],
-        statuses: &mut vec![stale_status(); batch.items()],
-    };
-    plan.run(batch, scorer, &mut outputs, context).unwrap();
-    assert!(!outputs.tokens.contains(&token) && !outputs.summaries.contains(&summary));
-    outputs.to_decoded(&batch).unwrap()
+    let mut tokens = vec![token; batch.tokens_len(top)];
+    let mut summaries = vec![summary; batch.items() * top];
+    let mut statuses = vec![stale_status(); batch.items()];
+    let mut outputs = Outputs::new(&mut tokens, &mut summaries, &mut statuses);
+    plan.run(&batch, scorer, &mut outputs, context).unwrap();
+    let decoded = outputs.to_decoded(&batch).unwrap();
+    assert!(!tokens.contains(&token) && !summaries.contains(&summary));
+    decoded
 }
 
 /// Any plan, on any executor, against the default plan and the reference.
@@ -50,7 +50,8 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
 /// As [`check`], and says for each utterance whether all of it could be compared.
 pub fn compare(u: &mut Unstructured) -> Result<Vec<bool>> {
     let plan: Plan = u.arbitrary()?;
-    let &Params { batch: most, max_frames, classes, config, has_scorer, .. } = plan.params();
+    let &Params { batch: most, frames: max_frames, classes, config, scorer: has_scorer, .. } =
+        plan.params();
     let noise = Noise(u.arbitrary()?);
     let scorer = has_scorer.then_some(&noise as &dyn Scorer);
     let items = most - usize::from(most > 0 && u.ratio(1, 5)?);
@@ -74,7 +75,7 @@ pub fn compare(u: &mut Unstructured) -> Result<Vec<bool>> {
     });
     assert_eq!(decoded, shuffled);
     let options = Options::new().level(plan.level());
-    assert_eq!(decoded, beam::decode_batch(batch, &config, scorer, &options).unwrap());
+    assert_eq!(decoded, beam::decode_batch(&batch, &config, scorer, &options).unwrap());
 
     let rows = case::rows(&tensor.values(), classes);
     let frames = |item: usize| &rows[item * max_frames..][..lengths[item]];
@@ -97,7 +98,7 @@ pub fn check_enumeration(u: &mut Unstructured) -> Result<()> {
 
     let scores = [View::new(&values, [frames, classes]).unwrap().into()];
     let options = Options::new().level(cases::level(u)?);
-    let decoded = beam::decode_batch(Batch::List(&scores), &config, None, &options).unwrap();
+    let decoded = beam::decode_batch(&Batch::List(&scores), &config, None, &options).unwrap();
     assert_eq!(decoded[0].hypotheses.len(), expected.len());
     for hypothesis in &decoded[0].hypotheses {
         assert_score(hypothesis.score, expected[&hypothesis.ids().collect::<Vec<_>>()]);
@@ -121,10 +122,10 @@ pub fn check_planner(u: &mut Unstructured) -> Result<()> {
             .top_classes(size(u)?)
             .margin(u.arbitrary()?);
     }
-    let params = Params::new(size(u)?, size(u)?, size(u)?, config).has_scorer(u.arbitrary()?);
+    let params = Params::new([size(u)?, size(u)?, size(u)?], config).scorer(u.arbitrary()?);
     let mut options = Options::new().threads(size(u)?);
     options.memory_limit = u.ratio(1, 3)?.then_some(size(u)?.saturating_mul(10_000));
-    for field in ["parallel.batch", "slots", "serial.classes", "serial.beams", "rank.surplus"] {
+    for field in ["parallel.batch", "threads", "serial.classes", "serial.beams", "rank.surplus"] {
         if u.ratio(1, 8)? {
             options = options.constrain(field, size(u)?);
         }
@@ -136,7 +137,7 @@ pub fn check_planner(u: &mut Unstructured) -> Result<()> {
             plan.scratch_bytes()
         );
         assert_eq!(Plan::new(&params, &options).as_ref(), Ok(&plan));
-        assert!(format!("{plan}{}{}", plan.estimate(), plan.program()).contains("slots = "));
+        assert!(format!("{plan}{}{}", plan.estimate(), plan.program()).contains("threads = "));
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::cases;
 
 /// Any chunking, with any reads in between, against one call.
 pub fn check(u: &mut Unstructured) -> Result<()> {
-    let Params { classes, config, has_scorer, max_frames, .. } = u.arbitrary()?;
+    let Params { classes, config, scorer: has_scorer, frames: max_frames, .. } = u.arbitrary()?;
     let config = config.top(config.width.min(20));
     // Long enough for the history to be collected, and to outgrow its first memory.
     let frames = max_frames * *u.choose(&[1, 1, 4, 16])? * 8 / classes.max(8);
@@ -20,7 +20,7 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
     let values = case::scores(u, frames, classes, &config)?;
     let scores: Floats<2> = View::new(&values, [frames, classes]).unwrap().into();
     let start = || {
-        let stream = Stream::new(classes, &config, scorer).unwrap().level(level);
+        let stream = Stream::new(classes, &config, scorer, &Options::new().level(level)).unwrap();
         if let Some(delay) = delay { stream.max_delay(delay) } else { stream }
     };
 
@@ -32,7 +32,7 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
     if delay.is_none() {
         let options = Options::new().level(level);
         assert_eq!(
-            beam::decode_batch(Batch::List(&[scores]), &config, scorer, &options).unwrap()[0],
+            beam::decode_batch(&Batch::List(&[scores]), &config, scorer, &options).unwrap()[0],
             expected
         );
     }

@@ -134,7 +134,7 @@ pub fn search(
 
 /// The separate vertices, with any workers, against one worker and the reference.
 pub fn check(u: &mut Unstructured) -> Result<()> {
-    let Params { max_frames: frames, classes, config, .. } = u.arbitrary()?;
+    let Params { frames, classes, config, .. } = u.arbitrary()?;
     let (shape, level) = ([frames, classes], cases::level(u)?);
     let dense_rows = u.arbitrary()?;
     let tensor =

@@ -1,7 +1,7 @@
 //! The tensors of one pass, in any layout, behind channels-first values.
 
 use arbitrary::Unstructured;
-use tilekit::conv::{Layout, Params, Pass, Plan, Weights};
+use tilekit::conv::{Layout, Params, Pass, Plan, Weight};
 use tilekit::{Context, ElementType, Floats, FloatsMut};
 
 use super::reference::{self, roles, shapes};
@@ -43,8 +43,8 @@ pub fn call(
                 return plan.weight_grad(first, second, $narrow, bias, context);
             }
             let reused =
-                plan.params().reuse_weights.then(|| plan.transform_weights(second)).transpose()?;
-            let weights = reused.as_ref().map_or(Weights::from(second), Weights::from);
+                plan.params().reuse_weight.then(|| plan.transform_weight(second)).transpose()?;
+            let weights = reused.as_ref().map_or(Weight::from(second), Weight::from);
             let bias = bias.map(FloatsMut::into_view);
             match plan.params().pass {
                 Pass::Forward => plan.forward(first, weights, bias, $narrow, context),

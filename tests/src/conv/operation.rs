@@ -74,7 +74,7 @@ pub fn check_operation(u: &mut Unstructured) -> Result<()> {
 
 /// ⟨forward(x, w), g⟩ = ⟨x, input_grad(g, w)⟩ = ⟨w, weight_grad(x, g)⟩, exactly, without the reference.
 pub fn check_adjoint(u: &mut Unstructured) -> Result<()> {
-    let params = u.arbitrary::<Params>()?.bias(false).reuse_weights(false);
+    let params = u.arbitrary::<Params>()?.bias(false).reuse_weight(false);
     let mut rng = cases::rng(u)?;
     let [gradient, input, weights] =
         shapes(&params).map(|shape| signs(&mut rng, shape.iter().product()));

@@ -20,7 +20,7 @@ const FIELDS: [&str; 14] = [
     "block.depth",
     "block.height",
     "block.width",
-    "slots",
+    "threads",
 ];
 
 fn size(u: &mut Unstructured) -> Result<usize> {
@@ -80,7 +80,9 @@ pub fn check_planner(u: &mut Unstructured) -> Result<()> {
                 pin.is_none_or(|(field, value)| text.contains(&format!(" {field} = {value}\n")))
             );
         }
-        Err(Error::Conv(error)) => assert_eq!(params.output_shape(), Err(error)),
+        Err(error @ (Error::Conv(_) | Error::Argument(_))) => {
+            assert_eq!(params.output_shape(), Err(error))
+        }
         Err(error) => {
             assert!(pin.is_some() && matches!(error, Error::Constraint { .. }), "{error}")
         }

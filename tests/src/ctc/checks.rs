@@ -64,7 +64,9 @@ pub fn check_planner(u: &mut Unstructured) -> Result<()> {
         plan.estimate().memory.iter().map(|part| part.1).sum::<usize>(),
         plan.scratch_bytes()
     );
-    assert!(format!("{plan}\n{}\n{}", plan.estimate(), plan.program()).contains("parallel.time="));
+    assert!(
+        format!("{plan}\n{}\n{}", plan.estimate(), plan.program()).contains("parallel.time = ")
+    );
     let partition = plan.partition();
     assert_eq!(plan.time_range(partition.parallel_time - 1).end, params.frames);
     assert_eq!(plan.label_range(partition.parallel_label - 1).end, params.labels + 1);

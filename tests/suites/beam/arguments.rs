@@ -33,21 +33,24 @@ fn settings_are_checked() {
         (config.pruning(exact.margin(-1.0)), "margin: found -1"),
         (config.pruning(exact.margin(f32::NAN)), "margin: found NaN"),
     ] {
-        assert_refused(beam::decode(scores, &config, None), cause);
-        assert_refused(Stream::new(3, &config, None), cause);
+        assert_refused(beam::decode(scores, &config, None, &Options::new()), cause);
+        assert_refused(Stream::new(3, &config, None, &Options::new()), cause);
     }
     let plan =
-        |frames, classes, options| Plan::new(&Params::new(1, frames, classes, config), &options);
+        |frames, classes, options| Plan::new(&Params::new([frames, 1, classes], config), &options);
     assert_refused(plan(2, 0, Options::new()), "classes: found 0");
     assert_refused(plan(usize::MAX, 3, Options::new()), "frames");
     assert_refused(plan(2, 3, Options::new().memory_limit(100)), "memory limit");
     assert_refused(plan(2, 3, Options::new().constrain("serial.classes", 4)), "from 1 to 3");
-    assert_refused(Stream::new(4, &config, None).unwrap().feed(scores), "axis 1 has extent 3");
+    assert_refused(
+        Stream::new(4, &config, None, &Options::new()).unwrap().feed(scores),
+        "axis 1 has extent 3",
+    );
 }
 
 #[test]
 fn a_refused_run_writes_nothing() {
-    let plan = Plan::new(&Params::new(2, 2, 3, Config::new(4)), &Options::new()).unwrap();
+    let plan = Plan::new(&Params::new([2, 2, 3], Config::new(4)), &Options::new()).unwrap();
     let (good, long, wide) = (matrix(&[0.0; 6], 3), matrix(&[0.0; 9], 3), matrix(&[0.0; 8], 4));
     let padded = View::new(&[0.0f32; 6], [1, 2, 3]).unwrap().into();
     let hotwords = Hotwords::new(&numbered("_ a b"), [("a", 1.0)]).unwrap();
@@ -56,9 +59,9 @@ fn a_refused_run_writes_nothing() {
         let mut statuses = [stale_status(); 2];
         let (tokens, summaries) =
             (&mut vec![Token::default(); tokens], &mut [Summary::default(); 2]);
-        let mut outputs = Outputs { tokens, summaries, statuses: &mut statuses };
+        let mut outputs = Outputs::new(tokens, summaries, &mut statuses);
         let result =
-            plan.run(batch, scorer, &mut outputs, &mut Context::new(&mut scratch[missing..]));
+            plan.run(&batch, scorer, &mut outputs, &mut Context::new(&mut scratch[missing..]));
         assert_eq!(statuses, [stale_status(); 2]);
         result
     };
@@ -71,9 +74,12 @@ fn a_refused_run_writes_nothing() {
     assert_refused(run(Batch::List(&three[..1]), None, 2, 0), "statuses");
     assert_refused(run(Batch::List(&three[..2]), None, 3, 0), "tokens");
     assert_refused(run(Batch::List(&three[..2]), None, 4, 1), "scratch");
-    assert_refused(run(Batch::List(&three[..2]), Some(&hotwords), 4, 0), "has_scorer");
-    assert_refused(beam::decode(wide, &Config::new(4), Some(&hotwords)), "scorer: found 3");
-    assert!(beam::decode(wide, &Config::new(4).blank(3), Some(&hotwords)).is_ok());
+    assert_refused(run(Batch::List(&three[..2]), Some(&hotwords), 4, 0), "`scorer` is false");
+    assert_refused(
+        beam::decode(wide, &Config::new(4), Some(&hotwords), &Options::new()),
+        "scorer: found 3",
+    );
+    assert!(beam::decode(wide, &Config::new(4).blank(3), Some(&hotwords), &Options::new()).is_ok());
 }
 
 #[test]
@@ -159,4 +165,25 @@ fn vertices_check_their_arrays() {
         "tokens",
     );
     assert_refused(search.move_to(Vec::new()), "memory");
+}
+
+#[test]
+fn an_empty_list_still_checks_the_settings_and_the_options() {
+    let decode = |config, options| beam::decode_batch(&Batch::List(&[]), &config, None, &options);
+    let config = Config::new(4);
+    assert_eq!(decode(config.blank(7), Options::new().memory_limit(0)), Ok(Vec::new()));
+    assert_refused(decode(config.top(5), Options::new()), "top: found 5");
+    assert_refused(decode(config, Options::new().threads(0)), "threads: found 0");
+    assert_refused(decode(config, Options::new().constrain("rank.surplus", "x")), "whole number");
+    assert_refused(decode(config, Options::new().constrain("x", 1)), "one of the fields");
+}
+
+#[test]
+fn a_stream_obeys_its_options() {
+    let stream = |options| Stream::new(3, &Config::new(4), None, &options);
+    assert_refused(stream(Options::new().constrain("parallel.batch", 1)), "one of the fields");
+    assert_refused(stream(Options::new().memory_limit(100)), "memory limit of 100");
+    let mut limited = stream(Options::new().memory_limit(20_000)).unwrap();
+    let alternating = [0.0, 9.0, 0.0, 0.0, 0.0, 9.0].repeat(5000);
+    assert_refused(limited.feed(matrix(&alternating, 3)), "memory limit of 20000");
 }

@@ -19,16 +19,15 @@ fn check<T: Element>(level: Level, end: End, classes: usize, config: Config) {
     let values = Guarded::new(&values, end);
     let scores = [View::new(&values, [FRAMES, classes]).unwrap().into()];
     for scorer in [None, Some(&Noise(1) as &dyn Scorer)] {
-        let params = Params::new(1, FRAMES, classes, config).has_scorer(scorer.is_some());
+        let params = Params::new([FRAMES, 1, classes], config).scorer(scorer.is_some());
         let plan = Plan::new(&params, &Options::new().level(level)).unwrap();
-        let mut outputs = Outputs {
-            tokens: &mut Guarded::filled(FRAMES * config.top, Token::default(), end),
-            summaries: &mut Guarded::filled(config.top, Summary::default(), end),
-            statuses: &mut Guarded::filled(1, Status::default(), end),
-        };
+        let mut tokens = Guarded::filled(FRAMES * config.top, Token::default(), end);
+        let mut summaries = Guarded::filled(config.top, Summary::default(), end);
+        let mut statuses = Guarded::filled(1, Status::default(), end);
+        let mut outputs = Outputs::new(&mut tokens, &mut summaries, &mut statuses);
         let (batch, mut scratch) =
             (Batch::List(&scores), Guarded::filled(plan.scratch_bytes(), 0xFF, end));
-        plan.run(batch, scorer, &mut outputs, &mut Context::new(&mut scratch)).unwrap();
+        plan.run(&batch, scorer, &mut outputs, &mut Context::new(&mut scratch)).unwrap();
         assert_eq!(
             outputs.to_decoded(&batch).unwrap()[0],
             decode_on(level, scores[0], &config, scorer)

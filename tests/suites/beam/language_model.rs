@@ -81,8 +81,15 @@ fn the_defaults_lower_the_error_rate() {
             let (name, transcript) = line.split_once('\t').unwrap();
             let ([_, classes], values) =
                 data::matrix(&data::path(&format!("speech/{set}/{kind}/{name}.npy")));
-            let decoded = beam::decode(matrix(&values, classes), &config, Some(&scorer)).unwrap();
-            let mut stream = Stream::new(classes, &config, Some(&scorer)).unwrap();
+            let decoded = beam::decode(
+                matrix(&values, classes),
+                &config,
+                Some(&scorer),
+                &tilekit::Options::new(),
+            )
+            .unwrap();
+            let mut stream =
+                Stream::new(classes, &config, Some(&scorer), &tilekit::Options::new()).unwrap();
             for chunk in values.chunks(11 * classes) {
                 stream.feed(matrix(chunk, classes)).unwrap();
             }

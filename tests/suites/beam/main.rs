@@ -32,7 +32,7 @@ fn decode_on(
     config: &Config,
     scorer: Option<&dyn Scorer>,
 ) -> Decoded {
-    beam::decode_batch(Batch::List(&[scores]), config, scorer, &Options::new().level(level))
+    beam::decode_batch(&Batch::List(&[scores]), config, scorer, &Options::new().level(level))
         .unwrap()
         .remove(0)
 }

@@ -21,17 +21,15 @@ fn a_planned_run_allocates_nothing() {
     let utterances = [matrix(&values, 4), matrix(&values[..40], 4)];
     let (batch, config) = (Batch::List(&utterances), Config::new(40).top(30));
     let hotwords = Hotwords::new(&numbered("_ | a b"), [("ab", 1.0)]).unwrap();
-    let plan =
-        Plan::new(&Params::new(2, 400, 4, config).has_scorer(true), &Options::new()).unwrap();
-    let mut outputs = Outputs {
-        tokens: &mut vec![Token::default(); batch.tokens_len(30)],
-        summaries: &mut [Summary::default(); 60],
-        statuses: &mut [Status::default(); 2],
-    };
+    let plan = Plan::new(&Params::new([400, 2, 4], config).scorer(true), &Options::new()).unwrap();
+    let mut tokens = vec![Token::default(); batch.tokens_len(30)];
+    let mut summaries = [Summary::default(); 60];
+    let mut statuses = [Status::default(); 2];
+    let mut outputs = Outputs::new(&mut tokens, &mut summaries, &mut statuses);
     let mut scratch = vec![0; plan.scratch_bytes()];
     for scorer in [None, Some(&hotwords as &dyn Scorer)] {
         let (result, usage) =
-            measure(|| plan.run(batch, scorer, &mut outputs, &mut Context::new(&mut scratch)));
+            measure(|| plan.run(&batch, scorer, &mut outputs, &mut Context::new(&mut scratch)));
         assert_eq!((result, usage.calls), (Ok(()), 0));
     }
 }
@@ -47,7 +45,8 @@ fn early_tie(frames: usize) -> Vec<f32> {
 #[test]
 fn the_scratch_holds_beams_that_share_nothing() {
     let decoded =
-        beam::decode(matrix(&early_tie(20_000), 5), &Config::new(2).top(2), None).unwrap();
+        beam::decode(matrix(&early_tie(20_000), 5), &Config::new(2).top(2), None, &Options::new())
+            .unwrap();
     let found: Vec<_> =
         decoded.hypotheses.iter().map(|one| (one.tokens[0].id, one.tokens.len())).collect();
     assert_eq!(found, [(1, 20_001), (2, 20_001)]);
@@ -57,7 +56,7 @@ fn the_scratch_holds_beams_that_share_nothing() {
 fn a_stream_runs_in_fixed_memory() {
     let peak = |values: &[f32], delay: Option<usize>| {
         let ((), usage) = measure(|| {
-            let mut stream = Stream::new(5, &Config::new(8), None).unwrap();
+            let mut stream = Stream::new(5, &Config::new(8), None, &Options::new()).unwrap();
             stream = if let Some(delay) = delay { stream.max_delay(delay) } else { stream };
             for chunk in values.chunks(5 * 500) {
                 assert_eq!(stream.feed(matrix(chunk, 5)), Ok(Status::Ok));
@@ -76,9 +75,13 @@ fn a_stream_runs_in_fixed_memory() {
 #[test]
 fn refused_memory_is_an_error() {
     let values = early_tie(20_000);
-    let decoded = with_cap(100_000, || beam::decode(matrix(&values, 5), &Config::new(8), None));
+    let decoded = with_cap(100_000, || {
+        beam::decode(matrix(&values, 5), &Config::new(8), None, &Options::new())
+    });
     assert!(matches!(decoded, Err(Error::Allocation { .. })));
-    let fed = with_cap(100_000, || Stream::new(5, &Config::new(8), None)?.feed(matrix(&values, 5)));
+    let fed = with_cap(100_000, || {
+        Stream::new(5, &Config::new(8), None, &Options::new())?.feed(matrix(&values, 5))
+    });
     assert!(matches!(fed, Err(Error::Allocation { .. })));
 }
 
@@ -101,13 +104,13 @@ impl Scorer for Panicking {
 #[test]
 fn a_panicking_scorer_unwinds() {
     let scores = matrix(&[0.0; 12], 3);
-    let mut stream = Stream::new(3, &Config::new(4), Some(&Panicking)).unwrap();
+    let mut stream = Stream::new(3, &Config::new(4), Some(&Panicking), &Options::new()).unwrap();
     assert!(catch_unwind(AssertUnwindSafe(|| stream.feed(scores))).is_err());
     assert!(matches!(stream.feed(scores), Ok(Status::Impossible { frame: 0, .. })));
     assert_eq!(stream.finish().unwrap().hypotheses, []);
 
-    let options = Options::new().threads(2).constrain("slots", 2);
-    let plan = Plan::new(&Params::new(2, 4, 3, Config::new(4)).has_scorer(true), &options).unwrap();
+    let options = Options::new().threads(2).constrain("threads", 2);
+    let plan = Plan::new(&Params::new([4, 2, 3], Config::new(4)).scorer(true), &options).unwrap();
     let mut scratch = vec![0; plan.scratch_bytes()];
     let (batch, context) =
         (Batch::List(&[scores; 2]), &mut Context::new(&mut scratch).executor(&Threads(2)));

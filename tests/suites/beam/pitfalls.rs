@@ -81,9 +81,15 @@ fn trouble_stays_in_its_item_and_padding_is_not_read() {
     ];
     let scores = View::new(items.as_flattened(), [5, 3, 2]).unwrap().permute([1, 0, 2]);
     let (batch, config) = (Batch::Padded(scores.into(), &[1, 3, 3, 3, 3]), Config::new(4).top(4));
-    let decoded = beam::decode_batch(batch, &config, None, &Options::new()).unwrap();
-    assert_eq!(decoded[0], beam::decode(matrix(&items[0][..2], 2), &config, None).unwrap());
-    assert_eq!(decoded[1], beam::decode(matrix(&items[1], 2), &config, None).unwrap());
+    let decoded = beam::decode_batch(&batch, &config, None, &Options::new()).unwrap();
+    assert_eq!(
+        decoded[0],
+        beam::decode(matrix(&items[0][..2], 2), &config, None, &Options::new()).unwrap()
+    );
+    assert_eq!(
+        decoded[1],
+        beam::decode(matrix(&items[1], 2), &config, None, &Options::new()).unwrap()
+    );
     let failures: Vec<_> = decoded[2..]
         .iter()
         .map(|item| (Outcome::from(item.status), item.hypotheses.len()))
@@ -162,7 +168,7 @@ fn a_stream_settles_what_is_certain() {
     let blank = [0.0, never, never];
     let rows = [a, b, blank, either, blank, a, b, a, blank];
     for (delay, stable) in [(None, &[1, 2][..]), (Some(3), &[1, 2, 1, 1, 2])] {
-        let mut stream = Stream::new(3, &Config::new(4), None).unwrap();
+        let mut stream = Stream::new(3, &Config::new(4), None, &Options::new()).unwrap();
         stream = if let Some(delay) = delay { stream.max_delay(delay) } else { stream };
         stream.feed(matrix(rows.as_flattened(), 3)).unwrap();
         assert_eq!(

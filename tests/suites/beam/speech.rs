@@ -44,7 +44,9 @@ fn texts_and_scores_match_on_every_back_end() {
                     assert_score(best.score, expected["score"].as_f64().unwrap());
                     assert_score(second.score, expected["runner_up_score"].as_f64().unwrap());
 
-                    let mut stream = Stream::new(classes, &config, None).unwrap().level(level);
+                    let mut stream =
+                        Stream::new(classes, &config, None, &tilekit::Options::new().level(level))
+                            .unwrap();
                     for start in (0..frames).step_by(37) {
                         stream.feed(scores.slice(0, start..frames.min(start + 37))).unwrap();
                         stream.stable().unwrap();

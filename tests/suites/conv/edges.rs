@@ -159,18 +159,18 @@ fn invalid_parameters_name_the_axis_and_the_values() {
     let on_second = |axis| Params::new(Layout::ChannelsFirst, 1, 4, 6, &[good, axis]);
     let huge = Axis::new(1 << 30, 1);
     for (params, message) in [
-        (on_second(good.stride(0)), "spatial axis 1: stride: found 0"),
-        (on_second(good.dilation(0)), "spatial axis 1: dilation: found 0"),
+        (on_second(good.stride(0)), "stride, position 1: found 0"),
+        (on_second(good.dilation(0)), "dilation, position 1: found 0"),
         (
             on_second(good.stride(1 << 25)),
-            "spatial axis 1: stride: 33554432 is past the limit of 16777216",
+            "stride, position 1: 33554432 is past the limit of 16777216",
         ),
-        (on_second(Axis::new(9, 0)), "spatial axis 1: kernel: found 0"),
+        (on_second(Axis::new(9, 0)), "kernel, position 1: found 0"),
         (
             on_second(good.dilation(5)),
             "spatial axis 1: the kernel spans 11, but the padded input only 9",
         ),
-        (on_second(good.padding(usize::MAX, 1)), "spatial axis 1: padded input"),
+        (on_second(good.padding(usize::MAX, 1)), "padded input, position 1"),
         (
             on_second(cut_input),
             "spatial axis 1: cannot truncate 6 and 4 from the input's extent of 9",
@@ -178,8 +178,8 @@ fn invalid_parameters_name_the_axis_and_the_values() {
         (on_second(cut_output), "from the output's extent of 7"),
         (on_second(good).groups(4), "6 output channels do not divide into 4 groups"),
         (on_second(good).groups(0), "groups: found 0"),
-        (on_second(good).pass(Pass::WeightGrad).reuse_weights(true), "reads no weights"),
-        (Params::new(Layout::ChannelsLast, 1, 1, 1, &[good; 4]), "found 4 spatial axes"),
+        (on_second(good).pass(Pass::WeightGrad).reuse_weight(true), "reads no weights"),
+        (Params::new(Layout::ChannelsLast, 1, 1, 1, &[good; 4]), "axes: found 4"),
         (Params::new(Layout::ChannelsLast, 0, 1, 1, &[huge; 3]), "the input's elements"),
     ] {
         let error =
@@ -193,13 +193,12 @@ fn a_refused_call_writes_nothing() {
     let params = single(Axis::new(4, 2));
     let plan = |params: &Params| Plan::new(params, &Options::new()).unwrap();
     let (input, weights) = (row(&[1.0; 4]), row(&[1.0; 2]));
-    let reusing = plan(&params.clone().reuse_weights(true));
-    let other = plan(&single(Axis::new(4, 3)).reuse_weights(true))
-        .transform_weights(row(&[1.0; 3]))
-        .unwrap();
+    let reusing = plan(&params.clone().reuse_weight(true));
+    let other =
+        plan(&single(Axis::new(4, 3)).reuse_weight(true)).transform_weight(row(&[1.0; 3])).unwrap();
     let refused = |plan: &Plan,
                    input,
-                   weights: conv::Weights<3>,
+                   weights: conv::Weight<3>,
                    bias: Option<&[f32]>,
                    short: usize,
                    message: &str| {
@@ -219,7 +218,7 @@ fn a_refused_call_writes_nothing() {
     refused(&plan(&params), 4, input.into(), None, 0, "weights: axis 2 has extent 4, expected 2");
     refused(&plan(&params), 4, weights.into(), None, 1, "scratch");
     refused(&plan(&params), 4, weights.into(), Some(&[1.0]), 0, "bias: found one");
-    refused(&plan(&params), 4, (&other).into(), None, 0, "reuse_weights is not set");
+    refused(&plan(&params), 4, (&other).into(), None, 0, "reuse_weight is not set");
     refused(&plan(&params.clone().bias(true)), 4, weights.into(), None, 0, "bias: found none");
     refused(
         &plan(&params.clone().bias(true)),
@@ -253,7 +252,7 @@ fn a_refused_call_writes_nothing() {
         0,
         "four axes",
     );
-    refused(&reusing, 4, weights.into(), None, 0, "reuse_weights is set");
+    refused(&reusing, 4, weights.into(), None, 0, "reuse_weight is set");
     refused(&reusing, 4, (&other).into(), None, 0, "another kind of plan");
 }
 

@@ -28,7 +28,7 @@ fn outline(plan: &Plan) -> String {
 
 #[test]
 fn a_repeat_of_one_collapses_and_empty_stages_vanish() {
-    let plan = exact_plan(&small().bias(false).reuse_weights(true), &Options::new());
+    let plan = exact_plan(&small().bias(false).reuse_weight(true), &Options::new());
     let tree = "program\n  tile level: 1 tile\n    transform-pre\n    convolve\n    transform-post";
     assert_eq!(plan.program().to_string(), tree);
     let plan = exact_plan(&small(), &pinned(&[("parallel.kernel", 3)]));
@@ -134,7 +134,7 @@ fn real_layers_get_their_method_both_threads_and_a_plan_within_four_mebibytes() 
             "{text}"
         );
         assert!(
-            text.contains("slots = 2") && !plan.program().to_string().contains("level: 1 tile"),
+            text.contains("threads = 2") && !plan.program().to_string().contains("level: 1 tile"),
             "{text}"
         );
     }
@@ -143,7 +143,10 @@ fn real_layers_get_their_method_both_threads_and_a_plan_within_four_mebibytes() 
 #[test]
 fn a_small_job_stays_on_one_thread() {
     assert!(
-        Plan::new(&small(), &Options::new().threads(8)).unwrap().to_string().contains("slots = 1")
+        Plan::new(&small(), &Options::new().threads(8))
+            .unwrap()
+            .to_string()
+            .contains("threads = 1")
     );
 }
 
@@ -192,10 +195,10 @@ fn impossible_constraints_are_refused() {
 fn transformed_weights_serve_other_batches_and_fields() {
     let plan = |batch, input| {
         let params = Params::new(Layout::ChannelsLast, batch, 1, 1, &[Axis::new(input, 2)]);
-        Plan::new(&params.reuse_weights(true), &Options::new()).unwrap()
+        Plan::new(&params.reuse_weight(true), &Options::new()).unwrap()
     };
     let weights = plan(9, 500)
-        .transform_weights(View::new(&[1f32, 10.0], [1, 2, 1]).unwrap())
+        .transform_weight(View::new(&[1f32, 10.0], [1, 2, 1]).unwrap())
         .unwrap()
         .clone();
     let (plan, mut output) = (plan(1, 3), [0f32; 2]);

@@ -115,7 +115,7 @@ fn speech_gives_its_losses_and_word_times() {
                 let found: Vec<_> = transcript
                     .words(&alignment.tokens)
                     .iter()
-                    .map(|word| serde_json::json!([word.word, word.start, word.end]))
+                    .map(|word| serde_json::json!([word.text, word.start, word.end]))
                     .collect();
                 assert_eq!(&found, words, "{name}");
             }

@@ -186,7 +186,7 @@ fn long_equal_logits_match_the_closed_form() {
 fn a_very_long_alignment_is_valid_in_bounded_memory() {
     let case = random_case([132_000, 1, 4], 16_400);
     let alignment = &ctc::align(&case.batch(), &Options::new().memory_limit(32 << 20)).unwrap()[0];
-    assert_eq!(alignment.tokens.iter().map(|span| span.token).collect::<Vec<_>>(), case.targets);
+    assert_eq!(alignment.tokens.iter().map(|span| span.id).collect::<Vec<_>>(), case.targets);
     assert!(alignment.status == Status::Ok && alignment.score > -132_000.0 * 4f32.ln());
 }
 
@@ -214,10 +214,10 @@ fn the_one_call_forms_agree_with_a_plan() {
     );
     assert!(
         alignments[1].tokens.is_empty()
-            && alignments[2].tokens.iter().map(|span| &span.token).eq(case.target(2))
+            && alignments[2].tokens.iter().map(|span| &span.id).eq(case.target(2))
     );
     let span = alignments[0].tokens[0];
     let probabilities =
         alignments[0].frame_scores[span.start..span.end].iter().map(|score| score.exp());
-    assert_eq!(span.score, probabilities.sum::<f32>() / (span.end - span.start) as f32);
+    assert_eq!(span.confidence, probabilities.sum::<f32>() / (span.end - span.start) as f32);
 }

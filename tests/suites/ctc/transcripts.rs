@@ -62,7 +62,7 @@ fn words_span_their_own_tokens() {
     let words: Vec<_> = transcript
         .words(&tokens)
         .into_iter()
-        .map(|word| (word.word, word.start, word.end, word.score))
+        .map(|word| (word.text, word.start, word.end, word.confidence))
         .collect();
     assert_eq!(words, [("AB".into(), 1, 5, 0.75), ("B".into(), 7, 8, 1.0)]);
 }

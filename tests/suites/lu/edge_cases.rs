@@ -8,7 +8,7 @@ fn factor<const M: usize, const N: usize>(
     pivoting: Pivoting,
     options: &Options,
 ) -> Lu {
-    lu::factor(View::new(rows.as_flattened(), [M, N]).unwrap().into(), pivoting, options).unwrap()
+    lu::factor(View::new(rows.as_flattened(), [M, N]).unwrap(), pivoting, options).unwrap()
 }
 
 fn packed(lu: &Lu) -> &[f32] {
@@ -153,7 +153,7 @@ fn bad_arguments_are_named_before_anything_is_written() {
             .lower(view(&mut lower, "lower"));
         let input = View::new(&input, [1, 2, 2]).unwrap().slice(2, 0..size("input", 2));
         let result = plan.run(
-            input.into(),
+            input,
             outputs,
             &mut Context::new(&mut vec![0; size("scratch", plan.scratch_bytes())]),
         );

@@ -57,9 +57,7 @@ fn factorizations_stay_within_their_buffers() {
             )
             .lower(ViewMut::new(&mut lower, square).unwrap());
             match input {
-                Some(input) => {
-                    plan.run(input.into(), outputs, &mut Context::new(&mut scratch)).unwrap()
-                }
+                Some(input) => plan.run(input, outputs, &mut Context::new(&mut scratch)).unwrap(),
                 None => plan.run_in_place(outputs, &mut Context::new(&mut scratch)).unwrap(),
             }
             assert!(statuses.iter().all(|status| status.is_ok() && status.growth() == Some(1.0)));

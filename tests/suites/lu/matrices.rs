@@ -47,12 +47,8 @@ fn residuals_are_small_and_zero_pivots_are_found() {
         for (pivoting, zero) in [(Pivoting::None, unpivoted), (Pivoting::Partial, pivoted)] {
             for (level, threads) in Level::available().zip([1, 2].into_iter().cycle()) {
                 let options = Options::new().level(level).threads(threads);
-                let lu = lu::factor(
-                    View::new(&values, matrix.shape).unwrap().into(),
-                    pivoting,
-                    &options,
-                )
-                .unwrap();
+                let lu = lu::factor(View::new(&values, matrix.shape).unwrap(), pivoting, &options)
+                    .unwrap();
                 let steps =
                     zero.filter(|_| pivoting == Pivoting::None).unwrap_or(lu.pivots().len());
                 let residual = matrix.residual(&lu.factors().into(), lu.pivots(), steps);

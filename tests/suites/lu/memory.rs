@@ -36,7 +36,7 @@ fn planned_runs_allocate_nothing() {
             let outputs =
                 Outputs::new(ViewMut::new(&mut factors, shape)?, &mut pivots, &mut statuses);
             plan.run(
-                View::new(&input, shape)?.into(),
+                View::new(&input, shape)?,
                 outputs.lower(ViewMut::new(&mut other, shape)?),
                 context,
             )
@@ -50,8 +50,7 @@ fn refused_memory_is_an_error() {
     let one = [1.0f32];
     for (order, cap) in [(1000, 1 << 20), (1000, 6 << 20), (20_000, 1 << 20)] {
         let matrix = View::strided(&one, [order; 2], [0, 0]).unwrap();
-        let result =
-            with_cap(cap, || lu::factor(matrix.into(), Pivoting::Partial, &Options::new()));
+        let result = with_cap(cap, || lu::factor(matrix, Pivoting::Partial, &Options::new()));
         assert!(matches!(result, Err(Error::Allocation { .. })));
     }
 }

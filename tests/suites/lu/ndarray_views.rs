@@ -7,8 +7,7 @@ use tilekit_tests::runs;
 fn arrays_are_factored_and_solved_without_copies() {
     let a = array![[1.0f32, 2.0], [4.0, 4.0]];
     let lu =
-        lu::factor(View::try_from(a.view()).unwrap().into(), Pivoting::Partial, &Options::new())
-            .unwrap();
+        lu::factor(View::try_from(a.view()).unwrap(), Pivoting::Partial, &Options::new()).unwrap();
     assert_eq!(ArrayView2::try_from(lu.factors()).unwrap(), array![[4.0, 4.0], [0.25, 1.0]]);
     let mut sides = array![[13.0f32, 0.0, 4.0], [14.0, 0.0, 4.0]];
     lu.solve_transposed(sides.slice_mut(s![.., ..;2]).try_into().unwrap()).unwrap();

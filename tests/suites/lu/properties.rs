@@ -35,8 +35,7 @@ fn random_matrices_have_small_residuals_and_lapacks_row_order() {
         let (matrix, expected) =
             (Matrix::from(view), Matrix::from(view).factor(0, Pivoting::Partial).1);
         for level in Level::available() {
-            let lu =
-                lu::factor(view.into(), Pivoting::Partial, &Options::new().level(level)).unwrap();
+            let lu = lu::factor(view, Pivoting::Partial, &Options::new().level(level)).unwrap();
             assert_eq!(lu.pivots(), expected);
             assert!(matrix.residual(&lu.factors().into(), lu.pivots(), expected.len()) < 1.0);
         }
@@ -53,7 +52,7 @@ fn default_plans_solve_large_systems_on_any_number_of_threads() {
     for threads in [1, 3] {
         let options = Options::new().threads(threads);
         let (lu, mut solution) =
-            (lu::factor(view.into(), Pivoting::Partial, &options).unwrap(), sides.clone());
+            (lu::factor(view, Pivoting::Partial, &options).unwrap(), sides.clone());
         lu.solve(ViewMut::new(&mut solution, [order, 2]).unwrap()).unwrap();
         let solution = Matrix::from(View::new(&solution, [order, 2]).unwrap());
         assert!(
@@ -83,8 +82,8 @@ fn very_tall_and_very_wide_matrices_need_no_padding() {
         let matrix = inputs::unimodular(&mut Rng::with_seed(3), shape, 2);
         let (values, (factors, pivots, _)) = (matrix.floats(), matrix.factor(0, Pivoting::Partial));
         let options = Options::new().memory_limit(4 * values.len() + 256);
-        let lu = lu::factor(View::new(&values, shape).unwrap().into(), Pivoting::Partial, &options)
-            .unwrap();
+        let lu =
+            lu::factor(View::new(&values, shape).unwrap(), Pivoting::Partial, &options).unwrap();
         assert!(Matrix::from(lu.factors()) == factors && lu.pivots() == pivots);
     }
 }
@@ -96,8 +95,7 @@ fn a_troubled_matrix_changes_no_bit_of_its_neighbours() {
     {
         let params = Params::new(5, 11, 11).pivoting(pivoting);
         let run = |values: &[f32]| {
-            lu::factor_batch(&params, View::new(values, params.shape()).unwrap().into(), &options)
-                .unwrap()
+            lu::factor_batch(&params, View::new(values, params.shape()).unwrap(), &options).unwrap()
         };
         let mut values = normal(&mut Rng::with_seed(1), 5 * 121);
         let clean = run(&values);

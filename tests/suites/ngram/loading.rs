@@ -159,8 +159,7 @@ fn a_large_model_reports_progress_and_stays_small() {
     file += "\\end\\\n";
 
     let mut reports = Vec::new();
-    let record =
-        |progress: tilekit::ngram::Progress| reports.push((progress.loaded, progress.total));
+    let record = |progress: tilekit::Progress| reports.push((progress.done, progress.total));
     let model = Model::read_with_progress(file.as_bytes(), record).unwrap();
     assert_eq!(reports, [(65_536, 160_400), (131_072, 160_400), (160_400, 160_400)]);
     assert!(model.bytes() as u64 <= 24 * model.ngrams());

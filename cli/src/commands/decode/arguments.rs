@@ -114,9 +114,11 @@ impl Arguments {
     }
 
     pub fn weights(&self) -> Weights {
-        let mut weights = Weights::default();
-        (weights.alpha, weights.beta, weights.partial) = (self.alpha, self.beta, self.partial);
-        (weights.unknown, weights.unknown_per_char) = (self.unknown, self.unknown_per_char);
-        weights
+        Weights::new()
+            .alpha(self.alpha)
+            .beta(self.beta)
+            .partial(self.partial)
+            .unknown(self.unknown)
+            .unknown_per_char(self.unknown_per_char)
     }
 }

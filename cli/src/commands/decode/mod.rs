@@ -80,18 +80,16 @@ fn decode_batch(
     scorer: Option<&dyn Scorer>,
 ) -> Result<(Report, Vec<Decoded>)> {
     let (batch, config) = (Batch::List(utterances), arguments.config());
-    let (max_frames, classes) = (batch.lengths().max().unwrap_or(0), utterances[0].shape()[1]);
-    let params =
-        Params::new(batch.items(), max_frames, classes, config).has_scorer(scorer.is_some());
+    let (frames, classes) = (batch.lengths().max().unwrap_or(0), utterances[0].shape()[1]);
+    let params = Params::new([frames, batch.items(), classes], config).scorer(scorer.is_some());
     let plan = Plan::new(&params, &arguments.plan.apply(arguments.run.options()?))?;
-    let mut outputs = Outputs {
-        tokens: &mut zeroed(batch.tokens_len(config.top))?,
-        summaries: &mut zeroed(batch.items().saturating_mul(config.top))?,
-        statuses: &mut vec![Status::default(); batch.items()],
-    };
+    let mut tokens = zeroed(batch.tokens_len(config.top))?;
+    let mut summaries = zeroed(batch.items().saturating_mul(config.top))?;
+    let mut statuses = vec![Status::default(); batch.items()];
+    let mut outputs = Outputs::new(&mut tokens, &mut summaries, &mut statuses);
     let timing =
         timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
-            plan.run(batch, scorer, &mut outputs, context)
+            plan.run(&batch, scorer, &mut outputs, context)
         })?;
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
     report.plan(plan.scratch_bytes(), &timing, &plan, plan.estimate(), plan.program());
@@ -132,7 +130,8 @@ fn stream(
     scorer: Option<&dyn Scorer>,
 ) -> tilekit::Result<Decoded> {
     let [frames, classes] = scores.shape();
-    let mut stream = Stream::new(classes, &arguments.config(), scorer)?.level(level);
+    let mut stream =
+        Stream::new(classes, &arguments.config(), scorer, &tilekit::Options::new().level(level))?;
     if let Some(delay) = arguments.max_delay {
         stream = stream.max_delay(delay);
     }

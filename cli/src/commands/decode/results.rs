@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tilekit::beam::{Decoded, Hypothesis, Status};
+use tilekit::beam::{Decoded, Hypothesis};
 use tilekit::text::{Vocabulary, WordErrors};
 
 use super::Arguments;
@@ -58,7 +58,7 @@ pub fn add(
 
 fn warn(path: &Path, decoded: &Decoded) {
     let name = printable(&path.to_string_lossy());
-    if decoded.status != Status::Ok {
+    if !decoded.status.is_ok() {
         eprintln!("warning: {name}: {}", decoded.status);
     } else if decoded.hypotheses.iter().any(|hypothesis| hypothesis.acoustic > ROUNDING) {
         eprintln!("warning: {name}: a probability is above 1; for logits, leave out --log-probs");

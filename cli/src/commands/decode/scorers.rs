@@ -18,7 +18,7 @@ pub fn language_model(
     let load = |path: &Path| {
         let bar = progress::Bar::new("loading the model");
         let model =
-            Model::read_with_progress(File::open(path)?, |read| bar.show(read.loaded, read.total))?;
+            Model::read_with_progress(File::open(path)?, |read| bar.show(read.done, read.total))?;
         Ok(NgramScorer::new(model, vocabulary, &arguments.weights())?)
     };
     arguments.lm.as_deref().map(|path| files::about(path, || load(path))).transpose()

@@ -7,7 +7,7 @@ use crate::schedule::zeroed;
 use crate::{Element, Floats, Options, Result, ViewMut};
 
 fn plan(params: &Params, pass: Pass, bias: bool, rank: usize, options: &Options) -> Result<Plan> {
-    let plan = Plan::new(&params.clone().pass(pass).bias(bias).reuse_weights(false), options)?;
+    let plan = Plan::new(&params.clone().pass(pass).bias(bias).reuse_weight(false), options)?;
     plan.check_rank(rank)?;
     Ok(plan)
 }
@@ -31,15 +31,15 @@ fn computed<T: Element, const N: usize>(
 pub fn forward<'a, T: Element, const N: usize>(
     params: &Params,
     input: impl Into<Floats<'a, N>>,
-    weights: impl Into<Floats<'a, N>>,
+    weight: impl Into<Floats<'a, N>>,
     bias: Option<Floats<'a, 1>>,
     options: &Options,
 ) -> Result<Vec<T>> {
-    let (input, weights): (Floats<N>, Floats<N>) = (input.into(), weights.into());
+    let (input, weight): (Floats<N>, Floats<N>) = (input.into(), weight.into());
     let plan = plan(params, Pass::Forward, bias.is_some(), N, options)?;
     computed(plan.shapes.output, |output| {
         options.run_once(plan.scratch_bytes(), |context| {
-            plan.forward(input, weights, bias, output, context)
+            plan.forward(input, weight, bias, output, context)
         })
     })
 }
@@ -52,15 +52,15 @@ pub fn forward<'a, T: Element, const N: usize>(
 pub fn input_grad<'a, T: Element, const N: usize>(
     params: &Params,
     grad_output: impl Into<Floats<'a, N>>,
-    weights: impl Into<Floats<'a, N>>,
+    weight: impl Into<Floats<'a, N>>,
     bias: Option<Floats<'a, 1>>,
     options: &Options,
 ) -> Result<Vec<T>> {
-    let (gradient, weights): (Floats<N>, Floats<N>) = (grad_output.into(), weights.into());
+    let (gradient, weight): (Floats<N>, Floats<N>) = (grad_output.into(), weight.into());
     let plan = plan(params, Pass::InputGrad, bias.is_some(), N, options)?;
     computed(plan.shapes.input, |output| {
         options.run_once(plan.scratch_bytes(), |context| {
-            plan.input_grad(gradient, weights, bias, output, context)
+            plan.input_grad(gradient, weight, bias, output, context)
         })
     })
 }

@@ -1,0 +1,19 @@
+//! The one format that every plan prints in.
+
+use std::fmt::{self, Display};
+
+use crate::Level;
+
+/// Follows a plan's heading with its fields, each under the name that pins it, and what it runs on.
+pub(crate) fn write_fields(
+    f: &mut fmt::Formatter<'_>,
+    fields: &[(&str, &dyn Display)],
+    level: Level,
+    threads: usize,
+    scratch_bytes: usize,
+) -> fmt::Result {
+    for (name, value) in fields {
+        write!(f, "\n  {name} = {value}")?;
+    }
+    write!(f, "\n  level: {level}, threads: {threads}, scratch: {scratch_bytes} bytes")
+}
