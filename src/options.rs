@@ -72,7 +72,7 @@ impl Options {
         ArgumentError::check(self.threads > 0, "threads", self.threads, "at least one")?;
         match self.constraints.iter().find(|(field, _)| !fields.contains(&field.as_str())) {
             Some((field, _)) => {
-                Err(self.refuse(field, format!("one of the fields {}", fields.join(", "))))
+                Err(self.refuse(field, &format!("one of the fields {}", fields.join(", "))))
             }
             None => Ok(self.threads.min(MAX_SLOTS)),
         }
@@ -83,7 +83,7 @@ impl Options {
     }
 
     /// The error for the constraint on `field`.
-    pub(crate) fn refuse(&self, field: &str, expected: impl Into<String>) -> Error {
+    pub(crate) fn refuse(&self, field: &str, expected: &str) -> Error {
         Error::Constraint {
             field: field.into(),
             value: self.pinned(field).unwrap_or_default().into(),
@@ -101,7 +101,7 @@ impl Options {
             count.ok_or_else(|| {
                 self.refuse(
                     field,
-                    format!("a whole number from {} to {}", allowed.start(), allowed.end()),
+                    &format!("a whole number from {} to {}", allowed.start(), allowed.end()),
                 )
             })
         };
@@ -122,7 +122,7 @@ impl Options {
                 Some(&(_, choice)) => Ok(choice),
                 None => {
                     let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-                    Err(self.refuse(field, format!("one of {}", names.join(", "))))
+                    Err(self.refuse(field, &format!("one of {}", names.join(", "))))
                 }
             };
         self.pinned(field).map(parse).transpose()

@@ -136,3 +136,20 @@ fn align_reads_column_major_files_and_draws_text_as_text() {
     assert_eq!((&word["word"], &word["start"], &word["end"]), (&json!("<&"), &json!(1), &json!(3)));
     assert!(std::fs::read_to_string(folder.path("words.svg")).unwrap().contains("&lt;&amp;"));
 }
+
+/// The library has its own table of marks, and this crate has Unicode's.
+#[test]
+fn no_combining_mark_ends_a_word() {
+    let vocabulary = tilekit::text::Vocabulary::new([("_", 0), ("|", 1), ("7", 2)]).unwrap();
+    let words = |character| {
+        let transcript = tilekit::ctc::Transcript::new(&format!("7{character}7"), &vocabulary, 0);
+        transcript.map(|transcript| transcript.labels().len() - 1)
+    };
+    for character in ('\u{80}'..'\u{1f000}').filter(|character| !character.is_alphanumeric()) {
+        if unicode_normalization::char::is_combining_mark(character) {
+            assert_ne!(words(character), Ok(2), "{character:?}");
+        } else {
+            assert!(words(character).is_ok(), "{character:?}");
+        }
+    }
+}

@@ -6,9 +6,10 @@ use tilekit_codelets::beam::{GRAIN, MAX_WIDTH, Settings};
 
 use super::program::{Entry, Step};
 use super::{Params, Pruning};
+use crate::choice::choose_fastest;
 use crate::estimate::WAKE_NANOS;
 use crate::fields::write_fields;
-use crate::schedule::{MAX_SLOTS, Program, ScratchSize};
+use crate::schedule::{Program, ScratchSize};
 use crate::{Estimate, Level, Options, PhaseCost, Result};
 
 pub(super) const FIELDS: [&str; 5] =
@@ -62,16 +63,19 @@ impl Plan {
 
         let level = options.level;
         let mut plan = Self { params: *params, level, settings, slots: 1, words, program, tiles };
-        if let Some(slots) =
-            options.pinned_count("threads", 1..=threads.min(tiles).clamp(1, MAX_SLOTS))?
-        {
-            plan.slots = slots;
-        } else {
-            let fits = |&slots: &usize| plan.scratch(slots).total() <= options.memory_target();
-            let choices = (1..=threads.min(tiles)).filter(fits);
-            plan.slots = choices.min_by_key(|&slots| plan.estimate_for(slots).time()).unwrap_or(1);
-        }
-        options.check_memory(plan.scratch_bytes())?;
+        let most = threads.min(tiles).max(1);
+        let pinned = options.pinned_count("threads", 1..=most)?;
+        let mut best = 1;
+        choose_fastest(options, &mut |choice| {
+            for slots in pinned.unwrap_or(1)..pinned.unwrap_or(most) + 1 {
+                let (compute, sync) = plan.nanos(slots);
+                if choice.improves(compute + sync, &|| plan.scratch(slots).total()) {
+                    best = slots;
+                }
+            }
+            Ok(())
+        })?;
+        plan.slots = best;
         Ok(plan)
     }
 
@@ -98,7 +102,15 @@ impl Plan {
 
     /// The expected time, and the parts of the scratch.
     pub fn estimate(&self) -> Estimate {
-        self.estimate_for(self.slots)
+        let (compute, sync) = self.nanos(self.slots);
+        Estimate {
+            phases: vec![PhaseCost::from_nanos("search", compute, 0.0, sync)],
+            memory: vec![
+                ("order of the batch", self.order_size().bytes()),
+                ("beams and history", self.slot_size().bytes() * self.slots),
+                ("alignment", ScratchSize::SLACK),
+            ],
+        }
     }
 
     /// The steps of a run, to print.
@@ -118,20 +130,13 @@ impl Plan {
         self.order_size().with_slots(slots, self.slot_size())
     }
 
-    fn estimate_for(&self, slots: usize) -> Estimate {
+    /// The time of the search, and of waking threads.
+    fn nanos(&self, slots: usize) -> (f64, f64) {
         let Params { batch, frames, classes, config, .. } = self.params;
         let beams = if config.pruning == Pruning::EXACT { 1.0 } else { 0.25 } * config.width as f64;
         let frame = NANOS_PER_FRAME + NANOS_PER_CLASS * classes as f64 + NANOS_PER_BEAM * beams;
         let items = self.tiles.div_ceil(slots) as f64 * batch.div_ceil(self.tiles.max(1)) as f64;
-        let sync = if slots > 1 { WAKE_NANOS } else { 0.0 };
-        Estimate {
-            phases: vec![PhaseCost::from_nanos("search", items * frames as f64 * frame, 0.0, sync)],
-            memory: vec![
-                ("order of the batch", self.order_size().bytes()),
-                ("beams and history", self.slot_size().bytes().saturating_mul(slots)),
-                ("alignment", ScratchSize::SLACK),
-            ],
-        }
+        (items * frames as f64 * frame, if slots > 1 { WAKE_NANOS } else { 0.0 })
     }
 }
 

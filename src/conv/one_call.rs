@@ -4,10 +4,21 @@ use super::params::{Params, Pass};
 use super::plan::Plan;
 use super::problem::product;
 use crate::schedule::zeroed;
-use crate::{Element, Floats, Options, Result, ViewMut};
+use crate::{ArgumentError, Element, Floats, Options, Result, ViewMut};
 
 fn plan(params: &Params, pass: Pass, bias: bool, rank: usize, options: &Options) -> Result<Plan> {
-    let plan = Plan::new(&params.clone().pass(pass).bias(bias).reuse_weight(false), options)?;
+    let refuse =
+        |argument, found, expected| Err(ArgumentError::mismatch(argument, found, expected).into());
+    if params.pass != Pass::Forward && params.pass != pass {
+        return refuse("pass", params.pass.name(), pass.name());
+    }
+    if params.bias && !bias {
+        return refuse("bias", "none", "one, as in the parameters");
+    }
+    if params.reuse_weight {
+        return refuse("reuse_weight", "true", "false, since one call keeps no weights");
+    }
+    let plan = Plan::new(&params.clone().pass(pass).bias(bias), options)?;
     plan.check_rank(rank)?;
     Ok(plan)
 }
@@ -24,7 +35,9 @@ fn computed<T: Element, const N: usize>(
 
 /// The output, row-major in the shape of [`Params::output_shape`].
 ///
-/// The one-call forms take the pass and the presence of a bias from the call, not from `params`.
+/// The one-call forms take the pass and the presence of a bias from the call, so `params` may
+/// keep their defaults for both. They refuse parameters that ask for another gradient, for a bias
+/// that is not given, or for [`reuse_weight`](Params::reuse_weight).
 ///
 /// # Errors
 /// As for [`Plan::new`] and [`Plan::forward`], or if allocation fails.

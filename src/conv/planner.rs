@@ -60,7 +60,7 @@ pub(super) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
     for (field, name) in &Field::ALL[..Field::SerialOuts as usize] {
         tiles = tiles.saturating_mul(search.pin(*field).unwrap_or(1));
         if tiles > MAX_TILES {
-            return Err(options.refuse(name, format!("at most {MAX_TILES} tiles in all")));
+            return Err(options.refuse(name, &format!("at most {MAX_TILES} tiles in all")));
         }
     }
     let methods = methods(problem, options)?;
@@ -74,7 +74,7 @@ fn methods(problem: &Problem, options: &Options) -> Result<Vec<Method>> {
     if let Some(method) = options.pinned_choice("method", &choices)? {
         return match method.obstacle(problem) {
             Some(need) => {
-                Err(options.refuse("method", format!("another method: this one needs {need}")))
+                Err(options.refuse("method", &format!("another method: this one needs {need}")))
             }
             None => Ok(vec![method]),
         };

@@ -24,6 +24,7 @@ mod grid;
 mod item;
 mod lattice;
 mod layout;
+mod letters;
 mod loss;
 mod params;
 mod partition;

@@ -6,6 +6,7 @@ use super::grid::Grid;
 use super::layout::Layout;
 use super::partition::Pins;
 use super::{Params, Partition, cost};
+use crate::choice::choose_fastest;
 use crate::{Options, Result};
 
 /// Smaller blocks cost more to set up than they can save, in time or in memory.
@@ -137,24 +138,16 @@ fn for_each_candidate(
 pub(super) fn choose(params: &Params, options: &Options) -> Result<(Grid, Layout)> {
     params.check()?;
     let pins = Pins::new(params, options)?;
-    let mut target = options.memory_target().min(isize::MAX as usize);
-    loop {
-        let (mut best, mut best_time, mut least) = (None, f64::INFINITY, usize::MAX);
+    let mut best = None;
+    choose_fastest(options, &mut |choice| {
         for_each_candidate(params, &pins, options, &mut |grid| {
-            let time = cost::total(&cost::phases(&grid, grid.slots(pins.threads)));
-            if time < best_time {
-                let layout = Layout::new(&grid, pins.threads);
-                least = least.min(layout.scratch_bytes());
-                if layout.scratch_bytes() <= target {
-                    (best, best_time) = (Some((grid, layout)), time);
-                }
+            let nanos = cost::total(&cost::phases(&grid, grid.slots(pins.threads)));
+            if choice.improves(nanos, &|| Layout::new(&grid, pins.threads).scratch_bytes()) {
+                best = Some(grid);
             }
         });
-        if let Some(best) = best {
-            return Ok(best);
-        }
-        // Only the default target gives way.
-        options.check_memory(least)?;
-        target = least.saturating_add(least / 4).min(isize::MAX as usize);
-    }
+        Ok(())
+    })?;
+    let grid = best.expect("a candidate was kept");
+    Ok((grid, Layout::new(&grid, pins.threads)))
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use std::ops::Range;
 
+use super::letters::{is_invisible, is_letter};
 use super::{TokenSpan, WordSpan};
 use crate::text::{Marking, TextError, Vocabulary};
 
@@ -32,7 +33,7 @@ impl Transcript {
     /// invisible characters that it lacks just vanish, and `’` within a word reads as `'`.
     ///
     /// # Errors
-    /// If the vocabulary lacks a letter, a digit or a combining accent of the text.
+    /// If the vocabulary lacks a letter, a digit or a combining mark of the text.
     pub fn new(text: &str, vocabulary: &Vocabulary, blank: usize) -> Result<Self, TextError> {
         let speller = Speller::new(vocabulary, blank);
         let mut transcript = Self { labels: Vec::new(), words: Vec::new() };
@@ -130,7 +131,7 @@ impl Speller {
         let mut alphabet = vocabulary.alphabet();
         // Punctuation that occurs only within longer tokens cannot be relied on.
         alphabet.retain(|&letter| {
-            if letter.is_alphanumeric() {
+            if is_letter(letter) {
                 used.contains(&letter)
             } else {
                 pieces[0].contains_key(&vec![letter])
@@ -163,11 +164,9 @@ impl Speller {
             letters.truncate(before);
         }
         match character {
-            '\'' | '’' | 'ʼ' | '\u{ad}' | '\u{200c}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => {
-                Reading::Within
-            }
-            '\u{300}'..='\u{36f}' => Reading::Missing,
-            _ if character.is_alphanumeric() => Reading::Missing,
+            '\'' | '’' | 'ʼ' => Reading::Within,
+            _ if is_invisible(character) => Reading::Within,
+            _ if is_letter(character) => Reading::Missing,
             _ => Reading::Break,
         }
     }

@@ -11,7 +11,7 @@ use tilekit_codelets::ctc::{
 use super::Status;
 use super::item::{Item, Outputs, Run, State, StepResult, Target};
 use crate::schedule::Runner;
-use crate::{Error, Floats, Progress, Result};
+use crate::{Error, Floats, Result};
 
 /// Minus an item's log-probability, and then the first frame that is not finite if that is NaN.
 pub(super) type Verdict = [f64; 2];
@@ -186,7 +186,7 @@ impl Run<'_> {
                 .iter()
                 .position(|verdict| verdict[0] == UNSETTLED);
             let Some(item) = waiting.map(|skipped| next + skipped) else { return Ok(()) };
-            let poll = || runner.poll(Progress { done: item as u64, total: items as u64 });
+            let poll = || runner.poll();
             let loss =
                 self.exact_loss(item, pool, &poll)?.continue_value().ok_or(Error::Cancelled)?;
             self.record(item, [loss, 0.0]);

@@ -15,19 +15,26 @@ fn shape(u: &mut Unstructured) -> Result<[usize; 3]> {
     Ok([batch, rows?, columns?])
 }
 
-fn options(u: &mut Unstructured, batch: usize, columns: usize, blocked: bool) -> Result<Options> {
-    let mut options = Options::arbitrary(u)?;
+/// With `panels`, the block is cut from the columns, so only a narrower one leaves any to share.
+fn options(
+    u: &mut Unstructured,
+    [batch, columns]: [usize; 2],
+    blocked: bool,
+    panels: bool,
+) -> Result<Options> {
+    let (mut options, mut strips) = (Options::arbitrary(u)?, columns.div_ceil(STRIP));
     if u.arbitrary()? {
         options = options.constrain("parallel.batch", u.int_in_range(1..=batch.clamp(1, 5))?);
     }
-    if blocked && u.arbitrary()? {
-        options = options.constrain(
-            "parallel.columns",
-            u.int_in_range(1..=columns.div_ceil(STRIP).clamp(1, 5))?,
-        );
-    }
     if blocked && !u.ratio(1, 4)? {
-        options = options.constrain("block", u.choose(&[1, 1, 2, 3, 16])? * STRIP);
+        let block = u.choose(&[1, 1, 2, 3, 16])? * STRIP;
+        options = options.constrain("block", block);
+        if panels && block >= columns {
+            strips = 1;
+        }
+    }
+    if blocked && u.arbitrary()? {
+        options = options.constrain("parallel.columns", u.int_in_range(1..=strips.clamp(1, 5))?);
     }
     Ok(options)
 }
@@ -44,7 +51,7 @@ impl Arbitrary<'_> for Plan {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let params = Params::arbitrary(u)?;
         let lanes = params.rows.max(params.columns) <= Lanes::MAX_EXTENT && u.arbitrary()?;
-        let options = match options(u, params.batch, params.columns, !lanes)? {
+        let options = match options(u, [params.batch, params.columns], !lanes, true)? {
             options if lanes => options.constrain("method", "lanes"),
             options => options.constrain("padded", bool::arbitrary(u)?),
         };
@@ -63,7 +70,7 @@ impl Arbitrary<'_> for SolvePlan {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let params = SolveParams::arbitrary(u)?;
         let blocked = !u.ratio(1, 4)?;
-        let options = options(u, params.batch, params.columns, blocked)?
+        let options = options(u, [params.batch, params.columns], blocked, false)?
             .constrain("method", if blocked { "blocked" } else { "vectors" });
         Self::new(&params, &options).map_err(|_| Error::IncorrectFormat)
     }

@@ -9,9 +9,9 @@ use std::sync::{Mutex, MutexGuard};
 use tilekit_codelets::Worker;
 use tilekit_codelets::lu::{Pack, Panel, STRIP, Strips, StripsMut, SwapRows, Unpack, Update};
 
+use super::factors::{measure_growth, split_rows, steps_taken};
 use super::outputs::SharedOutputs;
-use super::plan::Step;
-use super::program::{measure_growth, split_rows, steps_taken};
+use super::program::Step;
 use super::{CHECKED, Pivoting, Plan, Status};
 use crate::schedule::Shared;
 

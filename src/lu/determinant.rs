@@ -1,7 +1,7 @@
 //! Determinants from packed factors.
 
 use super::LuError;
-use super::error::check_factors;
+use super::factors::check_factors;
 use crate::{ArgumentError, Error, Result, View};
 
 /// A determinant, in two forms.

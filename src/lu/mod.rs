@@ -32,19 +32,25 @@
 #[cfg(feature = "arbitrary")]
 mod arbitrary;
 mod blocked;
+mod cost;
 mod determinant;
 mod error;
+mod factorization;
+mod factors;
 mod one_call;
 mod outputs;
 mod params;
 mod plan;
+mod planner;
 mod program;
+mod run;
 mod solve_plan;
-mod solve_program;
+mod solve_run;
 
 pub use determinant::{Determinant, determinant};
 pub use error::LuError;
-pub use one_call::{Factored, Lu, factor, factor_batch, solve_batch};
+pub use factorization::Lu;
+pub use one_call::{Factored, factor, factor_batch, solve_batch};
 pub use outputs::Outputs;
 pub use params::{Params, SolveParams};
 pub use plan::Plan;

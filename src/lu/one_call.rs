@@ -1,10 +1,6 @@
 //! The forms that plan, allocate and run in one call.
 
-use super::program::{measure_growth, split_rows, steps_taken};
-use super::{
-    CHECKED, Determinant, Outputs, Params, Pivoting, Plan, SolveParams, SolvePlan, Status,
-    determinant,
-};
+use super::{Lu, Outputs, Params, Pivoting, Plan, SolveParams, SolvePlan, Status};
 use crate::schedule::{filled, zeroed};
 use crate::{ArgumentError, Floats, Options, Result, View, ViewMut};
 
@@ -79,94 +75,4 @@ fn factor_erased(matrix: Floats<2>, pivoting: Pivoting, options: &Options) -> Re
         factored,
         options: Options::new().level(options.level).threads(options.threads),
     })
-}
-
-/// The factors of one matrix. Its methods use the level and the threads that it was made with.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lu {
-    shape: [usize; 2],
-    factored: Factored,
-    options: Options,
-}
-
-impl Lu {
-    /// The packed factors: U on and above the diagonal, and L below it.
-    pub fn factors(&self) -> View<'_, f32, 2> {
-        View::new(&self.factored.factors, self.shape).expect(CHECKED)
-    }
-
-    /// Step `k` swapped rows `k` and `pivots()[k]`, counted from zero.
-    pub fn pivots(&self) -> &[u32] {
-        &self.factored.pivots
-    }
-
-    /// What became of the matrix.
-    pub fn status(&self) -> Status {
-        self.factored.statuses[0]
-    }
-
-    /// Measures the [pivot growth](Status::growth).
-    pub fn growth(&self) -> f32 {
-        let mut status = self.status();
-        measure_growth(self.options.level, self.factors(), &mut status);
-        status.growth().expect("it was just measured")
-    }
-
-    /// L, `[rows, rows]`, and U, `[rows, columns]`, in row-major order. See [`Outputs::lower`].
-    ///
-    /// # Errors
-    /// If memory is refused.
-    pub fn split(&self) -> Result<(Vec<f32>, Vec<f32>)> {
-        let rows = self.shape[0];
-        let (mut lower, mut upper) =
-            (zeroed(rows.saturating_mul(rows))?, zeroed(self.factors().len())?);
-        upper.copy_from_slice(&self.factored.factors);
-        let steps = steps_taken(&self.status(), self.pivots().len());
-        split_rows(
-            self.options.level,
-            0,
-            steps,
-            ViewMut::new(&mut upper, self.shape)?,
-            ViewMut::new(&mut lower, [rows; 2])?,
-        );
-        Ok((lower, upper))
-    }
-
-    /// Replaces `B`, `[rows, any]`, with the `X` of `A·X = B`.
-    ///
-    /// # Errors
-    /// If the matrix is not square or is singular, the shapes do not fit, or memory is refused.
-    pub fn solve(&self, sides: ViewMut<f32, 2>) -> Result<()> {
-        self.solve_with(sides, false)
-    }
-
-    /// Replaces `B`, `[rows, any]`, with the `X` of `Aᵀ·X = B`.
-    ///
-    /// # Errors
-    /// As for [`solve`](Self::solve).
-    pub fn solve_transposed(&self, sides: ViewMut<f32, 2>) -> Result<()> {
-        self.solve_with(sides, true)
-    }
-
-    /// The determinant and its logarithm.
-    ///
-    /// # Errors
-    /// As for [`determinant`].
-    pub fn determinant(&self) -> Result<Determinant> {
-        determinant(self.factors(), self.pivots())
-    }
-
-    fn solve_with(&self, sides: ViewMut<f32, 2>, transposed: bool) -> Result<()> {
-        let [order, columns] = [self.shape[0], sides.shape()[1]];
-        ArgumentError::check_shape("factors", self.shape, [order; 2])?;
-        ArgumentError::check_shape("sides", sides.shape(), [order, columns])?;
-        let params = SolveParams::new(1, order, columns).transposed(transposed);
-        solve_batch(
-            &params,
-            self.factors().insert_axes(0),
-            self.pivots(),
-            sides.insert_axes(0),
-            &self.options,
-        )
-    }
 }

@@ -48,6 +48,8 @@ impl<'a> Context<'a> {
 
     /// Calls `monitor` after each tile, from the thread that ran it. If it breaks, the run ends
     /// with [`Error::Cancelled`](crate::Error::Cancelled).
+    ///
+    /// Long work after the last tile, such as CTC's on huge scores, repeats the last report.
     #[must_use]
     pub fn monitor(self, monitor: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
         Self { monitor: Some(monitor), ..self }
@@ -72,6 +74,7 @@ impl<'a> Context<'a> {
             profile,
             monitor: self.monitor,
             shuffle: self.shuffle,
+            tiles: 0,
         };
         Ok((Arena::new(&mut self.scratch[..scratch_bytes]), runner))
     }

@@ -37,6 +37,8 @@ pub(crate) struct Runner<'a> {
     pub(crate) profile: Option<&'a mut Profile>,
     pub(super) monitor: Option<Monitor<'a>>,
     pub(super) shuffle: Option<u64>,
+    /// The tiles of the program that ran.
+    pub(super) tiles: u64,
 }
 
 impl Runner<'_> {
@@ -61,19 +63,21 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// Something to call now and then, during long work that is not cut into tiles.
-    pub(crate) fn poll(&self, progress: Progress) -> ControlFlow<()> {
+    /// Something to call now and then, during long work that follows the program.
+    pub(crate) fn poll(&self) -> ControlFlow<()> {
+        let progress = Progress { done: self.tiles, total: self.tiles };
         self.monitor.map_or(ControlFlow::Continue(()), |monitor| monitor(progress))
     }
 
     /// Gives the time of each line if the run is profiled.
     fn run_lines(
-        &self,
+        &mut self,
         lines: &[Line],
         slots: usize,
         work: &(dyn Fn(usize, Task) + Sync),
     ) -> Result<Vec<Duration>> {
         let slots = slots.min(MAX_SLOTS);
+        self.tiles = count_tiles(lines);
         let run = Run {
             lines,
             slots,
@@ -82,7 +86,7 @@ impl Runner<'_> {
             monitor: self.monitor,
             shuffle: self.shuffle,
             clock: self.profile.is_some().then(|| Clock::new(lines.len())),
-            total: count_tiles(lines),
+            total: self.tiles,
             next: AtomicU64::new(0),
             done: AtomicU64::new(0),
             stopped: AtomicBool::new(false),

@@ -264,3 +264,18 @@ fn a_one_call_form_reports_a_failed_allocation() {
     });
     assert!(matches!(result, Err(Error::Allocation { .. })));
 }
+
+#[test]
+fn one_call_refuses_what_it_cannot_honour() {
+    let (params, one, options) = (single(Axis::new(1, 1)), row(&[2.0]), Options::new());
+    let forward = |params: Params, bias| conv::forward::<f32, 3>(&params, one, one, bias, &options);
+    assert_eq!(forward(params.clone().bias(true), Some([1f32][..].into())), Ok(vec![5.0]));
+    for (params, message) in [
+        (params.clone().bias(true), "bias: found none"),
+        (params.clone().reuse_weight(true), "reuse_weight: found true"),
+        (params.pass(Pass::InputGrad), "pass: found input-grad, expected forward"),
+    ] {
+        let error = forward(params, None).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}

@@ -107,8 +107,10 @@ fn a_long_run_reports_progress_and_can_be_cancelled() {
         [(random_case([64, 1, 5], 9), trivial().constrain("parallel.time", 8)), (exact, trivial())]
     {
         let (plan, calls) = (plan(&case, Job::Gradient, &options), AtomicU64::new(0));
+        let latest = AtomicU64::new(0);
         let monitor = |progress: Progress| {
             assert!(progress.done <= progress.total);
+            assert!(latest.swap(progress.done, Ordering::Relaxed) <= progress.done);
             if calls.fetch_add(1, Ordering::Relaxed) < 9 {
                 ControlFlow::Continue(())
             } else {

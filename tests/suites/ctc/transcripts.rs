@@ -66,3 +66,12 @@ fn words_span_their_own_tokens() {
         .collect();
     assert_eq!(words, [("AB".into(), 1, 5, 0.75), ("B".into(), 7, 8, 1.0)]);
 }
+
+#[test]
+fn the_marks_of_every_script_belong_to_their_word() {
+    let error = Transcript::new("क्ष", &vocabulary("_ | क ष"), 0).unwrap_err().to_string();
+    assert!(error.starts_with("line 1, column 2"), "{error}");
+    assert_eq!(spell("क्ष", &vocabulary("_ | क ष \u{94d}")), "क \u{94d} ष");
+    assert_eq!(spell("क्ष", &vocabulary("_ | क क्ष")), "क्ष");
+    assert_eq!(spell("葛\u{e0100}城 ❤\u{fe0f}", &vocabulary("_ | 葛 城")), "葛 城");
+}

@@ -187,3 +187,31 @@ fn solves_refuse_bad_pivots_and_shapes() {
         (Err(Error::Argument(_)), Err(Error::Argument(_)))
     ));
 }
+
+#[test]
+fn a_zero_pivot_does_not_hide_a_nan() {
+    for options in every_method() {
+        for bad in [f32::NAN, f32::INFINITY] {
+            for (rows, step) in [([[0.0, 1.0], [0.0, bad]], 1), ([[0.0, bad], [0.0, 1.0]], 0)] {
+                let error = factor(rows, Pivoting::Partial, &options).determinant().unwrap_err();
+                assert!(
+                    matches!(error, Error::Lu(LuError::NotFinite { pivot, .. }) if pivot == step),
+                    "{rows:?}: {error}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn column_tiles_need_columns_right_of_the_block() {
+    let plan = |block| {
+        let options = Options::new().constrain("block", block).constrain("parallel.columns", 4);
+        Plan::new(&Params::new(1, 64, 64), &options)
+    };
+    assert_eq!(
+        plan(64).unwrap_err().to_string(),
+        "constraint parallel.columns=4: expected 1, since the block holds every column"
+    );
+    assert!(plan(16).unwrap().program().to_string().contains("next panel: 5 tiles"));
+}

@@ -87,3 +87,15 @@ fn small_jobs_stay_on_one_thread_and_small_matrices_go_one_per_lane() {
     assert!(text(1, 1024).ends_with("threads: 2") && text(10_000, 8).ends_with("threads: 2"));
     assert!(text(10_000, 8).contains("lanes") && text(1, 32).contains("blocked"));
 }
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn plans_keep_to_the_default_memory_target() {
+    let (options, matrix) = (Options::new().threads(8), 64 << 20);
+    let bytes = |order| Plan::new(&Params::new(8, order, order), &options).unwrap().scratch_bytes();
+    assert!((matrix..=256 << 20).contains(&bytes(4096)));
+    // Where no plan is within it, one working copy is the least.
+    assert!((16 * matrix..17 * matrix).contains(&bytes(16_384)));
+    let solve = SolvePlan::new(&SolveParams::new(1, 20_000, 8192), &options).unwrap();
+    assert!(solve.scratch_bytes() <= 256 << 20, "{solve}");
+}

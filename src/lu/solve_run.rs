@@ -5,7 +5,7 @@ use tilekit_codelets::lu::{
     Block, Pack, Row, STRIP, StripLayout, StripsMut, Substitute, SwapRows, Triangle, Unpack,
 };
 
-use super::error::check_factors;
+use super::factors::check_factors;
 use super::{CHECKED, SolveParams, SolvePlan};
 use crate::schedule::Shared;
 use crate::{ArgumentError, Context, Result, View, ViewMut};
