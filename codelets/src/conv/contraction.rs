@@ -113,12 +113,7 @@ impl<'a> Contraction<'a> {
     }
 
     /// Calls `sweep` for every block of `worker`'s share of `rows`, the blocks of terms in order.
-    pub fn for_each_block(
-        &self,
-        rows: [Loop; 4],
-        worker: Worker,
-        mut sweep: impl FnMut(&Block<'_>),
-    ) {
+    pub fn for_each_block(&self, rows: [Loop; 4], worker: Worker, sweep: &dyn Fn(&Block<'_>)) {
         if self.repeats == 0 {
             return;
         }

@@ -27,6 +27,7 @@
 mod contraction;
 mod depthwise;
 mod direct;
+mod plane;
 mod rearrange;
 mod reduce;
 mod spatial;

@@ -38,7 +38,7 @@ impl<'a> Spatial<'a> {
         let (operands, lanes) = (&self.0, level.lanes());
         let mut rows = operands.rows;
         rows[3] = Loop::new(rows[3].len / lanes, [lanes; 2]);
-        operands.for_each_block(rows, worker, |block| {
+        operands.for_each_block(rows, worker, &|block| {
             // SAFETY: `new` checked that each of these rows stands for a dense vector.
             dispatch!(level, |isa| unsafe { sweep(isa, operands, block) })
         });

@@ -23,7 +23,7 @@ pub(super) unsafe fn run<const LANEWISE: bool>(
     level: Level,
     worker: Worker,
 ) {
-    operands.for_each_block(operands.rows, worker, |block| {
+    operands.for_each_block(operands.rows, worker, &|block| {
         // SAFETY: the block lies within the operands, and the caller vouches for the rest.
         dispatch!(level, |isa| unsafe { sweep::<_, LANEWISE>(isa, operands, block) })
     });
@@ -144,18 +144,30 @@ impl Strip<'_> {
                     isa.prefetch(self.block.sums.wrapping_offset(row[1]).wrapping_add(ahead));
                 }
                 let sums =
-                    self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias, UNROLL);
-                self.store(isa, tile, &sums, I::LANES);
+                    self.products::<I, TILE_ROWS, VECTORS, LANEWISE, UNROLL>(isa, tile, bias);
+                self.store(isa, tile, &sums);
                 rows = rest;
             }
-            let last = (self.columns - (VECTORS - 1) * I::LANES).min(I::LANES);
+            let columns = self.columns.min(VECTORS * I::LANES);
             for tile in rows.chunks(TILE_ROWS) {
                 if tile.len() > HALF_ROWS {
-                    let sums = self.products::<I, TILE_ROWS, VECTORS, LANEWISE>(isa, tile, bias, 1);
-                    self.store(isa, tile, &sums, last);
+                    let sums = self.products::<I, TILE_ROWS, VECTORS, LANEWISE, 1>(isa, tile, bias);
+                    store_edge(
+                        isa,
+                        (self.block.sums, self.block.adds),
+                        tile,
+                        sums.as_flattened(),
+                        columns,
+                    );
                 } else {
-                    let sums = self.products::<I, HALF_ROWS, VECTORS, LANEWISE>(isa, tile, bias, 1);
-                    self.store(isa, tile, &sums, last);
+                    let sums = self.products::<I, HALF_ROWS, VECTORS, LANEWISE, 1>(isa, tile, bias);
+                    store_edge(
+                        isa,
+                        (self.block.sums, self.block.adds),
+                        tile,
+                        sums.as_flattened(),
+                        columns,
+                    );
                 }
             }
         }
@@ -167,12 +179,17 @@ impl Strip<'_> {
     /// # Safety
     /// As for `run`.
     #[inline(always)]
-    unsafe fn products<I: Isa, const ROWS: usize, const VECTORS: usize, const LANEWISE: bool>(
+    unsafe fn products<
+        I: Isa,
+        const ROWS: usize,
+        const VECTORS: usize,
+        const LANEWISE: bool,
+        const TURN: usize,
+    >(
         &self,
         isa: I,
         rows: &[[isize; 2]],
         bias: [I::Float; VECTORS],
-        unroll: usize,
     ) -> [[I::Float; VECTORS]; ROWS] {
         let (starts, mut sums) = (self.block.starts(rows), [bias; ROWS]);
         let (mut terms, mut right) = (self.block.depth, self.block.panels);
@@ -192,41 +209,65 @@ impl Strip<'_> {
                 }
             };
         }
-        turns_of!(unroll);
+        if TURN > 1 {
+            turns_of!(TURN);
+        }
         turns_of!(1);
         sums
     }
 
-    /// Writes a register tile, of whose last vector only `last` lanes count.
-    ///
     /// # Safety
-    /// Those lanes of each of `rows` must be writable.
+    /// `VECTORS` vectors of each of `rows` must be writable.
     #[inline(always)]
-    unsafe fn store<I: Isa, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn store<I: Isa, const VECTORS: usize>(
         &self,
         isa: I,
-        rows: &[[isize; 2]],
-        sums: &[[I::Float; VECTORS]; ROWS],
-        last: usize,
+        rows: &[[isize; 2]; TILE_ROWS],
+        sums: &[[I::Float; VECTORS]; TILE_ROWS],
     ) {
-        for r in 0..ROWS {
-            let Some(&[_, row]) = rows.get(r) else { return };
+        for r in 0..TILE_ROWS {
             for v in 0..VECTORS {
-                let sum = sums[r][v];
                 // SAFETY: the caller vouches for these lanes.
                 unsafe {
-                    let to = self.block.sums.offset(row).add(v * I::LANES);
-                    if v + 1 < VECTORS || last == I::LANES {
-                        isa.write(to, if self.block.adds { sum + isa.read(to) } else { sum });
-                    } else {
-                        let sum =
-                            if self.block.adds { sum + isa.read_partial(to, last) } else { sum };
-                        isa.write_partial(to, sum, last);
-                    }
+                    let (to, sum) =
+                        (self.block.sums.offset(rows[r][1]).add(v * I::LANES), sums[r][v]);
+                    isa.write(to, if self.block.adds { sum + isa.read(to) } else { sum });
                 }
             }
         }
     }
+}
+
+/// Writes or adds a tile that lacks some rows or columns. `sums` has the vectors of each row in turn.
+///
+/// # Safety
+/// `columns` elements of each of `rows` must be writable.
+unsafe fn store_edge<I: Isa>(
+    isa: I,
+    (start, adds): (*mut f32, bool),
+    rows: &[[isize; 2]],
+    sums: &[I::Float],
+    columns: usize,
+) {
+    outline!(isa, {
+        let vectors = columns.div_ceil(I::LANES);
+        for v in 0..vectors {
+            let lanes = (columns - v * I::LANES).min(I::LANES);
+            for r in 0..rows.len() {
+                let sum = sums[r * vectors + v];
+                // SAFETY: the caller vouches for these lanes.
+                unsafe {
+                    let to = start.offset(rows[r][1]).add(v * I::LANES);
+                    if lanes == I::LANES {
+                        isa.write(to, if adds { sum + isa.read(to) } else { sum });
+                    } else {
+                        let sum = if adds { sum + isa.read_partial(to, lanes) } else { sum };
+                        isa.write_partial(to, sum, lanes);
+                    }
+                }
+            }
+        }
+    })
 }
 
 /// # Safety

@@ -81,24 +81,29 @@ impl<'a> Emissions<'a> {
 #[inline(always)]
 fn transpose_scores<I: Isa, T: Element>(isa: I, scores: View<T, 2>, table: &mut [f32]) {
     let [frames, classes] = scores.shape();
+    let stride = scores.strides()[0] as isize;
     for start in (0..classes).step_by(I::LANES) {
         // The last square overlaps the one before it, if there is one.
         let start = start.min(classes.saturating_sub(I::LANES));
-        let mut square = [isa.zero(); MAX_LANES];
-        for lane in 0..I::LANES {
-            let from =
-                scores.as_ptr().wrapping_add(lane.min(frames - 1) * scores.strides()[0] + start);
-            // SAFETY: the rows are dense, the frame is one of the view's, and the elements end within its row.
-            square[lane] = unsafe {
-                if classes < I::LANES { isa.read_partial(from, classes) } else { isa.read(from) }
+        let (from, rows) =
+            (scores.as_ptr().wrapping_add(start), &mut table[2 * start * I::LANES..]);
+        if frames.min(classes) >= I::LANES {
+            // SAFETY: the rows are dense, and the square lies within the view.
+            let square = unsafe { squares::read_square(isa, from, stride) };
+            let rows = &mut rows[..2 * I::LANES * I::LANES];
+            for lane in 0..I::LANES {
+                isa.store(&mut rows[2 * lane * I::LANES..], square[lane]);
+            }
+        } else {
+            let (mut square, len) = ([isa.zero(); MAX_LANES], classes.min(I::LANES));
+            // SAFETY: the rows are dense, and the part of a square lies within the view.
+            unsafe {
+                squares::read_partial_square(isa, (from, stride), [frames, len], &mut square)
             };
-        }
-        isa.transpose(&mut square);
-        for lane in 0..I::LANES {
-            if let Some(row) =
-                table.get_mut((start + lane) * 2 * I::LANES..(start + lane + 1) * 2 * I::LANES)
-            {
-                isa.store(row, square[lane]);
+            // Lanes past the last frame repeat it.
+            let sources = isa.lane_numbers().min(isa.splat_int(frames as i32 - 1));
+            for (row, scores) in rows.chunks_exact_mut(2 * I::LANES).zip(&square[..len]) {
+                isa.store(row, scores.permute(sources));
             }
         }
     }

@@ -179,15 +179,17 @@ fn transpose_rows<I: Isa, T: Element>(isa: I, values: &[f32], mut output: ViewMu
             square[lane] = isa.load(&values[(start + lane).min(classes - 1) * I::LANES..]);
         }
         isa.transpose(&mut square);
-        for frame in 0..frames {
-            let to = output.as_mut_ptr().wrapping_add(frame * frame_stride + start);
-            // SAFETY: the rows are dense, the frame is one of the view's, and the elements end within its row.
-            unsafe {
-                if classes < I::LANES {
-                    isa.write_partial(to, square[frame], classes)
-                } else {
-                    isa.write(to, square[frame])
+        let to = output.as_mut_ptr().wrapping_add(start);
+        // SAFETY: the rows are dense, the frames are the view's, and the elements end within a row.
+        unsafe {
+            if frames.min(classes) >= I::LANES {
+                for frame in 0..I::LANES {
+                    isa.write(to.add(frame * frame_stride), square[frame]);
                 }
+            } else {
+                // A copy, so that the whole squares stay in registers.
+                let (lines, to) = (square, (to, frame_stride as isize));
+                squares::write_lines(isa, to, &lines[..frames], classes.min(I::LANES));
             }
         }
     }

@@ -202,10 +202,8 @@ fn address(rows: Floats<2>, frame: usize) -> (*const u8, usize) {
         Some(early) if stride > classes => early.wrapping_mul(stride).wrapping_add(classes),
         _ => frame.wrapping_mul(stride),
     };
-    with_element!(rows.element_type(), |T| (
-        rows.typed::<T>().as_ptr().wrapping_add(offset).cast(),
-        size_of::<T>()
-    ))
+    let size = rows.element_type().size();
+    (rows.as_bytes_ptr().wrapping_add(offset.wrapping_mul(size)), size)
 }
 
 /// Widens a frame into `values`, pads it with −∞, and gives its peak.

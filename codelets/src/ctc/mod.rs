@@ -50,6 +50,7 @@ mod meeting;
 mod recursion;
 mod remap_labels;
 mod scaled;
+mod strip;
 mod sweep;
 mod terms;
 mod trace;

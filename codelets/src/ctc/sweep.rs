@@ -1,10 +1,11 @@
 //! Carries a row across a block, a strip of frames at a time. The six lattice vertices share this body.
 
-use super::recursion::{ADVANCE, Frame, POSTERIOR};
+use super::recursion::{ADVANCE, Frame, POSTERIOR, RECORD};
 use super::scaled::{Scaled, ZERO};
+use super::strip::Strip;
 use super::{
-    Block, Total, choices_len, column_len, emissions_len, padded, posteriors_len, row_len,
-    table_len,
+    Block, Direction, Total, choices_len, column_len, emissions_len, padded, posteriors_len,
+    row_len, table_len,
 };
 use crate::ArgumentError;
 use crate::simd::prelude::*;
@@ -122,11 +123,26 @@ impl<'a> Sweep<'a> {
     }
 
     /// # Safety
-    /// `extra` must have passed [`Self::check`] for `BEST`, and be the variant that `MODE` names.
+    /// `extra` must have passed [`Self::check`] for `best`, and hold no posteriors if `best`.
+    pub(super) unsafe fn run(
+        &mut self,
+        level: Level,
+        direction: Direction,
+        best: bool,
+        extra: &mut Extra,
+    ) {
+        // SAFETY: the caller's promise.
+        dispatch!(level, |isa| unsafe { self.run_strips(isa, direction, best, extra) })
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
     #[inline(always)]
-    pub(super) unsafe fn run<I: Isa, const BACKWARD: bool, const BEST: bool, const MODE: u8>(
+    unsafe fn run_strips<I: Isa>(
         &mut self,
         isa: I,
+        direction: Direction,
+        best: bool,
         extra: &mut Extra,
     ) {
         let (block, lanes) = (self.block, I::LANES);
@@ -136,115 +152,72 @@ impl<'a> Sweep<'a> {
         let (sources, targets) =
             bytemuck::must_cast_slice_mut::<f32, u32>(sources).split_at_mut(vectors * lanes);
         stripe_labels(block, lanes, skips, sources);
-        let (table, inverse_total) = match extra {
-            Extra::Nothing => (core::ptr::null_mut(), ZERO),
-            Extra::Record(table) => (table.as_mut_ptr().cast::<u8>(), ZERO),
+        let (mode, table, inverse_total) = match extra {
+            Extra::Nothing => (ADVANCE, core::ptr::null_mut(), ZERO),
+            Extra::Record(table) => (RECORD, table.as_mut_ptr().cast::<u8>(), ZERO),
             Extra::Posterior(table, posteriors) => {
                 if posteriors.by_state {
                     stripe(block, lanes, targets, |pair| pair as u32);
                 } else {
                     targets.copy_from_slice(sources);
                 }
-                (table.as_ptr().cast_mut().cast(), posteriors.total.inverse())
+                (POSTERIOR, table.as_ptr().cast_mut().cast(), posteriors.total.inverse())
             }
         };
+        let (backward, keeps_blanks) = (direction == Direction::Backward, mode != ADVANCE && !best);
+        let frame_bytes = vectors * Frame::<I>::table_bytes(best);
+        let advance = Strip::advancer::<I>(direction, best, mode);
         let last_label = block.blank_word(lanes, block.width - 1) + 2 * lanes;
         let first_spare =
             (block.width < vectors * lanes).then(|| block.blank_word(lanes, block.width));
+        let row = &mut self.row[..4 * vectors * lanes];
 
         let strips = block.frames.div_ceil(lanes);
         for step in 0..strips {
-            let start = lanes * if BACKWARD { strips - 1 - step } else { step };
+            let start = lanes * if backward { strips - 1 - step } else { step };
             let count = lanes.min(block.frames - start);
             let emissions =
                 &self.emissions[2 * block.classes * start..][..2 * block.classes * lanes];
-            let blanks = &emissions[2 * block.blank * lanes..][..2 * lanes];
-            let blank_entries = table
-                .wrapping_add(
-                    (block.frames + start / lanes) * vectors * Frame::<I>::table_bytes(false),
-                )
-                .cast();
+            let blank_entries =
+                table.wrapping_add((block.frames + start / lanes) * frame_bytes).cast();
             let mut blank_posterior = 0.0;
-            if BACKWARD && MODE != ADVANCE && !BEST {
+            if backward && keeps_blanks {
                 if let Some(word) = first_spare {
-                    [self.row[word], self.row[word + lanes]] = ZERO;
+                    [row[word], row[word + lanes]] = ZERO;
                 }
                 // SAFETY: after its frames, the table has a row for each strip of any level.
                 blank_posterior = unsafe {
-                    blanks_at_edge::<I, BACKWARD, MODE>(
-                        isa,
-                        &self.row[..4 * vectors * lanes],
-                        blank_entries,
-                        inverse_total,
-                    )
+                    blanks_at_edge::<I, true>(isa, row, mode, blank_entries, inverse_total)
                 };
             }
             // SAFETY: the sources are the block's checked labels, or zero.
             unsafe { gather(isa, emissions, sources, strip) };
-            for step in 0..count {
-                let lane = if BACKWARD { count - 1 - step } else { step };
-                let mut incoming = ZERO;
-                let mut boundary = self
-                    .column
-                    .as_deref_mut()
-                    .map(|column| &mut column.as_chunks_mut::<2>().0[start + lane]);
-                match (&mut boundary, first_spare) {
-                    // The carry enters as the blank of the first spare lane, whose label stays zero.
-                    (Some(boundary), Some(word)) if BACKWARD => {
-                        [self.row[word], self.row[word + lanes]] = **boundary
-                    }
-                    (Some(boundary), _) if BACKWARD => incoming = **boundary,
-                    (Some(boundary), _) => {
-                        incoming = core::mem::replace(
-                            boundary,
-                            [self.row[last_label], self.row[last_label + lanes]],
-                        )
-                    }
-                    (None, _) => {}
-                }
-                let frame = Frame {
-                    vectors,
-                    row: self.row.as_mut_ptr(),
-                    skips: skips.as_ptr(),
-                    emissions: strip.as_mut_ptr().wrapping_add(2 * lane * lanes),
-                    table: if MODE == ADVANCE {
-                        table
-                    } else {
-                        table.wrapping_add((start + lane) * vectors * Frame::<I>::table_bytes(BEST))
-                    },
-                    blank_emission: Scaled::splat(isa, [blanks[lane], blanks[lanes + lane]]),
-                    inverse_total: Scaled::splat(isa, inverse_total),
-                };
-                // SAFETY: the constructor checked the row and the temporary words, and `check` the
-                // table, for the most lanes of any level. A shared table is only read.
-                unsafe {
-                    if BACKWARD {
-                        let carry = frame.backward::<BEST, MODE>(isa, Scaled::splat(isa, incoming));
-                        if let Some(boundary) = boundary {
-                            *boundary = carry.first();
-                        }
-                    } else {
-                        frame.forward::<BEST, MODE>(isa, Scaled::splat(isa, incoming));
-                    }
-                }
-            }
-            for states in self.row[..4 * vectors * lanes].chunks_exact_mut(2 * lanes) {
+            let column = self.column.as_deref_mut();
+            let mut frames = Strip {
+                count,
+                row,
+                column: column.map(|column| &mut column.as_chunks_mut().0[start..][..count]),
+                skips,
+                blanks: &emissions[2 * block.blank * lanes..][..2 * lanes],
+                labels: strip,
+                table: table.wrapping_add(start * frame_bytes),
+                inverse_total,
+                last_label,
+                first_spare,
+            };
+            // SAFETY: the constructor checked the row and the temporary words, and `check` the
+            // table, for the most lanes of any level. A shared table is only read.
+            unsafe { advance(&mut frames, isa) };
+            for states in row.chunks_exact_mut(2 * lanes) {
                 Scaled::load(isa, states).normalised(isa).store(isa, states);
             }
-            if !BACKWARD && MODE != ADVANCE && !BEST {
+            if !backward && keeps_blanks {
                 // SAFETY: after its frames, the table has a row for each strip of any level.
                 blank_posterior = unsafe {
-                    blanks_at_edge::<I, BACKWARD, MODE>(
-                        isa,
-                        &self.row[..4 * vectors * lanes],
-                        blank_entries,
-                        inverse_total,
-                    )
+                    blanks_at_edge::<I, false>(isa, row, mode, blank_entries, inverse_total)
                 };
             }
-            if MODE == POSTERIOR
-                && let Extra::Posterior(_, posteriors) = extra
-            {
+            if let Extra::Posterior(_, posteriors) = extra {
                 let (rows, blank) = posteriors.rows(block);
                 let sums = &mut posteriors.sums[rows * start..][..rows * lanes];
                 // SAFETY: the targets are the block's checked labels or its pairs, or zero.
@@ -262,9 +235,10 @@ impl<'a> Sweep<'a> {
 /// # Safety
 /// `entries` must have two vectors for every four of `row`. Only `RECORD` writes them.
 #[inline(always)]
-unsafe fn blanks_at_edge<I: Isa, const BACKWARD: bool, const MODE: u8>(
+unsafe fn blanks_at_edge<I: Isa, const BACKWARD: bool>(
     isa: I,
     row: &[f32],
+    mode: u8,
     entries: *mut f32,
     inverse_total: [f32; 2],
 ) -> f32 {
@@ -277,7 +251,7 @@ unsafe fn blanks_at_edge<I: Isa, const BACKWARD: bool, const MODE: u8>(
         // SAFETY: the caller vouches for the entry.
         unsafe {
             let entry = entries.add(2 * vector * I::LANES);
-            if MODE == POSTERIOR {
+            if mode == POSTERIOR {
                 sum = sum
                     + blanks.product_to_float(
                         isa,
@@ -304,6 +278,7 @@ fn stripe(block: Block, lanes: usize, striped: &mut [u32], row_of: impl Fn(usize
     }
 }
 
+#[inline(never)]
 fn stripe_labels(block: Block, lanes: usize, skips: &mut [f32], sources: &mut [u32]) {
     stripe(block, lanes, sources, |pair| block.labels[pair]);
     let sign = |pair| u32::from(block.may_skip_into(pair)) << 31;

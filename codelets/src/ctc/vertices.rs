@@ -1,11 +1,11 @@
 //! The lattice vertices: a sweep in each direction, for each job.
 
-use super::recursion::{ADVANCE, POSTERIOR, RECORD};
+use super::Direction;
 use super::sweep::{Extra, Posteriors, Sweep};
 use crate::{ArgumentError, Level, Worker};
 
 macro_rules! recording_vertex {
-    ($(#[$doc:meta])* $name:ident, backward = $backward:literal, best = $best:literal, $record:ident, $length:literal) => {
+    ($(#[$doc:meta])* $name:ident, $direction:ident, best = $best:literal, $record:ident, $length:literal) => {
         $(#[$doc])*
         ///
         /// Each state needs its neighbour's last value, so the first worker does everything. Split
@@ -26,12 +26,9 @@ macro_rules! recording_vertex {
             /// Does `worker`'s share.
             pub fn run(&mut self, level: Level, worker: Worker) {
                 let Self(sweep, extra) = self;
-                match extra {
-                    _ if worker.index() > 0 => {}
-                    // SAFETY: the constructor checked `extra`, and the mode names its variant.
-                    Extra::Record(_) => unsafe { dispatch!(level, |isa| sweep.run::<_, $backward, $best, RECORD>(isa, extra)) },
-                    // SAFETY: the only other variant that the constructor makes is `Nothing`.
-                    _ => unsafe { dispatch!(level, |isa| sweep.run::<_, $backward, $best, ADVANCE>(isa, extra)) },
+                if worker.index() == 0 {
+                    // SAFETY: the constructor checked `extra`, which holds no posteriors.
+                    unsafe { sweep.run(level, Direction::$direction, $best, extra) }
                 }
             }
         }
@@ -39,7 +36,7 @@ macro_rules! recording_vertex {
 }
 
 macro_rules! gradient_vertex {
-    ($(#[$doc:meta])* $name:ident, backward = $backward:literal) => {
+    ($(#[$doc:meta])* $name:ident, $direction:ident) => {
         $(#[$doc])*
         ///
         /// The first worker does everything, as in [`Alpha`].
@@ -62,8 +59,8 @@ macro_rules! gradient_vertex {
             pub fn run(&mut self, level: Level, worker: Worker) {
                 let Self(sweep, extra) = self;
                 if worker.index() == 0 {
-                    // SAFETY: the constructor checked `extra`, and the mode names its variant.
-                    unsafe { dispatch!(level, |isa| sweep.run::<_, $backward, false, POSTERIOR>(isa, extra)) }
+                    // SAFETY: the constructor checked `extra`.
+                    unsafe { sweep.run(level, Direction::$direction, false, extra) }
                 }
             }
         }
@@ -72,30 +69,30 @@ macro_rules! gradient_vertex {
 
 recording_vertex! {
     /// Advances α, the probability of all paths into each state, over a block.
-    Alpha, backward = false, best = false, table, "table_len"
+    Alpha, Forward, best = false, table, "table_len"
 }
 
 recording_vertex! {
     /// Advances β, the probability of all paths from each state, backward over a block.
-    Beta, backward = true, best = false, table, "table_len"
+    Beta, Backward, best = false, table, "table_len"
 }
 
 recording_vertex! {
     /// Advances the probability of the best path into each state over a block.
-    BestAlpha, backward = false, best = true, choices, "choices_len"
+    BestAlpha, Forward, best = true, choices, "choices_len"
 }
 
 recording_vertex! {
     /// Advances the probability of the best path from each state backward over a block.
-    BestBeta, backward = true, best = true, choices, "choices_len"
+    BestBeta, Backward, best = true, choices, "choices_len"
 }
 
 gradient_vertex! {
     /// Advances β over a block whose α is stored, and adds up the labels' posteriors.
-    GradGivenAlpha, backward = true
+    GradGivenAlpha, Backward
 }
 
 gradient_vertex! {
     /// Advances α over a block whose β is stored, and adds up the labels' posteriors.
-    GradGivenBeta, backward = false
+    GradGivenBeta, Forward
 }

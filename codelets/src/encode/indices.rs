@@ -143,14 +143,10 @@ impl Indices<'_> {
         if let Some(ready) = ready {
             return &ready[start..][..buffer.len()];
         }
-        if wrap {
-            self.map(start, buffer, |index| {
-                let wrapped = if index < 0 { index + i128::from(classes) } else { index };
-                wrapped.try_into().unwrap_or(MASKED_LABEL)
-            });
-        } else {
-            self.map(start, buffer, |index| index.try_into().unwrap_or(MASKED_LABEL));
-        }
+        let turn = if wrap { classes.into() } else { 0 };
+        self.map(start, buffer, |index| {
+            (if index < 0 { index + turn } else { index }).try_into().unwrap_or(MASKED_LABEL)
+        });
         buffer
     }
 }

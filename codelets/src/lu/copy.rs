@@ -127,11 +127,16 @@ pub(super) unsafe fn crossed<I: Isa, T: Element>(
                     let (from, to) = (from.add(line * source + at), to.add(at * target + line));
                     if count.min(len) < I::LANES {
                         let (count, len) = (count.min(I::LANES), len.min(I::LANES));
-                        let part = partial_square(isa, (from, source), (to, target), count, len);
-                        largest = largest.max(part);
+                        let (from, to) = ((from, source as isize), (to, target as isize));
+                        let mut square = [isa.zero(); MAX_LANES];
+                        squares::read_partial_square(isa, from, [count, len], &mut square);
+                        squares::write_lines(isa, to, &square[..len], count);
+                        for line in 0..I::LANES {
+                            largest = widest::<I>(largest, square[line]);
+                        }
                         continue;
                     }
-                    let square = read_crossed(isa, from, source);
+                    let square = squares::read_square(isa, from, source as isize);
                     for line in 0..I::LANES {
                         isa.write(to.add(line * target), square[line]);
                         largest = widest::<I>(largest, square[line]);
@@ -141,49 +146,6 @@ pub(super) unsafe fn crossed<I: Isa, T: Element>(
         }
         largest
     })
-}
-
-/// The transpose of a square of `LANES` lines.
-///
-/// # Safety
-/// The square must be readable.
-#[inline(always)]
-pub(super) unsafe fn read_crossed<I: Isa, T: Element>(
-    isa: I,
-    from: *const T,
-    stride: usize,
-) -> [I::Float; MAX_LANES] {
-    let mut square = [isa.zero(); MAX_LANES];
-    for line in 0..I::LANES {
-        // SAFETY: the caller vouches for the line.
-        square[line] = unsafe { isa.read(from.add(line * stride)) };
-    }
-    isa.transpose(&mut square);
-    square
-}
-
-/// # Safety
-/// As for [`crossed`], and neither `count` nor `len` may be past `LANES`.
-#[inline(always)]
-unsafe fn partial_square<I: Isa, T: Element>(
-    isa: I,
-    (from, source): (*const T, usize),
-    (to, target): (*mut f32, usize),
-    count: usize,
-    len: usize,
-) -> I::Int {
-    let (mut square, mut largest) = ([isa.zero(); MAX_LANES], isa.splat_int(0));
-    for line in 0..count {
-        // SAFETY: the caller vouches for the line.
-        square[line] = unsafe { isa.read_partial(from.add(line * source), len) };
-    }
-    isa.transpose(&mut square);
-    for line in 0..len {
-        // SAFETY: the caller vouches for the line.
-        unsafe { isa.write_partial(to.add(line * target), square[line], count) };
-        largest = widest::<I>(largest, square[line]);
-    }
-    largest
 }
 
 /// # Safety

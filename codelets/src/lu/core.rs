@@ -2,7 +2,7 @@
 
 use core::mem::MaybeUninit;
 
-use super::copy::{crossed, read_crossed};
+use super::copy::crossed;
 use super::eliminate::{Tile, subtract_multiples};
 use super::strips::{Region, STRIP, StripsMut};
 use crate::simd::prelude::*;
@@ -167,7 +167,11 @@ unsafe fn cross_whole<I: Isa>(isa: I, from: *const f32, to: *mut f32) {
         for column in 0..STRIP / I::LANES {
             // SAFETY: both squares lie within their tiles.
             unsafe {
-                let square = read_crossed(isa, from.add((row * STRIP + column) * I::LANES), STRIP);
+                let square = squares::read_square(
+                    isa,
+                    from.add((row * STRIP + column) * I::LANES),
+                    STRIP as isize,
+                );
                 for line in 0..I::LANES {
                     isa.write(
                         to.add((column * STRIP + row) * I::LANES + line * STRIP),

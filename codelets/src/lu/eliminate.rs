@@ -4,7 +4,7 @@
 
 use core::ops::Range;
 
-use super::copy::{crossed, read_crossed};
+use super::copy::crossed;
 use super::strips::{Region, STRIP};
 use crate::simd::prelude::*;
 
@@ -51,9 +51,9 @@ pub(super) unsafe fn flip<I: Isa>(isa: I, tile: *mut f32, count: usize, len: usi
             for column in 0..=row {
                 let lower = tile.add((row * STRIP + column) * I::LANES);
                 let upper = tile.add((column * STRIP + row) * I::LANES);
-                let rising = read_crossed(isa, lower, STRIP);
+                let rising = squares::read_square(isa, lower, STRIP as isize);
                 if column < row {
-                    let falling = read_crossed(isa, upper, STRIP);
+                    let falling = squares::read_square(isa, upper, STRIP as isize);
                     for line in 0..I::LANES {
                         isa.write(lower.add(line * STRIP), falling[line]);
                     }

@@ -1,7 +1,7 @@
 //! Moves small matrices into the lanes of a group, and out.
 
 use super::Lanes;
-use super::copy::{copy_outlined, read_crossed, widest};
+use super::copy::{copy_outlined, widest};
 use super::group::Group;
 use crate::simd::prelude::*;
 
@@ -36,7 +36,7 @@ impl<I: Isa> Interleaver<I> {
 
     /// # Safety
     /// The group must be valid, and `count ≤ LANES` matrices of that type readable at `from`.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn gather(
         &self,
         element_type: ElementType,
@@ -46,9 +46,6 @@ impl<I: Isa> Interleaver<I> {
         // SAFETY: the caller's promise.
         with_element!(element_type, |T| unsafe {
             match &self.places {
-                Some(places) if count == I::LANES && T::TYPE == ElementType::F32 => {
-                    self.gather_dense(places, from.cast::<T>())
-                }
                 Some(places) if count == I::LANES => {
                     outline!(self.group.isa, self.gather_dense(places, from.cast::<T>()))
                 }
@@ -67,11 +64,13 @@ impl<I: Isa> Interleaver<I> {
         unsafe {
             if len < I::LANES {
                 let mut square = [isa.zero(); MAX_LANES];
-                for lane in 0..I::LANES {
-                    square[lane] = isa.read_partial(from.add(lane * stride), len);
-                }
-                isa.transpose(&mut square);
-                for element in (0..I::LANES).filter(|&element| element < len) {
+                squares::read_partial_square(
+                    isa,
+                    (from, stride as isize),
+                    [I::LANES, len],
+                    &mut square,
+                );
+                for element in 0..len {
                     isa.write(start.add(places[element].into()), square[element]);
                     largest = widest::<I>(largest, square[element]);
                 }
@@ -79,8 +78,10 @@ impl<I: Isa> Interleaver<I> {
             }
             for index in 0..len.div_ceil(I::LANES) {
                 let first = (index * I::LANES).min(len - I::LANES);
-                let (square, places) =
-                    (read_crossed(isa, from.add(first), stride), &places[first..][..I::LANES]);
+                let (square, places) = (
+                    squares::read_square(isa, from.add(first), stride as isize),
+                    &places[first..][..I::LANES],
+                );
                 for element in 0..I::LANES {
                     isa.write(start.add(places[element].into()), square[element]);
                     largest = widest::<I>(largest, square[element]);
@@ -110,12 +111,14 @@ impl<I: Isa> Interleaver<I> {
                     largest = widest::<I>(largest, square[element]);
                 }
                 isa.transpose(&mut square);
+                if len < I::LANES {
+                    // A copy, so that the whole squares stay in registers.
+                    let lines = square;
+                    squares::write_lines(isa, (to, stride as isize), &lines[..I::LANES], len);
+                    break;
+                }
                 for lane in 0..I::LANES {
-                    if len < I::LANES {
-                        isa.write_partial(to.add(lane * stride), square[lane], len);
-                    } else {
-                        isa.write(to.add(lane * stride + first), square[lane]);
-                    }
+                    isa.write(to.add(lane * stride + first), square[lane]);
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! The vertex that factors small matrices, one per SIMD lane.
 
-use super::copy::{crossed, read_crossed};
+use super::copy::crossed;
 use super::group::{Chosen, Group, TINY};
 use super::interleave::Interleaver;
 use super::{Pivoting, Status};
@@ -72,10 +72,7 @@ impl<'a> Lanes<'a> {
             Interleaver::new(group, input.strides()),
             Interleaver::new(group, self.factors.strides()),
         );
-        let (start, size) = with_element!(input.element_type(), |T| (
-            input.typed::<T>().as_ptr().cast::<u8>(),
-            size_of::<T>()
-        ));
+        let (start, size) = (input.as_bytes_ptr(), input.element_type().size());
         let bytes = input.strides()[0].wrapping_mul(size);
         let step_bytes = if input.strides()[0] <= 2 * rows * columns {
             (bytes * I::LANES).div_ceil(steps)
@@ -121,7 +118,7 @@ impl<'a> Lanes<'a> {
             // bit. Whole vectors are written only where the worker's later pivots give them room.
             unsafe {
                 if steps <= I::LANES && (I::LANES - 1) * steps + I::LANES <= pivots.len() {
-                    let lanes = read_crossed(isa, from, MAX_LANES);
+                    let lanes = squares::read_square(isa, from, MAX_LANES as isize);
                     for lane in 0..I::LANES {
                         isa.write(to.add(lane * steps), lanes[lane]);
                     }

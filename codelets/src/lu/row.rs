@@ -98,56 +98,80 @@ unsafe fn ragged(level: Level, core: Region, triangle: Triangle, narrow: Region)
 /// As for [`row`], with no narrow strip.
 #[inline(always)]
 unsafe fn solve<I: Isa>(isa: I, core: Region, triangle: Triangle, right: Region) {
-    let unit = triangle.is_unit();
     let (order, core) = (core.rows(), (core.line(0, 0).cast_const(), core.stride()));
     let grouped = order / GROUP * GROUP;
     for strip in 0..right.strips() {
-        let right = right.line(strip, 0);
-        // SAFETY: every group lies within the order, at a multiple of its height.
-        with_vectors!(I, |VECTORS| unsafe {
-            if triangle.is_lower() {
-                for group in 0..order / GROUP {
-                    rows::<I, GROUP, VECTORS, false>(isa, core, order, unit, right, group * GROUP);
+        let (right, mut solved) = (right.line(strip, 0), 0);
+        while solved < order {
+            let row = if triangle.is_lower() { solved } else { order - 1 - solved };
+            // SAFETY: every group lies within the order, at a multiple of its height.
+            solved += with_vectors!(I, |VECTORS| unsafe {
+                if row < grouped {
+                    rows::<I, GROUP, VECTORS>(
+                        isa,
+                        core,
+                        order,
+                        triangle,
+                        right,
+                        row / GROUP * GROUP,
+                    )
+                } else {
+                    rows::<I, 1, VECTORS>(isa, core, order, triangle, right, row)
                 }
-                for first in grouped..order {
-                    rows::<I, 1, VECTORS, false>(isa, core, order, unit, right, first);
-                }
-            } else {
-                for first in (grouped..order).rev() {
-                    rows::<I, 1, VECTORS, true>(isa, core, order, unit, right, first);
-                }
-                for group in (0..order / GROUP).rev() {
-                    rows::<I, GROUP, VECTORS, true>(isa, core, order, unit, right, group * GROUP);
-                }
-            }
-        });
+            });
+        }
     }
 }
 
-/// Solves `ROWS` rows from `first` on, given all those before them, or after them if `UPPER`.
+/// Solves `ROWS` rows from `first` on, given all that come before them in the triangle's direction.
+/// Returns their number.
 ///
 /// # Safety
 /// `core` must be a readable square and `right` a writable strip, both of `order` rows, and the
 /// columns `first..first + ROWS` must lie within one strip of `core`.
 #[inline(always)]
-unsafe fn rows<I: Isa, const ROWS: usize, const VECTORS: usize, const UPPER: bool>(
+unsafe fn rows<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
     (core, stride): (*const f32, usize),
     order: usize,
-    unit: bool,
+    triangle: Triangle,
     right: *mut f32,
     first: usize,
-) {
-    let solved = if UPPER { first + ROWS..order } else { 0..first };
+) -> usize {
+    let solved = if triangle.is_lower() { 0..first } else { first + ROWS..order };
     // SAFETY: every row and column lies below `order`.
     unsafe {
         let core = core.add(first * STRIP);
-        let mut values = product::<I, ROWS, VECTORS>(isa, (core, stride), right, solved);
+        let known = product::<I, ROWS, VECTORS>(isa, (core, stride), right, solved);
         let corner = core.add(first / STRIP * stride + first % STRIP);
-        for turn in 0..ROWS {
-            let row = if UPPER { ROWS - 1 - turn } else { turn };
-            for vector in 0..VECTORS {
-                let at = right.add((first + row) * STRIP + vector * I::LANES);
+        let (right, unit) = (right.add(first * STRIP), triangle.is_unit());
+        if triangle.is_lower() {
+            solve_corner::<I, ROWS, VECTORS, false>(isa, corner, unit, right, known);
+        } else {
+            solve_corner::<I, ROWS, VECTORS, true>(isa, corner, unit, right, known);
+        }
+    }
+    ROWS
+}
+
+/// Subtracts `values` from `ROWS` rows, and solves them with their small triangle.
+///
+/// # Safety
+/// `corner` must be a readable square within one strip, and `right` as many writable rows.
+#[inline(always)]
+unsafe fn solve_corner<I: Isa, const ROWS: usize, const VECTORS: usize, const UPPER: bool>(
+    isa: I,
+    corner: *const f32,
+    unit: bool,
+    right: *mut f32,
+    mut values: [[I::Float; VECTORS]; ROWS],
+) {
+    for turn in 0..ROWS {
+        let row = if UPPER { ROWS - 1 - turn } else { turn };
+        for vector in 0..VECTORS {
+            // SAFETY: every row and column lies below `ROWS`.
+            unsafe {
+                let at = right.add(row * STRIP + vector * I::LANES);
                 let mut value = isa.read(at) - values[row][vector];
                 for earlier in 0..turn {
                     let other = if UPPER { ROWS - 1 - earlier } else { earlier };

@@ -128,14 +128,7 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
     /// Transposes the square that the first `LANES` of `rows` form.
     #[inline(always)]
     fn transpose(self, rows: &mut [Self::Float]) {
-        let (rows, half) = (&mut rows[..Self::LANES], Self::LANES / 2);
-        let mut zipped = [self.zero(); MAX_LANES];
-        for _ in 0..Self::LANES.ilog2() {
-            for row in 0..half {
-                (zipped[2 * row], zipped[2 * row + 1]) = rows[row].zip(rows[row + half]);
-            }
-            rows.copy_from_slice(&zipped[..Self::LANES]);
-        }
+        transpose_by_zips(self, rows);
     }
 
     #[inline(always)]
@@ -178,11 +171,24 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
     }
 }
 
+/// Zips the upper half of the rows with the lower, once for each bit of a lane's number.
+#[inline(always)]
+pub(super) fn transpose_by_zips<I: Isa>(isa: I, rows: &mut [I::Float]) {
+    let (rows, half) = (&mut rows[..I::LANES], I::LANES / 2);
+    let mut zipped = [isa.zero(); MAX_LANES];
+    for _ in 0..I::LANES.ilog2() {
+        for row in 0..half {
+            (zipped[2 * row], zipped[2 * row + 1]) = rows[row].zip(rows[row + half]);
+        }
+        rows.copy_from_slice(&zipped[..I::LANES]);
+    }
+}
+
 /// Copies `count ≤ MAX_LANES` elements in pieces of fixed size, which needs no call to `memcpy`.
 ///
 /// # Safety
 /// `count` elements must be readable at `from` and writable at `to`, and the two must not overlap.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn copy_few<T>(from: *const T, to: *mut T, count: usize) {
     macro_rules! piece {
         ($($size:literal)*) => {$(
@@ -198,8 +204,8 @@ pub(super) unsafe fn copy_few<T>(from: *const T, to: *mut T, count: usize) {
 
 /// # Safety
 /// `count ≤ MAX_LANES` elements must be readable.
-#[inline(always)]
-unsafe fn padded<T: Copy + Default>(from: *const T, count: usize) -> [T; MAX_LANES] {
+#[inline]
+pub(super) unsafe fn padded<T: Copy + Default>(from: *const T, count: usize) -> [T; MAX_LANES] {
     let mut lanes = [T::default(); MAX_LANES];
     // SAFETY: the caller vouches for the source, and the array is long enough.
     unsafe { copy_few(from, lanes.as_mut_ptr(), count) };

@@ -45,6 +45,7 @@ pub(crate) mod prelude {
     pub(crate) use super::math;
     pub(crate) use super::memory::Memory;
     pub(crate) use super::rows::read_row;
+    pub(crate) use super::squares;
 }
 
 /// Evaluates `$body` with `$isa` bound to the level's back end, and its target features on.
@@ -99,5 +100,6 @@ macro_rules! with_element {
 }
 
 mod rows;
+pub(crate) mod squares;
 #[cfg(test)]
 mod tests;

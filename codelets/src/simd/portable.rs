@@ -5,7 +5,7 @@ use half::f16;
 use wide::{CmpEq, CmpGt, CmpLe, CmpLt, f32x4, i32x4};
 
 use super::element::Element;
-use super::isa::{FloatLanes, IntLanes, Isa, MAX_LANES, MaskLanes};
+use super::isa::{FloatLanes, IntLanes, Isa, MAX_LANES, MaskLanes, padded, transpose_by_zips};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Portable<const N: usize>;
@@ -28,7 +28,20 @@ macro_rules! quarters {
     }};
 }
 
-/// Defines binary methods quarter by quarter, out of line for LLVM to inline once optimised.
+/// Defines methods that LLVM inlines once it has optimised them, which compiles faster than forcing
+/// it to. This back end has no target features that a call could lose.
+macro_rules! methods {
+    ($($($keyword:ident)+ ($($parameter:tt)*) $(-> $result:ty)? $body:block)*) => {$(
+        #[inline]
+        $($keyword)+ ($($parameter)*) $(-> $result)? {
+            #[allow(unused_unsafe)]
+            // SAFETY: a method that takes a pointer is `unsafe` and leaves its validity to the caller.
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Defines binary methods quarter by quarter.
 macro_rules! quarterwise {
     ($($method:ident -> $result:ident |$a:ident, $b:ident| $value:expr;)*) => {$(
         #[inline]
@@ -67,7 +80,7 @@ impl<const N: usize> Isa for Portable<N> {
         body()
     }
 
-    intrinsics! {
+    methods! {
         fn splat(self, value: f32) -> Float<N> { Float([f32x4::splat(value); N]) }
         unsafe fn read_f32(self, from: *const f32) -> Float<N> { from.cast::<Float<N>>().read_unaligned() }
         unsafe fn write_f32(self, to: *mut f32, value: Float<N>) { to.cast::<Float<N>>().write_unaligned(value) }
@@ -76,6 +89,10 @@ impl<const N: usize> Isa for Portable<N> {
         unsafe fn read_u16(self, from: *const u16) -> Int<N> {
             Int(quarters!(|q| i32x4::new(from.cast::<[u16; 4]>().add(q).read().map(i32::from))))
         }
+        unsafe fn read_f32_partial(self, from: *const f32, count: usize) -> Float<N> { self.to_vector(padded(from, count)) }
+        unsafe fn read_f16_partial(self, from: *const f16, count: usize) -> Float<N> { widen_f16(self.read_u16_partial(from.cast(), count)) }
+        unsafe fn read_u16_partial(self, from: *const u16, count: usize) -> Int<N> { self.read_u16(padded(from, count).as_ptr()) }
+        fn transpose(self, rows: &mut [Float<N>]) { transpose_by_zips(self, rows) }
         unsafe fn write_u16(self, to: *mut u16, value: Int<N>) {
             for q in 0..N {
                 to.cast::<[u16; 4]>().add(q).write(value.0[q].to_array().map(|lane| lane as u16));
@@ -147,7 +164,7 @@ impl<const N: usize> FloatLanes for Float<N> {
         eq -> Mask |a, b| a.cmp_eq(b);
     }
 
-    intrinsics! {
+    methods! {
         fn mul_add(self, factor: Self, addend: Self) -> Self { self * factor + addend }
         fn neg_mul_add(self, factor: Self, addend: Self) -> Self { addend - self * factor }
         fn abs(self) -> Self { Self(quarters!(|q| self.0[q].abs())) }
@@ -180,7 +197,7 @@ impl<const N: usize> IntLanes for Int<N> {
         eq -> Mask |a, b| cast(a.cmp_eq(b));
     }
 
-    intrinsics! {
+    methods! {
         fn shl(self, bits: i32) -> Self { Self(quarters!(|q| self.0[q] << bits)) }
         fn shr(self, bits: i32) -> Self { Self(quarters!(|q| self.0[q] >> bits)) }
         fn cast_float(self) -> Float<N> { Float(quarters!(|q| cast(self.0[q]))) }
@@ -192,7 +209,7 @@ impl<const N: usize> MaskLanes for Mask<N> {
     type Float = Float<N>;
     type Int = Int<N>;
 
-    intrinsics! {
+    methods! {
         fn select(self, if_true: Float<N>, if_false: Float<N>) -> Float<N> { Float(quarters!(|q| self.0[q].blend(if_true.0[q], if_false.0[q]))) }
         fn keep(self, value: Float<N>) -> Float<N> { Float(quarters!(|q| self.0[q] & value.0[q])) }
         fn not(self) -> Self { Self(quarters!(|q| !self.0[q])) }

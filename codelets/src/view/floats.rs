@@ -79,6 +79,13 @@ impl<'a, T: Element> From<&'a mut [T]> for FloatsMut<'a, 1> {
 }
 
 impl<const N: usize> Floats<'_, N> {
+    /// The address of the first element. An empty view's must not be read.
+    #[inline]
+    #[allow(dead_code, reason = "only some operations use it")]
+    pub(crate) fn as_bytes_ptr(&self) -> *const u8 {
+        self.layout.start
+    }
+
     /// One element, widened. Panics if it lies outside the view.
     #[inline]
     #[track_caller]

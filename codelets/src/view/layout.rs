@@ -19,7 +19,7 @@ pub trait Stored {
 impl<T: Copy> Stored for T {
     type Tag = ();
 
-    #[inline(always)]
+    #[inline]
     fn size((): ()) -> usize {
         size_of::<T>()
     }
@@ -104,13 +104,13 @@ impl<T: Item, const N: usize> Layout<T, N> {
     }
 
     /// Wrapping, because an empty view's strides are unchecked. Such a pointer is never read.
-    #[inline(always)]
+    #[inline]
     fn advanced(self, steps: usize, axis: usize) -> *mut u8 {
         self.start
             .wrapping_add(steps.wrapping_mul(self.strides[axis]).wrapping_mul(T::size(self.tag)))
     }
 
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub(super) fn slice(mut self, axis: usize, range: Range<usize>) -> Self {
         assert!(
@@ -122,7 +122,7 @@ impl<T: Item, const N: usize> Layout<T, N> {
         self
     }
 
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub(super) fn region(mut self, ranges: [Range<usize>; N]) -> Self {
         for axis in 0..N {
@@ -139,7 +139,7 @@ impl<T: Item, const N: usize> Layout<T, N> {
         self
     }
 
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub(super) fn index_axis<const M: usize>(self, axis: usize, index: usize) -> Layout<T, M> {
         const { assert!(M + 1 == N, "indexing removes one axis") };
@@ -195,7 +195,7 @@ impl<T: Item, const N: usize> Layout<T, N> {
     }
 
     /// The address of an element, which the invariant makes valid.
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub(super) fn element(mut self, index: [usize; N]) -> *mut u8 {
         for axis in 0..N {
@@ -205,7 +205,7 @@ impl<T: Item, const N: usize> Layout<T, N> {
         self.start
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn has_dense_rows(self) -> bool {
         N == 0 || self.strides[N - 1] == 1 || self.shape[N - 1] <= 1 || self.shape.contains(&0)
     }
@@ -213,7 +213,7 @@ impl<T: Item, const N: usize> Layout<T, N> {
 
 impl<T: Copy, const N: usize> Layout<T, N> {
     /// The elements as one slice, if they are in row-major order without gaps.
-    #[inline(always)]
+    #[inline]
     pub(super) fn dense(self) -> Option<*mut [T]> {
         if self.shape.contains(&0) {
             return Some(core::ptr::slice_from_raw_parts_mut(core::ptr::dangling_mut(), 0));
@@ -234,13 +234,13 @@ macro_rules! view_methods {
     ($view:ident) => {
         impl<'a, T: Item, const N: usize> $view<'a, T, N> {
             /// The extent of each axis.
-            #[inline(always)]
+            #[inline]
             pub fn shape(&self) -> [usize; N] {
                 self.layout.shape
             }
 
             /// The distance between neighbours along each axis, in elements.
-            #[inline(always)]
+            #[inline]
             pub fn strides(&self) -> [usize; N] {
                 self.layout.strides
             }
@@ -258,27 +258,27 @@ macro_rules! view_methods {
             }
 
             /// Whether neighbours along the last axis are neighbours in memory.
-            #[inline(always)]
+            #[inline]
             pub fn has_dense_rows(&self) -> bool {
                 self.layout.has_dense_rows()
             }
 
             /// The part within `range` along `axis`. Panics if that lies outside the view.
-            #[inline(always)]
+            #[inline]
             #[track_caller]
             pub fn slice(self, axis: usize, range: Range<usize>) -> Self {
                 $view { layout: self.layout.slice(axis, range), borrow: PhantomData }
             }
 
             /// The part within one range per axis. Panics if that lies outside the view.
-            #[inline(always)]
+            #[inline]
             #[track_caller]
             pub fn region(self, ranges: [Range<usize>; N]) -> Self {
                 $view { layout: self.layout.region(ranges), borrow: PhantomData }
             }
 
             /// The parts before and from `index` along `axis`. Panics if that is past the extent.
-            #[inline(always)]
+            #[inline]
             #[track_caller]
             pub fn split_at(self, axis: usize, index: usize) -> (Self, Self) {
                 let (before, after) = (0..index, index..self.layout.shape[axis]);
@@ -295,7 +295,7 @@ macro_rules! view_methods {
             }
 
             /// The part at `index` along `axis`, without that axis. Panics if that lies outside the view.
-            #[inline(always)]
+            #[inline]
             #[track_caller]
             pub fn index_axis<const M: usize>(self, axis: usize, index: usize) -> $view<'a, T, M> {
                 $view { layout: self.layout.index_axis(axis, index), borrow: PhantomData }
@@ -330,7 +330,7 @@ macro_rules! view_methods {
         impl<T: Copy, const N: usize> core::ops::Index<[usize; N]> for $view<'_, T, N> {
             type Output = T;
 
-            #[inline(always)]
+            #[inline]
             #[track_caller]
             fn index(&self, index: [usize; N]) -> &T {
                 // SAFETY: `element` checks the index, and the view borrows that element.

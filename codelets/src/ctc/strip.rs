@@ -1,0 +1,106 @@
+//! The frames of one strip: the only part of a sweep that is compiled for each direction and job.
+
+use super::Direction;
+use super::recursion::{ADVANCE, Frame, POSTERIOR, RECORD};
+use super::scaled::{Scaled, ZERO};
+use crate::simd::prelude::*;
+
+/// Up to one vector of frames of a block.
+pub(super) struct Strip<'a> {
+    pub(super) count: usize,
+    pub(super) row: &'a mut [f32],
+    /// The boundary value at each frame.
+    pub(super) column: Option<&'a mut [[f32; 2]]>,
+    pub(super) skips: &'a [f32],
+    /// The blank's emissions, one frame to a lane.
+    pub(super) blanks: &'a [f32],
+    /// The labels' emissions, as [`Frame`] takes them.
+    pub(super) labels: &'a mut [f32],
+    /// The first frame's entries.
+    pub(super) table: *mut u8,
+    pub(super) inverse_total: [f32; 2],
+    /// Where the row keeps the last pair's label, and the blank of the first lane past the pairs.
+    pub(super) last_label: usize,
+    pub(super) first_spare: Option<usize>,
+}
+
+impl Strip<'_> {
+    /// The instance of [`advance`] for a job. Best paths have no posteriors.
+    #[inline]
+    pub(super) fn advancer<I: Isa>(
+        direction: Direction,
+        best: bool,
+        mode: u8,
+    ) -> unsafe fn(&mut Strip, I) {
+        macro_rules! job {
+            ($backward:literal) => {
+                match (best, mode) {
+                    (false, ADVANCE) => advance::<I, $backward, false, ADVANCE>,
+                    (false, RECORD) => advance::<I, $backward, false, RECORD>,
+                    (false, _) => advance::<I, $backward, false, POSTERIOR>,
+                    (true, ADVANCE) => advance::<I, $backward, true, ADVANCE>,
+                    (true, _) => advance::<I, $backward, true, RECORD>,
+                }
+            };
+        }
+        match direction {
+            Direction::Forward => job!(false),
+            Direction::Backward => job!(true),
+        }
+    }
+}
+
+/// Carries the row across the strip.
+///
+/// # Safety
+/// The row, the labels and the table must be as [`Frame`] needs them, for each of the frames and
+/// for as many vectors as `skips` has.
+unsafe fn advance<I: Isa, const BACKWARD: bool, const BEST: bool, const MODE: u8>(
+    strip: &mut Strip,
+    isa: I,
+) {
+    outline!(isa, {
+        let Strip { count, skips, blanks, table, last_label, first_spare, .. } = *strip;
+        let (lanes, vectors) = (I::LANES, skips.len() / I::LANES);
+        let (row, labels) = (&mut *strip.row, strip.labels.as_mut_ptr());
+        let (mut column, inverse_total) =
+            (strip.column.as_deref_mut(), Scaled::splat(isa, strip.inverse_total));
+        for step in 0..count {
+            let lane = if BACKWARD { count - 1 - step } else { step };
+            let mut incoming = ZERO;
+            let mut boundary = column.as_deref_mut().map(|column| &mut column[lane]);
+            match (&mut boundary, first_spare) {
+                // The carry enters as the blank of the first spare lane, whose label stays zero.
+                (Some(boundary), Some(word)) if BACKWARD => {
+                    [row[word], row[word + lanes]] = **boundary
+                }
+                (Some(boundary), _) if BACKWARD => incoming = **boundary,
+                (Some(boundary), _) => {
+                    incoming =
+                        core::mem::replace(boundary, [row[last_label], row[last_label + lanes]])
+                }
+                (None, _) => {}
+            }
+            let frame = Frame {
+                vectors,
+                row: row.as_mut_ptr(),
+                skips: skips.as_ptr(),
+                emissions: labels.wrapping_add(2 * lane * lanes),
+                table: table.wrapping_add(lane * vectors * Frame::<I>::table_bytes(BEST)),
+                blank_emission: Scaled::splat(isa, [blanks[lane], blanks[lanes + lane]]),
+                inverse_total,
+            };
+            // SAFETY: the caller vouches for this frame.
+            unsafe {
+                if BACKWARD {
+                    let carry = frame.backward::<BEST, MODE>(isa, Scaled::splat(isa, incoming));
+                    if let Some(boundary) = boundary {
+                        *boundary = carry.first();
+                    }
+                } else {
+                    frame.forward::<BEST, MODE>(isa, Scaled::splat(isa, incoming));
+                }
+            }
+        }
+    })
+}
