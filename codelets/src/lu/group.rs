@@ -1,10 +1,16 @@
 //! Elimination on a group of small matrices that lie one per lane.
 
+use core::ops::Range;
+
 use super::{Lanes, Pivoting};
 use crate::simd::prelude::*;
 
 /// Up to this many rows and columns, a group is padded to a square that fits the registers.
 pub(super) const TINY: usize = 4;
+
+/// The columns and rows of a register tile: twelve sums, for seven loads a step.
+const PANEL: usize = 4;
+const TILE_ROWS: usize = 3;
 
 /// Each step's pivot row in each lane.
 pub(super) type Chosen = [[u32; MAX_LANES]; Lanes::MAX_EXTENT];
@@ -115,7 +121,7 @@ impl<I: Isa> Group<I> {
         zero
     }
 
-    /// Factors in Crout's order, which stores each element once. Returns each lane's first step
+    /// Factors in Crout's order, a panel of [`PANEL`] steps at a time. Returns each lane's first step
     /// with a zero pivot, or the number of steps. Each step prefetches `step_bytes` from `next` on.
     ///
     /// # Safety
@@ -128,80 +134,119 @@ impl<I: Isa> Group<I> {
         (next, step_bytes): (*const u8, usize),
     ) -> I::Int {
         let (isa, steps) = (self.isa, self.rows.min(self.columns));
-        let mut zero = isa.splat_int(steps as i32);
-        for step in 0..steps {
-            let this = isa.splat_int(step as i32);
-            for line in 0..step_bytes.div_ceil(64) {
-                isa.prefetch(next.wrapping_add(step * step_bytes + line * 64));
-            }
+        let (mut zero, mut first) = (isa.splat_int(steps as i32), 0);
+        while first < steps {
+            let end = steps.min(first + PANEL);
             // SAFETY: every index lies within the group, and so do the rows that `search` gives.
             unsafe {
-                self.catch_up(step, step);
-                let rows = if pivoting == Pivoting::Partial { self.search(step) } else { this };
-                isa.store_int(&mut chosen[step], rows);
-                if pivoting == Pivoting::Partial {
-                    in_runs!(0..self.columns, [8 4 1], |first, RUN| self.swap::<RUN>(step, rows, &chosen[step], first));
+                if first > 0 {
+                    self.catch_up(first..end, first, false);
                 }
-                let pivot = isa.read(self.at(step, step));
-                let vanishes = pivot.eq(isa.zero());
-                zero = vanishes.select_int(zero.min(this), zero);
-                let pivot = vanishes.select(isa.splat(1.0), pivot);
-                for row in step + 1..self.rows {
-                    isa.write(self.at(row, step), isa.read(self.at(row, step)) / pivot);
+                for step in first..end {
+                    for line in 0..step_bytes.div_ceil(64) {
+                        isa.prefetch(next.wrapping_add(step * step_bytes + line * 64));
+                    }
+                    let this = isa.splat_int(step as i32);
+                    let rows = if pivoting == Pivoting::Partial { self.search(step) } else { this };
+                    isa.store_int(&mut chosen[step], rows);
+                    if pivoting == Pivoting::Partial {
+                        in_runs!(0..self.columns, [8 4 1], |first, RUN| self.swap::<RUN>(step, rows, &chosen[step], first));
+                    }
+                    let pivot = isa.read(self.at(step, step));
+                    let vanishes = pivot.eq(isa.zero());
+                    zero = vanishes.select_int(zero.min(this), zero);
+                    self.eliminate(step, end, vanishes.select(isa.splat(1.0), pivot));
                 }
-                self.transposed().catch_up(step, step + 1);
+                if end < self.columns {
+                    self.transposed().catch_up(first..end, end, true);
+                }
             }
+            first = end;
         }
         zero
     }
 
-    /// Applies all earlier steps to column `step`, from row `top` down.
+    /// Takes `step` in the columns before `end`.
     ///
     /// # Safety
-    /// The group must be valid and have that step, and `top` must not be past its rows.
+    /// The group must be valid and not transposed, and have that step and those columns.
     #[inline(always)]
-    unsafe fn catch_up(self, step: usize, top: usize) {
-        let mut first = top;
-        while step > 0 && first < self.rows {
-            // SAFETY: the caller's promise, and `first` lies within the group.
-            first += unsafe {
-                if self.rows - first > 4 {
-                    self.catch_up_rows::<8>(step, first)
-                } else {
-                    self.catch_up_rows::<4>(step, first)
+    unsafe fn eliminate(self, step: usize, end: usize, pivot: I::Float) {
+        let (isa, later) = (self.isa, end - step - 1);
+        let (mut upper, mut at) = ([isa.zero(); PANEL - 1], self.at(step, step));
+        // SAFETY: every element lies below and beside the pivot, within those columns.
+        unsafe {
+            for column in 0..PANEL - 1 {
+                upper[column] = isa.read(at.add(later.min(column + 1) * I::LANES));
+            }
+            for _ in step + 1..self.rows {
+                at = at.add(self.strides[0]);
+                let multiplier = isa.read(at) / pivot;
+                isa.write(at, multiplier);
+                for column in 0..PANEL - 1 {
+                    if column < later {
+                        let at = at.add((column + 1) * I::LANES);
+                        isa.write(at, multiplier.neg_mul_add(upper[column], isa.read(at)));
+                    }
                 }
-            };
+            }
         }
     }
 
-    /// Does `RUN` rows from `first` on. Those past the end repeat the last, since fewer sums would
-    /// only wait for their own latency.
+    /// Applies the steps before `panel` to its columns, from row `top` down. With `within`, its own
+    /// steps follow, without their divisions: in the transpose, that finishes rows of U.
     ///
     /// # Safety
-    /// The group must be valid, and have that step and row `first`.
-    #[inline(always)]
-    unsafe fn catch_up_rows<const RUN: usize>(self, step: usize, first: usize) -> usize {
-        let isa = self.isa;
-        let (mut values, mut rows) = ([isa.zero(); RUN], [self.start; RUN]);
-        // SAFETY: every index lies within the group.
-        unsafe {
-            for row in 0..RUN {
-                rows[row] = self.at((first + row).min(self.rows - 1), 0);
-                values[row] = isa.read(rows[row].add(step * self.strides[1]));
+    /// The group must be valid and have those steps, from one to [`PANEL`] of them.
+    unsafe fn catch_up(self, panel: Range<usize>, mut top: usize, within: bool) {
+        let (isa, [down, across]) = (self.isa, self.strides);
+        // SAFETY: every index lies within the group. Rows and columns past the end repeat the last.
+        outline!(isa, unsafe {
+            let mut columns = [0; PANEL];
+            for c in 0..PANEL {
+                columns[c] = (panel.start + c).min(panel.end - 1) * across;
             }
-            for earlier in 0..step {
-                let upper = isa.read(self.at(earlier, step));
-                for row in 0..RUN {
-                    values[row] = isa
-                        .read(rows[row].add(earlier * self.strides[1]))
-                        .neg_mul_add(upper, values[row]);
+            while top < self.rows {
+                let (mut values, mut rows) =
+                    ([[isa.zero(); PANEL]; TILE_ROWS], [self.start; TILE_ROWS]);
+                for r in 0..TILE_ROWS {
+                    rows[r] = self.at((top + r).min(self.rows - 1), 0);
+                    for c in 0..PANEL {
+                        values[r][c] = isa.read(rows[r].add(columns[c]));
+                    }
                 }
+                for step in 0..panel.start {
+                    let mut lower = [isa.zero(); TILE_ROWS];
+                    for r in 0..TILE_ROWS {
+                        lower[r] = isa.read(rows[r].add(step * across));
+                    }
+                    for c in 0..PANEL {
+                        let upper = isa.read(self.start.add(step * down + columns[c]));
+                        for r in 0..TILE_ROWS {
+                            values[r][c] = lower[r].neg_mul_add(upper, values[r][c]);
+                        }
+                    }
+                }
+                if within {
+                    for step in 0..PANEL - 1 {
+                        let row = self.at((panel.start + step).min(panel.end - 1), 0);
+                        for c in step + 1..PANEL {
+                            let upper = isa.read(row.add(columns[c]));
+                            for r in 0..TILE_ROWS {
+                                values[r][c] = values[r][step].neg_mul_add(upper, values[r][c]);
+                            }
+                        }
+                    }
+                }
+                for r in 0..TILE_ROWS {
+                    // Backwards, so that a true column overwrites its repeats.
+                    for c in 0..PANEL {
+                        isa.write(rows[r].add(columns[PANEL - 1 - c]), values[r][PANEL - 1 - c]);
+                    }
+                }
+                top += TILE_ROWS;
             }
-            for row in 0..RUN {
-                isa.write(rows[row].add(step * self.strides[1]), values[row]);
-            }
-        }
-        RUN
+        })
     }
 
     /// Each lane's first row of largest magnitude in column `step`.
@@ -270,13 +315,12 @@ impl<I: Isa> Group<I> {
     ///
     /// # Safety
     /// The group must be valid.
-    #[inline(always)]
     pub(super) unsafe fn stop_at(self, stop: I::Int) {
         let isa = self.isa;
-        for step in 0..self.rows.min(self.columns) {
-            let live = isa.splat_int(step as i32).lt(stop);
-            // SAFETY: every index lies within the group.
-            unsafe {
+        // SAFETY: every index lies within the group.
+        outline!(isa, unsafe {
+            for step in 0..self.rows.min(self.columns) {
+                let live = isa.splat_int(step as i32).lt(stop);
                 let pivot = live.select(isa.read(self.at(step, step)), isa.splat(1.0));
                 for row in step + 1..self.rows {
                     let multiplier = isa.read(self.at(row, step)) / pivot;
@@ -291,6 +335,6 @@ impl<I: Isa> Group<I> {
                     }
                 }
             }
-        }
+        })
     }
 }
