@@ -174,22 +174,21 @@ fn transpose_rows<I: Isa, T: Element>(isa: I, values: &[f32], mut output: ViewMu
     for start in (0..classes).step_by(I::LANES) {
         // The last square overlaps the one before it, if there is one.
         let start = start.min(classes.saturating_sub(I::LANES));
-        let mut square = [isa.zero(); MAX_LANES];
-        for lane in 0..I::LANES {
-            square[lane] = isa.load(&values[(start + lane).min(classes - 1) * I::LANES..]);
-        }
-        isa.transpose(&mut square);
-        let to = output.as_mut_ptr().wrapping_add(start);
-        // SAFETY: the rows are dense, the frames are the view's, and the elements end within a row.
+        let (to, len) = (output.as_mut_ptr().wrapping_add(start), classes.min(I::LANES));
+        let (from, stride) =
+            (values[start * I::LANES..][..len * I::LANES].as_ptr(), I::LANES as isize);
+        // SAFETY: `from` has `len` vectors. The rows are dense, the frames are the view's, and the
+        // elements end within a row.
         unsafe {
             if frames.min(classes) >= I::LANES {
+                let square = squares::read_square(isa, from, stride);
                 for frame in 0..I::LANES {
                     isa.write(to.add(frame * frame_stride), square[frame]);
                 }
             } else {
-                // A copy, so that the whole squares stay in registers.
-                let (lines, to) = (square, (to, frame_stride as isize));
-                squares::write_lines(isa, to, &lines[..frames], classes.min(I::LANES));
+                let mut square = [isa.zero(); MAX_LANES];
+                squares::read_partial_square(isa, (from, stride), [len, I::LANES], &mut square);
+                squares::write_lines(isa, (to, frame_stride as isize), &square[..frames], len);
             }
         }
     }

@@ -295,16 +295,12 @@ unsafe fn gather<I: Isa>(isa: I, emissions: &[f32], sources: &[u32], strip: &mut
             sources.chunks_exact(I::LANES).zip(strip.chunks_exact_mut(2 * I::LANES * I::LANES))
         {
             for half in [0, I::LANES] {
-                let mut square = [isa.zero(); MAX_LANES];
+                let mut rows = [emissions.as_ptr().wrapping_add(half); MAX_LANES];
                 for lane in 0..I::LANES {
-                    // SAFETY: the caller vouches for the row, which has two vectors.
-                    square[lane] = unsafe {
-                        isa.read(
-                            emissions.as_ptr().add(sources[lane] as usize * 2 * I::LANES + half),
-                        )
-                    };
+                    rows[lane] = rows[lane].wrapping_add(sources[lane] as usize * 2 * I::LANES);
                 }
-                isa.transpose(&mut square);
+                // SAFETY: the caller vouches for the rows, which have two vectors.
+                let square = unsafe { isa.read_crossed(&rows) };
                 for frame in 0..I::LANES {
                     isa.store(&mut frames[2 * frame * I::LANES + half..], square[frame]);
                 }
@@ -322,11 +318,9 @@ unsafe fn scatter<I: Isa>(isa: I, strip: &[f32], targets: &[u32], sums: &mut [f3
         for (targets, frames) in
             targets.chunks_exact(I::LANES).zip(strip.chunks_exact(2 * I::LANES * I::LANES))
         {
-            let mut square = [isa.zero(); MAX_LANES];
-            for frame in 0..I::LANES {
-                square[frame] = isa.load(&frames[2 * frame * I::LANES..]);
-            }
-            isa.transpose(&mut square);
+            // SAFETY: `frames` has two vectors for each lane.
+            let square =
+                unsafe { squares::read_square(isa, frames.as_ptr(), 2 * I::LANES as isize) };
             for lane in 0..I::LANES {
                 // SAFETY: the caller vouches for the row, which has one vector.
                 unsafe {

@@ -83,41 +83,55 @@ impl<'a> Trace<'a> {
 
     /// Does `worker`'s share.
     pub fn run(&mut self, level: Level, worker: Worker) {
+        if worker.index() > 0 || !self.block.contains(self.cursor.pair()) {
+            return;
+        }
         let (block, lanes) = (self.block, level.lanes());
         let vectors = block.vectors(lanes);
-        while worker.index() == 0 && block.contains(self.cursor.pair()) {
-            let (frame, pair, place) = (
-                self.cursor.frame().wrapping_sub(self.first_frame),
-                self.cursor.pair(),
-                self.cursor.place,
-            );
-            if frame >= block.frames {
-                return;
-            }
-            let offset = pair - block.first;
-            let entry = (frame * vectors + offset % vectors) * 2 * lanes + offset / vectors;
-            let [blank_moved, label_moved] =
-                [entry, entry + lanes].map(|bit| self.choices[bit / 8] >> (bit % 8) & 1 == 1);
-            let skipped = blank_moved && block.may_skip_into(pair);
+        let mut frame = self.cursor.frame().wrapping_sub(self.first_frame);
+        let (mut pair, mut place) = (self.cursor.pair(), self.cursor.place);
+        // A path moves one pair at a time, so its place in the stripes follows without divisions.
+        let (mut vector, mut lane) =
+            ((pair - block.first) % vectors, (pair - block.first) / vectors);
+        while frame < block.frames && block.contains(pair) {
+            let entry = (frame * vectors + vector) * 2 * lanes + lane;
+            let moved = |bit: usize| self.choices[bit / 8] >> (bit % 8) & 1 == 1;
             let label = block.labels.get(pair).filter(|_| place == LABEL);
             if place != ENTERING {
                 self.path[frame] = label.copied().unwrap_or(block.blank as u32);
             }
-            let (frames, pairs, place) = match (self.direction, place) {
-                (Direction::Forward, BLANK) if blank_moved && pair > 0 => (-1, -1, LABEL),
-                (Direction::Forward, LABEL) if label_moved && skipped => (-1, -1, LABEL),
-                (Direction::Forward, LABEL) if label_moved => (-1, 0, BLANK),
-                (Direction::Forward, _) => (-1, 0, place),
-                (Direction::Backward, BLANK) => (1, 0, if blank_moved { LABEL } else { BLANK }),
-                (Direction::Backward, LABEL) if label_moved && label.is_some() => (0, 1, ENTERING),
-                (Direction::Backward, LABEL) => (1, 0, LABEL),
-                (Direction::Backward, _) => (1, 0, if skipped { LABEL } else { BLANK }),
-            };
-            *self.cursor = Cursor {
-                frame: self.cursor.frame.wrapping_add_signed(frames),
-                pair: self.cursor.pair.wrapping_add_signed(pairs),
-                place,
-            };
+            let skipped = || moved(entry) && block.may_skip_into(pair);
+            if self.direction == Direction::Forward {
+                frame = frame.wrapping_sub(1);
+                match place {
+                    BLANK if moved(entry) && pair > 0 => {}
+                    LABEL if moved(entry + lanes) && skipped() => {}
+                    LABEL if moved(entry + lanes) => {
+                        place = BLANK;
+                        continue;
+                    }
+                    _ => continue,
+                }
+                (pair, place) = (pair - 1, LABEL);
+                (vector, lane) = if vector == 0 {
+                    (vectors - 1, lane.wrapping_sub(1))
+                } else {
+                    (vector - 1, lane)
+                };
+            } else if label.is_some() && moved(entry + lanes) {
+                (pair, place) = (pair + 1, ENTERING);
+                (vector, lane) =
+                    if vector + 1 == vectors { (0, lane + 1) } else { (vector + 1, lane) };
+            } else {
+                let is_label = match place {
+                    BLANK => moved(entry),
+                    LABEL => true,
+                    _ => skipped(),
+                };
+                (frame, place) = (frame + 1, if is_label { LABEL } else { BLANK });
+            }
         }
+        let frame = (frame as isize as u64).wrapping_add(self.first_frame as u64);
+        *self.cursor = Cursor { frame, pair: pair as u64, place };
     }
 }

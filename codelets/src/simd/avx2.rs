@@ -4,7 +4,7 @@ use core::arch::x86_64::*;
 
 use half::f16;
 
-use super::isa::{FloatLanes, IntLanes, Isa, MaskLanes};
+use super::isa::{FloatLanes, IntLanes, Isa, MAX_LANES, MaskLanes};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Avx2(());
@@ -46,6 +46,22 @@ impl Avx2 {
     }
 }
 
+intrinsics! {
+    /// Transposes the square of the lower halves, and that of the upper.
+    ///
+    /// # Safety
+    /// The CPU must have AVX.
+    unsafe fn transpose_halves([a, b, c, d]: [__m256; 4]) -> [__m256; 4] {
+        let (low_ab, high_ab, low_cd, high_cd) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), _mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+        [
+            _mm256_shuffle_ps::<0x44>(low_ab, low_cd),
+            _mm256_shuffle_ps::<0xEE>(low_ab, low_cd),
+            _mm256_shuffle_ps::<0x44>(high_ab, high_cd),
+            _mm256_shuffle_ps::<0xEE>(high_ab, high_cd),
+        ]
+    }
+}
+
 impl Isa for Avx2 {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
@@ -77,19 +93,27 @@ impl Isa for Avx2 {
         }
         fn transpose(self, rows: &mut [Float]) {
             let rows = &mut rows[..8];
-            let mut quarters = [_mm256_setzero_ps(); 8];
-            for half in [0, 4] {
-                let (low01, high01) = (_mm256_unpacklo_ps(rows[half].0, rows[half + 1].0), _mm256_unpackhi_ps(rows[half].0, rows[half + 1].0));
-                let (low23, high23) = (_mm256_unpacklo_ps(rows[half + 2].0, rows[half + 3].0), _mm256_unpackhi_ps(rows[half + 2].0, rows[half + 3].0));
-                quarters[half] = _mm256_shuffle_ps::<0x44>(low01, low23);
-                quarters[half + 1] = _mm256_shuffle_ps::<0xEE>(low01, low23);
-                quarters[half + 2] = _mm256_shuffle_ps::<0x44>(high01, high23);
-                quarters[half + 3] = _mm256_shuffle_ps::<0xEE>(high01, high23);
-            }
+            let upper = transpose_halves([rows[0].0, rows[1].0, rows[2].0, rows[3].0]);
+            let lower = transpose_halves([rows[4].0, rows[5].0, rows[6].0, rows[7].0]);
             for row in 0..4 {
-                rows[row] = Float(_mm256_permute2f128_ps::<0x20>(quarters[row], quarters[row + 4]));
-                rows[row + 4] = Float(_mm256_permute2f128_ps::<0x31>(quarters[row], quarters[row + 4]));
+                rows[row] = Float(_mm256_permute2f128_ps::<0x20>(upper[row], lower[row]));
+                rows[row + 4] = Float(_mm256_permute2f128_ps::<0x31>(upper[row], lower[row]));
             }
+        }
+        // Loading each half into its place saves the shuffles that cross halves.
+        unsafe fn read_crossed(self, lines: &[*const f32; MAX_LANES]) -> [Float; MAX_LANES] {
+            let mut square = [self.zero(); MAX_LANES];
+            for half in 0..2 {
+                let mut rows = [_mm256_setzero_ps(); 4];
+                for row in 0..4 {
+                    rows[row] = _mm256_loadu2_m128(lines[row + 4].add(4 * half), lines[row].add(4 * half));
+                }
+                let columns = transpose_halves(rows);
+                for column in 0..4 {
+                    square[4 * half + column] = Float(columns[column]);
+                }
+            }
+            square
         }
     }
 
