@@ -3,13 +3,18 @@
 use std::hint::black_box;
 use std::time::Duration;
 
+use bytemuck::Pod;
 use tilekit::encode::{IotaParams, IotaPlan, OneHotParams, OneHotPlan, Scalar, Sequence};
 use tilekit::{Context, Options, Rayon, ViewMut, f16};
 use tilekit_benches::fastest;
 
 /// Prints the best times of `memset` and of `run` on one and two threads, taken in turns.
-fn compare<T: Scalar>(name: &str, len: usize, run: impl Fn(&Options, &mut [T], &mut Context)) {
-    let (mut output, mut best) = (vec![T::zeroed(); len], [f64::INFINITY; 4]);
+fn compare<T: Scalar + Pod>(
+    name: &str,
+    len: usize,
+    run: impl Fn(&Options, &mut [T], &mut Context),
+) {
+    let (mut output, mut best) = (vec![T::default(); len], [f64::INFINITY; 4]);
     let context = &mut Context::new(&mut []).executor(&Rayon);
     for _ in 0..4 {
         for (threads, best) in best.iter_mut().enumerate() {
@@ -31,7 +36,7 @@ fn compare<T: Scalar>(name: &str, len: usize, run: impl Fn(&Options, &mut [T], &
     );
 }
 
-fn one_hot<T: Scalar>(rows: usize, classes: usize, off: i32) {
+fn one_hot<T: Scalar + Pod>(rows: usize, classes: usize, off: i32) {
     let mut rng = fastrand::Rng::with_seed(0);
     let indices: Vec<_> = (0..rows).map(|_| rng.u32(..classes as u32)).collect();
     let params = OneHotParams::new(rows, classes, T::TYPE);
@@ -48,7 +53,7 @@ fn one_hot<T: Scalar>(rows: usize, classes: usize, off: i32) {
     );
 }
 
-fn iota<T: Scalar>(len: usize, step: f32) {
+fn iota<T: Scalar + Pod>(len: usize, step: f32) {
     compare::<T>(&format!("iota of {len}, step {step}"), len, |options, output, context| {
         let plan = IotaPlan::new(&IotaParams::new(len, T::TYPE), options).unwrap();
         plan.run(Sequence::new(0, step), output, context).unwrap();

@@ -3,7 +3,7 @@
 use super::params::{Params, Pass};
 use super::plan::Plan;
 use super::problem::product;
-use crate::schedule::zeroed;
+use crate::schedule::filled;
 use crate::{ArgumentError, Element, Floats, Options, Result, ViewMut};
 
 fn plan(params: &Params, pass: Pass, bias: bool, rank: usize, options: &Options) -> Result<Plan> {
@@ -28,7 +28,7 @@ fn computed<T: Element, const N: usize>(
     shape: [usize; 5],
     fill: impl FnOnce(ViewMut<'_, T, N>) -> Result<()>,
 ) -> Result<Vec<T>> {
-    let mut values = zeroed(product(shape))?;
+    let mut values = filled(product(shape), T::default())?;
     fill(ViewMut::new(&mut values, std::array::from_fn(|axis| shape[axis]))?)?;
     Ok(values)
 }
@@ -90,7 +90,7 @@ pub fn weight_grad<'a, T: Element, const N: usize>(
 ) -> Result<(Vec<T>, Vec<T>)> {
     let (input, gradient): (Floats<N>, Floats<N>) = (input.into(), grad_output.into());
     let plan = plan(params, Pass::WeightGrad, true, N, options)?;
-    let mut bias = zeroed::<T>(params.out_channels)?;
+    let mut bias = filled(params.out_channels, T::default())?;
     let weights = computed(plan.shapes.weights, |output| {
         let bias = Some(bias.as_mut_slice().into());
         options.run_once(plan.scratch_bytes(), |context| {

@@ -4,7 +4,7 @@ use super::params::product;
 use super::{
     Indices, IotaParams, IotaPlan, OneHotParams, OneHotPlan, OutOfRange, Scalar, Sequence,
 };
-use crate::schedule::zeroed;
+use crate::schedule::filled;
 use crate::{Options, Result, ViewMut};
 
 /// A row of `classes` ones and zeros for each index.
@@ -35,7 +35,7 @@ pub fn one_hot_with<'a, T: Scalar>(
     let indices = indices.into();
     let params = OneHotParams::new(indices.len(), classes, T::TYPE).out_of_range(out_of_range);
     let plan = OneHotPlan::new(&params, options)?;
-    let mut output = zeroed(product(&params.output_shape()))?;
+    let mut output = filled(product(&params.output_shape()), T::default())?;
     let view = ViewMut::new(&mut output, params.output_shape())?;
     options.run_once(0, |context| plan.run(indices, on, off, view, context))?;
     Ok(output)
@@ -48,7 +48,7 @@ pub fn one_hot_with<'a, T: Scalar>(
 pub fn iota<T: Scalar>(sequence: Sequence, len: usize, options: &Options) -> Result<Vec<T>> {
     let plan = IotaPlan::new(&IotaParams::new(len, T::TYPE), options)?;
     sequence.check(T::TYPE, len)?;
-    let mut output = zeroed(len)?;
+    let mut output = filled(len, T::default())?;
     options.run_once(0, |context| plan.run(sequence, &mut output[..], context))?;
     Ok(output)
 }

@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use tilekit_codelets::encode::{EncodeOneHotCustomValues, Iota, Region};
-use tilekit_codelets::{Worker, with_scalars};
+use tilekit_codelets::Worker;
+use tilekit_codelets::encode::{AnyScalar, EncodeOneHotCustomValues, Iota, Region};
 
 use super::plan::Tiling;
-use super::{
-    Indices, IotaPlan, OneHotPlan, OutOfRange, Scalar, ScalarType, ScalarsMut, Sequence, Value,
-};
+use super::{Indices, IotaPlan, OneHotPlan, OutOfRange, ScalarType, ScalarsMut, Sequence, Value};
 use crate::schedule::{Shared, Task};
-use crate::{ArgumentError, Context, Result, ViewMut};
+use crate::{ArgumentError, Context, Result};
 
 /// Tiles that share a row meet at multiples of this many elements, so seldom within a cache line.
 const GRAIN: usize = 64;
@@ -47,13 +45,10 @@ impl OneHotPlan {
         output: ScalarsMut,
         context: &mut Context,
     ) -> Result<()> {
-        fn check_values<T: Scalar>(_: &ViewMut<T, 3>, on: Value, off: Value) -> Result<()> {
-            Ok(on.to::<T>("on").and(off.to::<T>("off")).map(drop)?)
-        }
         let [rows, classes, inner] = self.params.output_shape();
         check_output(&output, [rows, classes, inner], self.params.output_type)?;
         ArgumentError::check_shape("indices", [indices.len()], [rows.saturating_mul(inner)])?;
-        with_scalars!(&output, |view| check_values(view, on, off))?;
+        on.to_bits(output.scalar_type(), "on").and(off.to_bits(output.scalar_type(), "off"))?;
         // One check of all indices, before any tile writes.
         let rule = match self.params.out_of_range {
             OutOfRange::Error => indices.check(classes).map(|()| OutOfRange::AllOff)?,
@@ -116,19 +111,10 @@ impl Tiling {
         block: &(dyn Fn(Task) -> Block + Sync),
         work: &(dyn Fn(Block, ScalarsMut) + Sync),
     ) -> Result<()> {
-        fn run_typed<T: Scalar>(
-            tiling: &Tiling,
-            output: ViewMut<T, 3>,
-            context: &mut Context,
-            block: &(dyn Fn(Task) -> Block + Sync),
-            work: &(dyn Fn(Block, ScalarsMut) + Sync),
-        ) -> Result<()> {
-            let output = Shared::<T, 3>::new(output);
-            context.open(0)?.1.run(&tiling.program, tiling.threads, &|_, task| {
-                work(block(task), output.write(block(task)).view().into());
-            })
-        }
-        with_scalars!(output, |view| run_typed(self, view, context, block, work))
+        let output = Shared::<AnyScalar, 3>::new(output);
+        context.open(0)?.1.run(&self.program, self.threads, &|_, task| {
+            work(block(task), output.write(block(task)).view());
+        })
     }
 }
 

@@ -2,8 +2,11 @@
 
 use core::ops::Range;
 
+use bytemuck::Pod;
+
 use super::indices::{BATCH, check_classes};
-use super::{Indices, OutOfRange, Scalar, ScalarsMut, Value};
+use super::short_rows::ShortRows;
+use super::{Indices, OutOfRange, ScalarsMut, Value};
 use crate::{ArgumentError, Level, ViewMut, Worker};
 
 /// The bytes that are filled with off before their on values follow, still in the first-level cache.
@@ -23,8 +26,8 @@ const SPARSE_BYTES: usize = 1 << 10;
 #[derive(Debug)]
 pub struct EncodeOneHotCustomValues<'a> {
     labels: Labels<'a>,
-    on: Value,
-    off: Value,
+    /// The bits of on and off.
+    values: [u64; 2],
     output: ScalarsMut<'a>,
 }
 
@@ -52,20 +55,18 @@ impl<'a> EncodeOneHotCustomValues<'a> {
         first_class: usize,
         output: ScalarsMut<'a>,
     ) -> Result<Self, ArgumentError> {
-        fn check<T: Scalar>(_: &ViewMut<T, 3>, on: Value, off: Value) -> Result<T, ArgumentError> {
-            on.to::<T>("on").and(off.to("off"))
-        }
         let [rows, window, inner] = output.shape();
         ArgumentError::check_shape("indices", [indices.len()], [rows.saturating_mul(inner)])?;
         ArgumentError::check_limit("first_class", first_class, classes)?;
         ArgumentError::check_limit("the window's width", window, classes - first_class)?;
-        with_scalars!(&output, |view| check(view, on, off).map(drop))?;
+        let values =
+            [on.to_bits(output.scalar_type(), "on")?, off.to_bits(output.scalar_type(), "off")?];
         if out_of_range == OutOfRange::Error {
             indices.check(classes)?;
         }
         let (classes, wrap) = (check_classes(classes)?, out_of_range == OutOfRange::Wrap);
         let labels = Labels { indices, classes, wrap, first_class: first_class as u32 };
-        Ok(Self { labels, on, off, output })
+        Ok(Self { labels, values, output })
     }
 
     /// Writes one worker's share of the output.
@@ -81,17 +82,24 @@ impl<'a> EncodeOneHotCustomValues<'a> {
             first_class: self.labels.first_class + window.start as u32,
             ..self.labels
         };
-        let (on, off) = (self.on, self.off);
-        with_scalars!(&mut self.output, |view| {
-            encode(level, labels, on, off, view.reborrow().region([rows, window, 0..inner]))
-        });
+        let output = self.output.reborrow().region([rows, window, 0..inner]);
+        if !output.is_empty() {
+            #[allow(clippy::unnecessary_cast, reason = "one of the types is u64")]
+            {
+                with_bits!(output.scalar_type(), |B| encode(
+                    level,
+                    labels,
+                    self.values.map(|bits| bits as B),
+                    output.bits()
+                ));
+            }
+        }
     }
 }
 
 impl Labels<'_> {
     /// Calls `visit` with batches of the classes at `positions`, and the count of those before.
-    #[inline(always)]
-    fn for_each_batch(&self, positions: Range<usize>, mut visit: impl FnMut(usize, &[u32])) {
+    fn for_each_batch(&self, positions: Range<usize>, visit: &mut dyn FnMut(usize, &[u32])) {
         let mut buffer = [0; BATCH];
         for start in positions.clone().step_by(BATCH) {
             let buffer = &mut buffer[..BATCH.min(positions.end - start)];
@@ -101,21 +109,26 @@ impl Labels<'_> {
     }
 }
 
-fn encode<T: Scalar>(
-    level: Level,
-    labels: Labels,
-    on: Value,
-    off: Value,
-    mut output: ViewMut<T, 3>,
-) {
-    let [on, off] = [on, off].map(|value| value.to::<T>("").expect("`new` checked the values"));
-    if output.is_empty() {
-        return;
+#[inline(never)]
+fn encode<T: Pod>(level: Level, mut labels: Labels, [on, off]: [T; 2], mut output: ViewMut<T, 3>) {
+    let [mut rows, window, inner] = output.shape();
+    if let Some(dense) = output.reborrow().into_slice().filter(|_| inner == 1)
+        && let Some(short) = ShortRows::new(level, labels.first_class, window, [on, off])
+    {
+        let whole = rows - rows % level.lanes();
+        labels.for_each_batch(0..whole, &mut |before, classes| {
+            short.write(classes, &mut dense[before * window..]);
+        });
+        (labels.indices, output) =
+            (labels.indices.slice(whole..rows), output.slice(0, whole..rows));
+        rows -= whole;
     }
-    let [rows, window, inner] = output.shape();
     let is_sparse = window >= SPARSE_BYTES / size_of::<T>();
-    let block_rows =
-        if is_sparse { rows } else { (BLOCK_BYTES / size_of::<T>() / (window * inner)).max(1) };
+    let block_rows = if is_sparse {
+        rows.max(1)
+    } else {
+        (BLOCK_BYTES / size_of::<T>() / (window * inner)).max(1)
+    };
     // A class before the window wraps to beyond it.
     let column = |class: u32| class.wrapping_sub(labels.first_class) as usize;
     for start in (0..rows).step_by(block_rows) {
@@ -124,7 +137,7 @@ fn encode<T: Scalar>(
         let positions = start * inner..end * inner;
         if let Some(dense) = block.reborrow().into_slice().filter(|_| inner == 1) {
             fill(level, dense, off);
-            labels.for_each_batch(positions, |before, classes| {
+            labels.for_each_batch(positions, &mut |before, classes| {
                 for (row, &class) in dense[before * window..].chunks_exact_mut(window).zip(classes)
                 {
                     if let Some(element) = row.get_mut(column(class)) {
@@ -134,7 +147,7 @@ fn encode<T: Scalar>(
             });
         } else {
             fill_view(level, block.reborrow(), off);
-            labels.for_each_batch(positions, |before, classes| {
+            labels.for_each_batch(positions, &mut |before, classes| {
                 for (position, &class) in (before..).zip(classes) {
                     if column(class) < window {
                         block[[position / inner, column(class), position % inner]] = on;
@@ -145,7 +158,7 @@ fn encode<T: Scalar>(
     }
 }
 
-fn fill_view<T: Scalar>(level: Level, mut view: ViewMut<T, 3>, value: T) {
+fn fill_view<T: Pod>(level: Level, mut view: ViewMut<T, 3>, value: T) {
     let [rows, window, inner] = view.shape();
     for row in 0..rows {
         let mut row = view.reborrow().index_axis::<2>(0, row);
@@ -162,7 +175,7 @@ fn fill_view<T: Scalar>(level: Level, mut view: ViewMut<T, 3>, value: T) {
 }
 
 #[inline(never)]
-fn fill<T: Scalar>(level: Level, values: &mut [T], value: T) {
+fn fill<T: Pod>(level: Level, values: &mut [T], value: T) {
     if bytemuck::bytes_of(&value).iter().all(|&byte| byte == 0) {
         // This becomes `memset`, whose string instructions write a line without reading it first.
         bytemuck::fill_zeroes(values);

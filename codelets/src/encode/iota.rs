@@ -1,12 +1,13 @@
 //! The vertex that writes an arithmetic sequence.
 
-use num_traits::{AsPrimitive, WrappingAdd};
+use bytemuck::{Pod, cast_slice_mut};
+use half::slice::HalfBitsSliceExt;
 
 use super::ramp::{BLOCK, Ramp};
 use super::sequence::Checked;
 use super::stream::{LINE, stream};
-use super::{Scalar, ScalarsMut, Sequence};
-use crate::{ArgumentError, Level, ViewMut, Worker};
+use super::{ScalarType, ScalarsMut, Sequence};
+use crate::{ArgumentError, Level, ViewMut, Worker, bf16, f16};
 
 /// A run of elements, and the part of a sequence that it gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -94,91 +95,88 @@ impl<'a> Iota<'a> {
         }
     }
 
-    fn write(&mut self, level: Level, region: Region) {
-        let writer = Writer { level, region, bypass_cache: self.bypass_cache };
-        match (self.sequence, &mut self.output) {
-            (Checked::Float { start, step }, output) => {
-                let ramp = &Ramp::new(start, step, self.end);
-                match output {
-                    ScalarsMut::F32(view) => {
-                        writer.write(view, &|at, to| ramp.write(level, at, to))
-                    }
-                    ScalarsMut::F16(view) => {
-                        writer.write(view, &|at, to| ramp.write(level, at, to))
-                    }
-                    ScalarsMut::Bf16(view) => {
-                        writer.write(view, &|at, to| ramp.write(level, at, to))
-                    }
-                    _ => unreachable!("the sequence was checked for the output's type"),
-                }
+    fn write(&mut self, level: Level, Region { offset, len, position }: Region) {
+        let (scalar_type, bypass_cache) = (self.output.scalar_type(), self.bypass_cache);
+        let output = self.output.reborrow().slice(0, offset..offset + len);
+        let produce: Produce = match self.sequence {
+            Checked::Float { start, step } => {
+                let ramp = Ramp::new(start, step, self.end);
+                &move |at, bytes| write_floats(level, &ramp, scalar_type, position + at, bytes)
             }
-            (Checked::Int { start, step }, output) => match output {
-                ScalarsMut::U8(view) => writer.write_integers(view, start, step),
-                ScalarsMut::U32(view) => writer.write_integers(view, start, step),
-                ScalarsMut::I32(view) => writer.write_integers(view, start, step),
-                ScalarsMut::I64(view) => writer.write_integers(view, start, step),
-                _ => unreachable!("the sequence was checked for the output's type"),
+            Checked::Int { start, step } => &move |at, bytes| {
+                // Arithmetic that wraps is exact here, since every result is in range.
+                let first = start.wrapping_add(step.wrapping_mul((position + at) as i64));
+                write_integers(level, scalar_type, first as u64, step as u64, bytes);
             },
-        }
-    }
-}
-
-#[inline(always)]
-fn count<T: Copy + WrappingAdd>(mut value: T, step: T, block: &mut [T]) {
-    for element in block {
-        (*element, value) = (value, value.wrapping_add(&step));
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Writer {
-    level: Level,
-    region: Region,
-    bypass_cache: bool,
-}
-
-impl Writer {
-    /// Arithmetic that wraps is exact here, since every result is in range.
-    fn write_integers<T: Scalar + WrappingAdd>(
-        self,
-        output: &mut ViewMut<T, 3>,
-        start: i64,
-        step: i64,
-    ) where
-        i64: AsPrimitive<T>,
-    {
-        self.write(output, &|position, block| {
-            let first: T = start.wrapping_add(step.wrapping_mul(position as i64)).as_();
-            dispatch!(self.level, |isa| count(first, step.as_(), block));
-        });
-    }
-
-    /// `produce` fills up to [`BLOCK`] elements with the numbers from a position on.
-    fn write<T: Scalar>(self, output: &mut ViewMut<T, 3>, produce: &dyn Fn(usize, &mut [T])) {
-        let Region { offset, len, position } = self.region;
-        let mut output = output.reborrow().slice(0, offset..offset + len);
-        let Some(dense) = output.reborrow().into_slice() else {
-            for start in (0..len).step_by(BLOCK) {
-                let block = &mut [T::zeroed(); BLOCK][..BLOCK.min(len - start)];
-                produce(position + start, block);
-                (start..).zip(block).for_each(|(at, value)| output[[at, 0, 0]] = *value);
-            }
-            return;
         };
-        let size = size_of::<T>();
-        let (head, rest) = dense.split_at_mut(dense.as_ptr().align_offset(LINE).min(len));
-        let streamed = if self.bypass_cache { rest.len() - rest.len() % (LINE / size) } else { 0 };
-        let (lines, tail) = rest.split_at_mut(streamed);
-        let lines_position = position + head.len();
-        for (first, part) in [(position, head), (lines_position + streamed, tail)] {
-            for (number, block) in part.chunks_mut(BLOCK).enumerate() {
-                produce(first + number * BLOCK, block);
-            }
+        with_bits!(scalar_type, |B| write_view(level, output.bits::<B>(), bypass_cache, produce));
+    }
+}
+
+/// Fills the bytes of up to [`BLOCK`] elements, from an element of the region on.
+type Produce<'a> = &'a dyn Fn(usize, &mut [u8]);
+
+fn write_floats(level: Level, ramp: &Ramp, of: ScalarType, position: usize, bytes: &mut [u8]) {
+    if of == ScalarType::F32 {
+        return ramp.write::<f32>(level, position, cast_slice_mut(bytes));
+    }
+    let bits: &mut [u16] = cast_slice_mut(bytes);
+    match of {
+        ScalarType::F16 => ramp.write::<f16>(level, position, bits.reinterpret_cast_mut()),
+        _ => ramp.write::<bf16>(level, position, bits.reinterpret_cast_mut()),
+    }
+}
+
+fn write_integers(level: Level, of: ScalarType, first: u64, step: u64, bytes: &mut [u8]) {
+    macro_rules! count {
+        ($type:ty) => {
+            dispatch!(level, |isa| {
+                let (mut value, step) = (first as $type, step as $type);
+                for element in cast_slice_mut::<u8, $type>(bytes) {
+                    (*element, value) = (value, value.wrapping_add(step));
+                }
+            })
+        };
+    }
+    match of.size() {
+        1 => count!(u8),
+        4 => count!(u32),
+        _ => count!(u64),
+    }
+}
+
+fn write_view<B: Pod>(
+    level: Level,
+    mut output: ViewMut<B, 3>,
+    bypass_cache: bool,
+    produce: Produce,
+) {
+    if let Some(dense) = output.reborrow().into_slice() {
+        return write_dense(level, cast_slice_mut(dense), size_of::<B>(), bypass_cache, produce);
+    }
+    let len = output.shape()[0];
+    for start in (0..len).step_by(BLOCK) {
+        let block = &mut [B::zeroed(); BLOCK][..BLOCK.min(len - start)];
+        produce(start, cast_slice_mut(block));
+        (start..).zip(block).for_each(|(at, value)| output[[at, 0, 0]] = *value);
+    }
+}
+
+/// `size` is the bytes of an element.
+#[inline(never)]
+fn write_dense(level: Level, output: &mut [u8], size: usize, bypass_cache: bool, produce: Produce) {
+    let (head, rest) = output.split_at_mut(output.as_ptr().align_offset(LINE).min(output.len()));
+    let (lines, tail) = rest.split_at_mut(if bypass_cache { rest.len() / LINE * LINE } else { 0 });
+    let (after_head, after_lines) = (head.len() / size, (head.len() + lines.len()) / size);
+    for (first, part) in [(0, head), (after_lines, tail)] {
+        for (number, block) in part.chunks_mut(BLOCK * size).enumerate() {
+            produce(first + number * BLOCK, block);
         }
-        if streamed > 0 {
-            stream(self.level, bytemuck::cast_slice_mut(lines), BLOCK * size, &|offset, bytes| {
-                produce(lines_position + offset / size, bytemuck::cast_slice_mut(bytes));
-            });
-        }
+    }
+    if !lines.is_empty() {
+        let shift = size.ilog2();
+        stream(level, lines, BLOCK * size, &|offset, bytes| {
+            produce(after_head + (offset >> shift), bytes)
+        });
     }
 }

@@ -9,11 +9,14 @@ mod iota;
 mod one_hot;
 mod ramp;
 mod sequence;
+mod short_rows;
 mod stream;
 
 pub use custom_values::EncodeOneHotCustomValues;
 pub use indices::{Index, Indices, MASKED_LABEL, OutOfRange};
 pub use iota::{Iota, Region};
 pub use one_hot::EncodeOneHot;
-pub use scalar::{Scalar, ScalarType, ScalarsMut, Value};
+pub use scalar::{Scalar, ScalarType, Value};
 pub use sequence::Sequence;
+
+pub use crate::view::scalars::{AnyScalar, ScalarsMut};

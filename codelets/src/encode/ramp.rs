@@ -1,8 +1,11 @@
 //! Computes blocks of a floating-point sequence so that each number is rounded only once.
 //!
-//! The numbers are held in an f64, then an f32, then perhaps an f16. Every step but the last rounds
-//! *to odd*: an inexact result gets a lowest bit of one. It can then never pass for a tie, so the
-//! last step rounds as if it saw the exact number.
+//! A fused multiply-add does that for an f32, while the position is exact in one. Rounding again to
+//! sixteen bits is wrong only from a tie, so a block that may hold one takes the slow way.
+//!
+//! There the numbers are held in an f64, then an f32, then perhaps an f16. Every step but the last
+//! rounds *to odd*: an inexact result gets a lowest bit of one. It can then never pass for a tie, so
+//! the last step rounds as if it saw the exact number.
 
 use crate::simd::prelude::*;
 
@@ -55,16 +58,21 @@ impl Ramp {
     /// Writes the numbers from `position` on, up to [`BLOCK`] of them.
     #[inline(never)]
     pub fn write<T: Element>(&self, level: Level, position: usize, block: &mut [T]) {
-        let base = self.start + position as f64 * self.step;
-        if self.exact == Exact::F32 {
-            return dispatch!(level, |isa| write_exact(isa, base as f32, self.step as f32, block));
+        let (start, step) = (self.start as f32, self.step as f32);
+        let is_done = if self.exact == Exact::F32 {
+            let base = (self.start + position as f64 * self.step) as f32;
+            write_products(level, (base, step), 0, block);
+            true
+        } else {
+            level.is_fused()
+                && position <= (1 << 24) - BLOCK
+                && !write_products(level, (start, step), position as i32, block)
+        };
+        if !is_done {
+            let wide = &mut [0.0; BLOCK][..block.len()];
+            self.write_wide(level, position, T::TYPE != ElementType::F32, wide);
+            dispatch!(level, |isa| isa.convert(wide, block));
         }
-        if T::TYPE == ElementType::F32 {
-            return self.write_wide(level, position, false, bytemuck::cast_slice_mut(block));
-        }
-        let wide = &mut [0.0; BLOCK][..block.len()];
-        self.write_wide(level, position, true, wide);
-        dispatch!(level, |isa| isa.convert(wide, block));
     }
 
     /// With `narrows`, each f32 will be rounded again.
@@ -103,20 +111,38 @@ impl Ramp {
     }
 }
 
-/// For numbers that an f32 holds exactly, so that only the store rounds.
+/// Writes `start + count · step` for the counts from `first` on. Says whether a number may have been
+/// a tie for a narrow type.
+#[inline(never)]
+fn write_products<T: Element>(level: Level, line: (f32, f32), first: i32, block: &mut [T]) -> bool {
+    dispatch!(level, |isa| write_vectors(isa, line, first, block))
+}
+
 #[inline(always)]
-fn write_exact<I: Isa, T: Element>(isa: I, base: f32, step: f32, block: &mut [T]) {
-    let (base, step) = (isa.splat(base), isa.splat(step));
-    let mut counts = isa.lane_numbers();
+fn write_vectors<I: Isa, T: Element>(
+    isa: I,
+    (start, step): (f32, f32),
+    first: i32,
+    block: &mut [T],
+) -> bool {
+    // A tie is zero below the bit after the type's last, whether the type is normal there or not.
+    let below_tie = if T::TYPE == ElementType::F16 { 0x0FFF } else { 0x7FFF };
+    let (start, step, below_tie) = (isa.splat(start), isa.splat(step), isa.splat_int(below_tie));
+    let (mut counts, mut least) = (isa.lane_numbers() + isa.splat_int(first), below_tie);
     let mut vectors = block.chunks_exact_mut(I::LANES);
     for vector in &mut vectors {
-        isa.store(vector, counts.to_float().mul_add(step, base));
+        let numbers = counts.to_float().mul_add(step, start);
+        isa.store(vector, numbers);
+        least = least.min(numbers.to_bits() & below_tie);
         counts = counts + isa.splat_int(I::LANES as i32);
     }
     let rest = vectors.into_remainder();
     if !rest.is_empty() {
-        isa.store_partial(rest, counts.to_float().mul_add(step, base));
+        let numbers = counts.to_float().mul_add(step, start);
+        isa.store_partial(rest, numbers);
+        least = least.min(numbers.to_bits() & below_tie);
     }
+    T::TYPE != ElementType::F32 && least.eq(isa.splat_int(0)).any()
 }
 
 /// Rounds to odd if `dropped` is [`DROPPED`], and to nearest if it is zero. Numbers in the

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::{ArgumentError, Element, ViewMut, bf16, f16};
+use crate::{ArgumentError, Element, bf16, f16};
 
 /// A number for a [`Scalar`] output. Every `Scalar` converts into it, and so does `f64`.
 ///
@@ -53,20 +53,36 @@ impl Value {
     pub fn to<T: Scalar>(self, argument: &'static str) -> Result<T, ArgumentError> {
         T::from_value(self, argument)
     }
+
+    /// The bits of the value in a type that is known at run time.
+    ///
+    /// # Errors
+    /// If that type does not take it. The error names `argument`.
+    #[doc(hidden)]
+    pub fn to_bits(self, to: ScalarType, argument: &'static str) -> Result<u64, ArgumentError> {
+        Ok(match to {
+            ScalarType::F32 => self.to::<f32>(argument)?.to_bits().into(),
+            ScalarType::F16 => self.to::<f16>(argument)?.to_bits().into(),
+            ScalarType::Bf16 => self.to::<bf16>(argument)?.to_bits().into(),
+            ScalarType::U8 => self.to::<u8>(argument)?.into(),
+            ScalarType::U32 => self.to::<u32>(argument)?.into(),
+            ScalarType::I32 => self.to::<i32>(argument)? as u64,
+            ScalarType::I64 => self.to::<i64>(argument)? as u64,
+        })
+    }
 }
 
 mod sealed {
-    use super::{ArgumentError, ScalarsMut, Value, ViewMut};
+    use super::{ArgumentError, Value};
 
     pub trait Sealed: Copy {
         fn from_value(value: Value, argument: &'static str) -> Result<Self, ArgumentError>;
-        fn erase(view: ViewMut<'_, Self, 3>) -> ScalarsMut<'_>;
     }
 }
 
 /// An output type: `f32`, [`f16`](struct@f16), [`bf16`], `u8`, `u32`, `i32` or `i64`.
 pub trait Scalar:
-    sealed::Sealed + bytemuck::Pod + Into<Value> + fmt::Debug + PartialEq + Send + Sync
+    sealed::Sealed + Default + Into<Value> + fmt::Debug + PartialEq + Send + Sync + 'static
 {
     /// This type as a value.
     const TYPE: ScalarType;
@@ -94,10 +110,6 @@ macro_rules! scalars {
         impl sealed::Sealed for $type {
             fn from_value($value: Value, $name: &'static str) -> Result<Self, ArgumentError> {
                 $from
-            }
-
-            fn erase(view: ViewMut<'_, Self, 3>) -> ScalarsMut<'_> {
-                ScalarsMut::$tag(view)
             }
         }
 
@@ -127,47 +139,22 @@ macro_rules! scalars {
                 match self { $(Self::$tag => stringify!($type)),* }
             }
         }
-
-        /// A mutable view of any [`Scalar`] type, so that calls on it compile once.
-        ///
-        /// Slices and views of up to three axes convert into it. Missing last axes have extent one.
-        #[derive(Debug)]
-        #[non_exhaustive]
-        pub enum ScalarsMut<'a> {
-            $(#[doc(hidden)] $tag(ViewMut<'a, $type, 3>)),*
-        }
-
-        impl ScalarsMut<'_> {
-            /// The type of the elements.
-            pub fn scalar_type(&self) -> ScalarType {
-                match self { $(Self::$tag(_) => ScalarType::$tag),* }
-            }
-
-            /// The extents.
-            pub fn shape(&self) -> [usize; 3] {
-                match self { $(Self::$tag(view) => view.shape()),* }
-            }
-        }
     };
 }
 
 scalars!(floats: F32 f32, F16 f16, Bf16 bf16; ints: U8 u8, U32 u32, I32 i32, I64 i64);
 
-/// Evaluates `$body` with `$view` bound to the typed view within a [`ScalarsMut`].
-#[doc(hidden)]
-#[macro_export]
-macro_rules! with_scalars {
-    ($scalars:expr, |$view:ident| $body:expr) => {
-        match $scalars {
-            $crate::encode::ScalarsMut::F32($view) => $body,
-            $crate::encode::ScalarsMut::F16($view) => $body,
-            $crate::encode::ScalarsMut::Bf16($view) => $body,
-            $crate::encode::ScalarsMut::U8($view) => $body,
-            $crate::encode::ScalarsMut::U32($view) => $body,
-            $crate::encode::ScalarsMut::I32($view) => $body,
-            $crate::encode::ScalarsMut::I64($view) => $body,
-            #[allow(unreachable_patterns, reason = "other crates see a non-exhaustive enum")]
-            _ => unreachable!("every scalar type is listed"),
+/// Evaluates `$body` with `$B` bound to the unsigned integer of a [`ScalarType`]'s size.
+macro_rules! with_bits {
+    ($scalar_type:expr, |$B:ident| $body:expr) => {
+        with_bits!($scalar_type, $B, $body, 1 u8, 2 u16, 4 u32, _ u64)
+    };
+    ($scalar_type:expr, $B:ident, $body:expr, $($size:tt $bits:ident),*) => {
+        match $scalar_type.size() {
+            $($size => {
+                type $B = $bits;
+                $body
+            })*
         }
     };
 }
@@ -175,17 +162,5 @@ macro_rules! with_scalars {
 impl fmt::Display for ScalarType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-impl<'a, T: Scalar, const N: usize> From<ViewMut<'a, T, N>> for ScalarsMut<'a> {
-    fn from(view: ViewMut<'a, T, N>) -> Self {
-        T::erase(view.insert_axes(N))
-    }
-}
-
-impl<'a, T: Scalar> From<&'a mut [T]> for ScalarsMut<'a> {
-    fn from(values: &'a mut [T]) -> Self {
-        ViewMut::<T, 1>::from(values).into()
     }
 }

@@ -48,7 +48,7 @@ mod sealed {
 
 /// A storage type: `f32`, [`f16`](struct@f16) or [`bf16`]. Arithmetic is always `f32` or wider.
 pub trait Element:
-    sealed::Sealed + bytemuck::Pod + Default + fmt::Debug + PartialEq + Send + Sync
+    sealed::Sealed + Copy + Default + fmt::Debug + PartialEq + Send + Sync + 'static
 {
     /// This type as a value.
     const TYPE: ElementType;

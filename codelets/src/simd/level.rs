@@ -74,6 +74,16 @@ impl Level {
         self.facts().2
     }
 
+    /// Whether a multiply-add rounds only once.
+    #[inline]
+    pub(crate) fn is_fused(self) -> bool {
+        match self.0 {
+            #[cfg(feature = "portable16")]
+            BackEnd::Portable16(_) => false,
+            back_end => back_end != BackEnd::Portable(Portable),
+        }
+    }
+
     #[inline]
     fn facts(self) -> (&'static str, usize, usize) {
         fn of<I: Isa>(name: &'static str, _: I) -> (&'static str, usize, usize) {

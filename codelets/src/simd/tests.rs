@@ -110,10 +110,9 @@ fn partial_vectors_touch_only_their_elements() {
 
 #[test]
 fn every_half_precision_value_converts_exactly() {
-    fn check<I: Isa, T: Element>(isa: I) {
+    fn check<I: Isa, T: Element>(isa: I, from_bits: fn(u16) -> T) {
         let same = |a: f32, b: f32| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
-        let bits: Vec<u16> = (0..=u16::MAX).collect();
-        let values: &[T] = bytemuck::cast_slice(&bits);
+        let values: &[T] = &(0..=u16::MAX).map(from_bits).collect::<Vec<_>>();
         let mut wide = std::vec![0.0f32; values.len()];
         isa.convert(values, &mut wide);
         assert!(values.iter().zip(&wide).all(|(value, &wide)| same(value.widen(), wide)));
@@ -130,7 +129,7 @@ fn every_half_precision_value_converts_exactly() {
             );
         }
     }
-    on_every_level!(|isa| (check::<_, f16>(isa), check::<_, bf16>(isa)));
+    on_every_level!(|isa| (check(isa, f16::from_bits), check(isa, bf16::from_bits)));
 }
 
 /// The worst relative errors of `exp` and `ln` over every `step`-th float of their ranges.

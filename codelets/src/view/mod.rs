@@ -5,6 +5,8 @@ mod layout;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod read;
+#[cfg(feature = "encode")]
+pub(crate) mod scalars;
 #[cfg(test)]
 mod tests;
 mod write;

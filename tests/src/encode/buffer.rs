@@ -1,6 +1,7 @@
 //! An output of any type, between guard pages.
 
 use arbitrary::{Result, Unstructured};
+use bytemuck::Pod;
 use tilekit::encode::{Scalar, ScalarType, ScalarsMut, Value};
 use tilekit::{ViewMut, bf16, f16};
 
@@ -64,7 +65,7 @@ impl Buffer {
 
     /// The buffer as an output.
     pub fn view(&mut self) -> ScalarsMut<'_> {
-        fn view<T: Scalar>(buffer: &mut Buffer) -> ScalarsMut<'_> {
+        fn view<T: Scalar + Pod>(buffer: &mut Buffer) -> ScalarsMut<'_> {
             let values: &mut [T] = bytemuck::cast_slice_mut(&mut buffer.bytes);
             ViewMut::strided(values, buffer.shape, buffer.strides).unwrap().into()
         }
@@ -74,7 +75,7 @@ impl Buffer {
     /// Checks each element against `expected`. Where that is `None`, and in gaps, nothing was written.
     #[track_caller]
     pub fn assert_holds(&self, expected: impl Fn([usize; 3]) -> Option<Value>) {
-        fn read<T: Scalar>(bytes: &[u8]) -> Value {
+        fn read<T: Scalar + Pod>(bytes: &[u8]) -> Value {
             bytemuck::pod_read_unaligned::<T>(bytes).into()
         }
         let ([rows, columns, inner], size) = (self.shape, self.scalar_type.size());

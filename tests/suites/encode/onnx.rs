@@ -21,7 +21,7 @@ fn check<T: Scalar>(case: &Case, options: &Options) {
         OneHotParams::along_axis(&case.arrays["indices"].shape, axis, classes as usize, T::TYPE);
     let params = params.unwrap().out_of_range(OutOfRange::Wrap);
     let (indices, values) = (numbers::<i64>(case, "indices"), numbers::<T>(case, "values"));
-    let mut output = vec![T::zeroed(); expected.len()];
+    let mut output = vec![T::default(); expected.len()];
     let view = ViewMut::new(&mut output, params.output_shape()).unwrap();
     let plan = OneHotPlan::new(&params, options).unwrap();
     plan.run(&indices[..], values[1], values[0], view, &mut Context::new(&mut [])).unwrap();
