@@ -7,6 +7,9 @@ use crate::ArgumentError;
 /// The result of a call into the library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a vertex cannot refuse the arguments that a run gives it.
+pub(crate) const CHECKED: &str = "the run checked its arguments against the plan";
+
 /// Why a call failed. Unless it was cancelled, it wrote no output.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -33,8 +33,10 @@ mod estimate;
 mod fields;
 #[cfg(feature = "arbitrary")]
 mod fuzzing;
+mod one_call;
 mod options;
 mod schedule;
+mod sizes;
 
 #[cfg(feature = "beam")]
 pub mod beam;

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::schedule::{MAX_SLOTS, zeroed};
-use crate::{ArgumentError, Context, Error, Level, Result};
+use crate::schedule::MAX_SLOTS;
+use crate::{ArgumentError, Error, Level, Result};
 
 /// Without a limit, a planner stays within this much scratch whenever some plan does.
 const DEFAULT_MEMORY_TARGET: usize = 256 << 20;
@@ -137,25 +137,5 @@ impl Options {
     pub(crate) fn check_memory(&self, least: usize) -> Result<()> {
         let limit = self.memory_limit.unwrap_or(usize::MAX).min(isize::MAX as usize);
         if least > limit { Err(Error::MemoryLimit { limit, least }) } else { Ok(()) }
-    }
-
-    /// Calls `run` in a context with fresh scratch, as the one-call forms do.
-    pub(crate) fn run_once<R>(
-        &self,
-        scratch_bytes: usize,
-        run: impl FnOnce(&mut Context) -> Result<R>,
-    ) -> Result<R> {
-        #[cfg(not(feature = "rayon"))]
-        ArgumentError::check(
-            self.threads == 1,
-            "threads",
-            self.threads,
-            "one, since the `rayon` feature is off",
-        )?;
-        let mut scratch = zeroed(scratch_bytes)?;
-        let context = Context::new(&mut scratch);
-        #[cfg(feature = "rayon")]
-        let context = context.executor(&crate::Rayon);
-        run(&mut { context })
     }
 }

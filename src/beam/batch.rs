@@ -24,10 +24,14 @@ impl<'a> Batch<'a> {
 
     /// The frames of each utterance.
     pub fn lengths(&self) -> impl Iterator<Item = usize> {
-        (0..self.items()).map(|item| match self {
+        (0..self.items()).map(|item| self.length(item))
+    }
+
+    pub(super) fn length(&self, item: usize) -> usize {
+        match self {
             Self::Padded(_, lengths) => lengths[item],
             Self::List(utterances) => utterances[item].shape()[0],
-        })
+        }
     }
 
     /// The length of the tokens of [`Outputs`](super::Outputs), for `top` hypotheses of each utterance.

@@ -29,7 +29,7 @@ mod one_call;
 mod outputs;
 mod params;
 mod plan;
-mod program;
+mod run;
 mod stream;
 
 pub use batch::Batch;

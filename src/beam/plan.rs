@@ -4,16 +4,18 @@ use std::fmt;
 
 use tilekit_codelets::beam::{GRAIN, MAX_WIDTH, Settings};
 
-use super::program::{Entry, Step};
 use super::{Params, Pruning};
 use crate::choice::choose_fastest;
 use crate::estimate::WAKE_NANOS;
 use crate::fields::write_fields;
-use crate::schedule::{Program, ScratchSize};
+use crate::schedule::{Program, Ranked, ScratchSize};
 use crate::{Estimate, Level, Options, PhaseCost, Result};
 
 pub(super) const FIELDS: [&str; 5] =
     ["parallel.batch", "threads", "serial.classes", "serial.beams", "rank.surplus"];
+
+const STEP: &str =
+    "search (generate, merge, select, rank, reduce and update for each frame; output)";
 
 /// The classes of one ranking stage.
 const CLASS_GROUP: usize = 4096;
@@ -43,7 +45,7 @@ pub struct Plan {
     pub(super) slots: usize,
     /// The memory of one search.
     pub(super) words: usize,
-    pub(super) program: Program<Step>,
+    pub(super) program: Program<&'static str>,
     tiles: usize,
 }
 
@@ -59,7 +61,7 @@ impl Plan {
         let pinned_tiles = options.pinned_count("parallel.batch", 1..=params.batch.max(1))?;
         let tiles = pinned_tiles.unwrap_or(params.batch).min(params.batch);
         let mut program = Program::new();
-        program.set(Step::Search, tiles);
+        program.set(STEP, tiles);
 
         let level = options.level;
         let mut plan = Self { params: *params, level, settings, slots: 1, words, program, tiles };
@@ -119,7 +121,7 @@ impl Plan {
     }
 
     fn order_size(&self) -> ScratchSize {
-        ScratchSize::default().with::<Entry>(self.params.batch)
+        ScratchSize::default().with::<Ranked>(self.params.batch).with::<usize>(self.params.batch)
     }
 
     pub(super) fn slot_size(&self) -> ScratchSize {

@@ -7,9 +7,9 @@ use tilekit_codelets::{ArgumentError, ViewMut};
 use super::lowering::Lowering;
 use super::panels::panel_shape;
 use super::partition::Method;
-use super::problem::product;
 use super::window::{Window, padded};
 use crate::schedule::ScratchSize;
+use crate::sizes::product;
 
 /// A weight gradient with more terms than this in one tile is summed in two levels, so that its
 /// error grows with the square root of the usual bound.
@@ -53,7 +53,7 @@ fn padded_shape(ranges: &[Range<usize>; 6]) -> [usize; 6] {
 }
 
 pub(super) fn sums_len(ranges: &[Range<usize>; 6]) -> usize {
-    product(padded_shape(ranges))
+    product(&padded_shape(ranges))
 }
 
 /// The sums for `ranges` at the start of `buffer`, each row on a cache line's boundary.
@@ -78,19 +78,19 @@ impl SlotSizes {
         let in_result = lowering.in_result(&block);
         if !problem.writes_weights() {
             let sums = match lowering.method() {
-                Method::Spatial => product(spatial_shape(lens(&in_result))),
+                Method::Spatial => product(&spatial_shape(lens(&in_result))),
                 _ => sums_len(&in_result),
             };
             return Self { window, panels: 0, sums, carried: 0, carry_period: usize::MAX };
         }
         let ranges = lowering.in_weights(&tile);
-        let bias = product([ranges[0].len(), padded(ranges[5].len())]);
+        let bias = product(&[ranges[0].len(), padded(ranges[5].len())]);
         let sums = sums_len(&ranges).saturating_add(bias);
-        let blocks = product(tile.block_counts(lowering.partition.block()));
-        let long = blocks > 256 || (blocks > 1 && product(tile.position_lens()) > LONG_SUM);
+        let blocks = product(&tile.block_counts(lowering.partition.block()));
+        let long = blocks > 256 || (blocks > 1 && product(&tile.position_lens()) > LONG_SUM);
         Self {
             window,
-            panels: product(panel_shape(&in_result, lowering.panel_width)),
+            panels: product(&panel_shape(&in_result, lowering.panel_width)),
             sums,
             carried: if long { sums } else { 0 },
             carry_period: if long { blocks.isqrt() } else { usize::MAX },

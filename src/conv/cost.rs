@@ -6,10 +6,11 @@ use super::buffers::{Buffers, lens};
 use super::lowering::Lowering;
 use super::params::Layout;
 use super::partition::{Field, Method};
-use super::problem::{Region, product};
+use super::problem::Region;
 use super::window::{Window, padded};
 use crate::PhaseCost;
 use crate::estimate::{BARRIER_NANOS, WAKE_NANOS};
+use crate::sizes::product;
 
 const CYCLES_PER_NANO: f64 = 3.0;
 /// The `f32` elements that stay in a core's own cache.
@@ -203,7 +204,7 @@ impl Cost {
             channels_first: lowering.problem.layout == Layout::ChannelsFirst,
         };
         let (slots, slices) = (lowering.partition[Field::Threads] as f64, lowering.slices() as f64);
-        let tiles = product(lowering.cuts(&lowering.slice(0)).counts) as f64;
+        let tiles = product(&lowering.cuts(&lowering.slice(0)).counts) as f64;
         // Threads never finish together, and smaller tiles even them out.
         let rounds = (tiles / slots).ceil() + if slots > 1.0 && tiles > 1.0 { 0.15 } else { 0.0 };
         // The shared cache is not ours to count on, so a larger slot must earn its keep.
@@ -213,7 +214,7 @@ impl Cost {
             Cycles { compute: elements / 2.0, exchange: elements * FAR }.times(slices / slots)
         };
         let barriers = |shape: &[usize]| {
-            if product(shape.iter().copied()) > 0 { slices * BARRIER_NANOS } else { 0.0 }
+            if product(shape) > 0 { slices * BARRIER_NANOS } else { 0.0 }
         };
         let wake = if slots > 1.0 { WAKE_NANOS + BARRIER_NANOS * slots } else { 0.0 };
         Self([

@@ -3,13 +3,14 @@
 use std::array;
 use std::ops::Range;
 
-use tilekit_codelets::conv::{PANEL_GRAIN, Rearrange, Reduce};
-use tilekit_codelets::{ArgumentError, Floats, FloatsMut, Level, View, Worker};
+use tilekit_codelets::Level;
+use tilekit_codelets::conv::PANEL_GRAIN;
 
 use super::geometry::Phase;
 use super::params::Layout;
 use super::partition::{Field, Method, Partition};
-use super::problem::{Problem, Region, digits, part, product};
+use super::problem::{Problem, Region, digits};
+use crate::sizes::{part, product};
 
 /// See [`Lowering::window_layout`].
 const REPAYING_USES: usize = 256;
@@ -76,7 +77,7 @@ impl Lowering {
     pub fn window_layout(&self) -> Layout {
         let outs = self.slice_widths[0] / self.partition[Field::Outs];
         match self.problem.writes_weights() {
-            _ if product(self.problem.axes.map(|axis| axis.taps.len)).saturating_mul(outs)
+            _ if product(&self.problem.axes.map(|axis| axis.taps.len)).saturating_mul(outs)
                 < REPAYING_USES
                 || self.problem.ins < PANEL_GRAIN =>
             {
@@ -164,7 +165,7 @@ impl Lowering {
         let asked = method.arrange(self.partition[Field::Groups], self.partition[Field::Outs]);
         let repeats = asked[0].min(repeats).max(1);
         let columns = asked[1].min(columns.div_ceil(self.column_grain)).max(1);
-        Cuts { counts: [product(summed), repeats, a, b, c, d, columns], summed }
+        Cuts { counts: [product(&summed), repeats, a, b, c, d, columns], summed }
     }
 
     /// The tile at `index` of the grid.
@@ -258,29 +259,5 @@ impl Lowering {
         let [a, b, c, d] =
             self.problem.filter_order(false, self.problem.axes.map(|axis| axis.flip_taps));
         [false, a, b, c, d, false]
-    }
-
-    pub fn copy<const N: usize>(
-        &self,
-        from: Floats<'_, N>,
-        to: FloatsMut<'_, N>,
-        flip: [bool; N],
-    ) -> Result<(), ArgumentError> {
-        if !to.is_empty() {
-            Rearrange::new(from, to, flip)?.run(self.level, Worker::WHOLE);
-        }
-        Ok(())
-    }
-
-    pub fn add(&self, terms: &[f32], total: &mut [f32]) -> Result<(), ArgumentError> {
-        Reduce::new(View::from(terms).insert_axes(0), total)?.run(self.level, Worker::WHOLE);
-        Ok(())
-    }
-
-    pub fn zero(&self, to: FloatsMut<'_, 6>) -> Result<(), ArgumentError> {
-        if to.is_empty() {
-            return Ok(());
-        }
-        self.copy(View::strided(&[0f32], to.shape(), [0; 6])?.into(), to, [false; 6])
     }
 }

@@ -38,6 +38,7 @@
 mod arbitrary;
 mod axis;
 mod buffers;
+mod copies;
 mod cost;
 mod error;
 mod geometry;

@@ -1,9 +1,10 @@
-//! The one-call forms, which plan, allocate and run.
+//! The forms that plan, allocate and run in one call.
 
 use super::params::{Params, Pass};
 use super::plan::Plan;
-use super::problem::product;
+use crate::one_call::FreshScratch;
 use crate::schedule::filled;
+use crate::sizes::product;
 use crate::{ArgumentError, Element, Floats, Options, Result, ViewMut};
 
 fn plan(params: &Params, pass: Pass, bias: bool, rank: usize, options: &Options) -> Result<Plan> {
@@ -28,7 +29,7 @@ fn computed<T: Element, const N: usize>(
     shape: [usize; 5],
     fill: impl FnOnce(ViewMut<'_, T, N>) -> Result<()>,
 ) -> Result<Vec<T>> {
-    let mut values = filled(product(shape), T::default())?;
+    let mut values = filled(product(&shape), T::default())?;
     fill(ViewMut::new(&mut values, std::array::from_fn(|axis| shape[axis]))?)?;
     Ok(values)
 }
@@ -51,9 +52,8 @@ pub fn forward<'a, T: Element, const N: usize>(
     let (input, weight): (Floats<N>, Floats<N>) = (input.into(), weight.into());
     let plan = plan(params, Pass::Forward, bias.is_some(), N, options)?;
     computed(plan.shapes.output, |output| {
-        options.run_once(plan.scratch_bytes(), |context| {
-            plan.forward(input, weight, bias, output, context)
-        })
+        let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
+        plan.forward(input, weight, bias, output, &mut scratch.context())
     })
 }
 
@@ -72,9 +72,8 @@ pub fn input_grad<'a, T: Element, const N: usize>(
     let (gradient, weight): (Floats<N>, Floats<N>) = (grad_output.into(), weight.into());
     let plan = plan(params, Pass::InputGrad, bias.is_some(), N, options)?;
     computed(plan.shapes.input, |output| {
-        options.run_once(plan.scratch_bytes(), |context| {
-            plan.input_grad(gradient, weight, bias, output, context)
-        })
+        let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
+        plan.input_grad(gradient, weight, bias, output, &mut scratch.context())
     })
 }
 
@@ -93,9 +92,8 @@ pub fn weight_grad<'a, T: Element, const N: usize>(
     let mut bias = filled(params.out_channels, T::default())?;
     let weights = computed(plan.shapes.weights, |output| {
         let bias = Some(bias.as_mut_slice().into());
-        options.run_once(plan.scratch_bytes(), |context| {
-            plan.weight_grad(input, gradient, output, bias, context)
-        })
+        let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
+        plan.weight_grad(input, gradient, output, bias, &mut scratch.context())
     })?;
     Ok((weights, bias))
 }

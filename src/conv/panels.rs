@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use tilekit_codelets::{ArgumentError, Floats, ViewMut};
 
+use super::copies::{copy, zero};
 use super::lowering::Lowering;
-use super::problem::product;
+use crate::sizes::product;
 
 /// The shape `[repeat, panel, four axes, lane]` that holds `ranges` of `[repeat, four axes, column]`.
 pub(super) fn panel_shape(ranges: &[Range<usize>; 6], width: usize) -> [usize; 7] {
@@ -18,8 +19,8 @@ pub(super) fn dense<const N: usize>(
     buffer: &mut [f32],
     shape: [usize; N],
 ) -> Result<ViewMut<'_, f32, N>, ArgumentError> {
-    ArgumentError::check_length("scratch", buffer.len(), product(shape))?;
-    ViewMut::new(&mut buffer[..product(shape)], shape)
+    ArgumentError::check_length("scratch", buffer.len(), product(&shape))?;
+    ViewMut::new(&mut buffer[..product(&shape)], shape)
 }
 
 /// Packs `from` into `panels`, with zeros past the last column.
@@ -35,11 +36,11 @@ pub(super) fn pack(
     let (to, last) = panels.split_at(1, full);
     let whole = whole.split_axis::<7>(5, [full, width]).permute([0, 5, 1, 2, 3, 4, 6]);
     let [_, a, b, c, d, _] = flip;
-    lowering.copy(whole, to.into(), [false, false, a, b, c, d, false])?;
+    copy(lowering.level, whole, to.into(), [false, false, a, b, c, d, false])?;
     if rest > 0 {
         let mut last = last.index_axis::<6>(1, 0);
-        lowering.zero(last.reborrow().into())?;
-        lowering.copy(tail, last.slice(5, 0..rest).into(), flip)?;
+        zero(lowering.level, last.reborrow().into())?;
+        copy(lowering.level, tail, last.slice(5, 0..rest).into(), flip)?;
     }
     Ok(())
 }

@@ -4,8 +4,9 @@ use std::fmt;
 
 use super::axis::Axis;
 use super::geometry::Relation;
-use super::problem::{Problem, product};
+use super::problem::Problem;
 use super::{ConvError, MAX_EXTENT};
+use crate::sizes::product;
 use crate::{ArgumentError, Result};
 
 /// The most elements of a tensor, whose size as `f32` must fit `isize`.
@@ -184,7 +185,7 @@ impl Params {
             ("the weights' elements", shapes.weights),
             ("the output's elements", shapes.output),
         ] {
-            let elements = product(shape.map(|len| len.max(1)));
+            let elements = product(&shape.map(|len| len.max(1)));
             ArgumentError::check_limit(name, elements, MAX_ELEMENTS)?;
         }
         let (ins, outs) = if pass == Pass::InputGrad { (outs, ins) } else { (ins, outs) };

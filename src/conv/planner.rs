@@ -9,7 +9,8 @@ use super::cost::Cost;
 use super::lowering::Lowering;
 use super::params::Layout;
 use super::partition::{Field, Method, Partition};
-use super::problem::{Problem, product};
+use super::problem::Problem;
+use crate::sizes::product;
 use crate::{Level, Options, Result};
 
 /// The most tiles in one compute set. Only constraints come near it.
@@ -142,7 +143,7 @@ impl Search<'_> {
         if self.problem.is_void() {
             return Candidate { partition, nanos: 0.0, bytes: 0 };
         }
-        if product(lowering.cuts(&lowering.slice(0)).counts) > MAX_TILES {
+        if product(&lowering.cuts(&lowering.slice(0)).counts) > MAX_TILES {
             return Candidate { partition, nanos: f64::INFINITY, bytes: usize::MAX };
         }
         let buffers = Buffers::new(&lowering);

@@ -3,10 +3,9 @@
 use std::array;
 use std::ops::Range;
 
-use tilekit_codelets::Worker;
-
 use super::geometry::{Phase, Progression, Relation};
 use super::params::{Layout, Pass};
+use crate::sizes::{part, product};
 
 /// A pass over three spatial axes, the outer ones of extent one where the caller has fewer.
 ///
@@ -36,18 +35,6 @@ pub(super) struct Region {
     pub outs: Range<usize>,
     pub ins: Range<usize>,
     pub kernel: [Range<usize>; 3],
-}
-
-/// The product, stuck at the largest value where it would overflow.
-pub(super) fn product(factors: impl IntoIterator<Item = usize>) -> usize {
-    factors.into_iter().fold(1, usize::saturating_mul)
-}
-
-/// Part `index` of `count` of `range`, cut at multiples of `grain` from its start.
-pub(super) fn part(range: &Range<usize>, index: usize, count: usize, grain: usize) -> Range<usize> {
-    let worker = Worker::new(index, count).expect("the part is one of the count");
-    let share = worker.share(range.len(), grain);
-    range.start + share.start..range.start + share.end
 }
 
 /// The digits of `number` in a mixed radix, the last one fastest.
@@ -160,7 +147,7 @@ impl Region {
     /// Even parts of the positions, none larger than `most`.
     pub fn blocks(&self, most: [usize; 4]) -> impl Iterator<Item = Self> {
         let counts = self.block_counts(most);
-        (0..product(counts)).map(move |number| {
+        (0..product(&counts)).map(move |number| {
             let index = digits(number, counts);
             let positions = array::from_fn(|i| part(&self.positions[i], index[i], counts[i], 1));
             Self { positions, ..self.clone() }

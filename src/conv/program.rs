@@ -5,9 +5,9 @@ use std::fmt;
 use super::buffers::Buffers;
 use super::lowering::Lowering;
 use super::partition::Field;
-use super::problem::product;
 use super::stage::{STAGE_NAMES, StageTimes};
 use crate::schedule::Program;
+use crate::sizes::product;
 use crate::{Profile, StepTime};
 
 /// A copy of fewer elements than this stays in one tile.
@@ -58,7 +58,7 @@ pub(super) fn lower(lowering: &Lowering, buffers: &Buffers) -> Program<Step> {
     }
     let step = |name, action| Step { name, action };
     let copy_tiles = |shape: &[usize]| {
-        product(shape.iter().copied()).div_ceil(COPY_GRAIN).min(lowering.partition[Field::Threads])
+        product(shape).div_ceil(COPY_GRAIN).min(lowering.partition[Field::Threads])
     };
     let (slices, adds_up) = (lowering.slices(), lowering.slices_add_up());
     let (pack_tiles, sum_tiles) =
@@ -68,7 +68,7 @@ pub(super) fn lower(lowering: &Lowering, buffers: &Buffers) -> Program<Step> {
         if slices > 1 {
             program.set(step(if last { "last slice" } else { "slice" }, Action::Pack), pack_tiles);
         }
-        program.set(step(TILE_LEVEL, Action::Tiles { last }), product(counts));
+        program.set(step(TILE_LEVEL, Action::Tiles { last }), product(&counts));
         if counts[0] > 1 {
             program.set(step("reduce", Action::Reduce), sum_tiles);
         }

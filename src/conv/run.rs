@@ -7,15 +7,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use tilekit_codelets::AnyFloat;
 
 use super::buffers::{Buffers, lens};
+use super::copies::{add, copy};
 use super::lowering::Lowering;
 use super::panels::{pack, panel_shape};
 use super::partition::Field;
 use super::plan::Plan;
-use super::problem::{Region, digits, part};
+use super::problem::{Region, digits};
 use super::program::{Action, add_stage_times};
 use super::stage::{Laps, StageTimes};
 use super::tile::{Packed, Tile};
+use crate::error::CHECKED;
 use crate::schedule::{Shared, Slots, Task};
+use crate::sizes::part;
 use crate::{ArgumentError, Context, Floats, FloatsMut, Result, View};
 
 /// The operand that meets the source.
@@ -76,9 +79,7 @@ pub(super) fn run(plan: &Plan, operands: Operands<'_>, context: &mut Context<'_>
         counter: AtomicUsize::new(0),
         times: runner.profile.is_some().then(Default::default),
     };
-    runner.run(program, slots, &|step, task| {
-        run.step(step.action, task).expect("the plan fits its checked operands")
-    })?;
+    runner.run(program, slots, &|step, task| run.step(step.action, task).expect(CHECKED))?;
     if let (Some(profile), Some(times)) = (runner.profile, &run.times) {
         add_stage_times(profile, times);
     }
@@ -112,14 +113,14 @@ impl Run<'_> {
             Action::WidenBias => {
                 let bias = self.given_bias.expect("the plan has a bias");
                 let mut widened = self.bias.write(whole(self.buffers.bias));
-                lowering.copy(bias.insert_axes(0), widened.view().into(), [false; 3])?;
+                copy(lowering.level, bias.insert_axes(0), widened.view().into(), [false; 3])?;
             }
             Action::Tiles { last } => self.tile(&slice, last, task)?,
             Action::Reduce => {
                 let mut first = self.partials.write(of_partial(0, own.clone()));
                 for partial in 1..lowering.cuts(&slice).counts[0] {
                     let terms = self.partials.read(of_partial(partial, own.clone()));
-                    lowering.add(terms.slice(), first.slice())?;
+                    add(lowering.level, terms.slice(), first.slice())?;
                 }
             }
             Action::AddInPlace => {
@@ -128,7 +129,7 @@ impl Run<'_> {
                 if index == 0 {
                     total.slice().copy_from_slice(terms.slice());
                 } else {
-                    lowering.add(terms.slice(), total.slice())?;
+                    add(lowering.level, terms.slice(), total.slice())?;
                 }
             }
             Action::Update => self.cast(&self.partials, &slice, task)?,
@@ -205,17 +206,25 @@ impl Run<'_> {
         }
         let sums = sums.read(of_partial(0, own));
         let sums = sums.view().index_axis::<6>(0, 0);
-        self.lowering.copy(sums.into(), self.output.write(ranges).view(), [false; 6])
+        copy(self.lowering.level, sums.into(), self.output.write(ranges).view(), [false; 6])
     }
 
     fn finish_bias(&self) -> Result<(), ArgumentError> {
         let mut first = self.bias.write_along(0, 0..1);
         for partial in 1..self.buffers.bias[0] {
-            self.lowering
-                .add(self.bias.read_along(0, partial..partial + 1).slice(), first.slice())?;
+            add(
+                self.lowering.level,
+                self.bias.read_along(0, partial..partial + 1).slice(),
+                first.slice(),
+            )?;
         }
         let output = self.bias_output.as_ref().expect("the plan has a bias");
         let sums = first.view().into_view().index_axis::<2>(0, 0);
-        self.lowering.copy(sums.into(), output.write(whole(output.shape())).view(), [false; 2])
+        copy(
+            self.lowering.level,
+            sums.into(),
+            output.write(whole(output.shape())).view(),
+            [false; 2],
+        )
     }
 }

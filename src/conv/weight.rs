@@ -8,9 +8,9 @@ use super::panels::{dense, pack, panel_shape};
 use super::params::{Layout, Pass};
 use super::partition::Method;
 use super::plan::Plan;
-use super::problem::product;
 use super::run::Factor;
 use crate::schedule::zeroed;
+use crate::sizes::product;
 use crate::{ArgumentError, Floats, Result, View};
 
 /// The weights of a run. A view converts into this, and so does a [`&TransformedWeight`](TransformedWeight).
@@ -91,7 +91,7 @@ impl Plan {
             return Err(ArgumentError::mismatch("reuse_weight", "false", "true").into());
         }
         let (weights, form) = (self.checked_weights(weights)?, self.form());
-        let mut values = zeroed::<f32>(product(form.shape).saturating_add(PANEL_GRAIN))?;
+        let mut values = zeroed::<f32>(product(&form.shape).saturating_add(PANEL_GRAIN))?;
         let start = (values.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % PANEL_GRAIN;
         pack(&self.lowering, weights, form.flips, dense(&mut values[start..], form.shape)?)?;
         Ok(TransformedWeight { form, values, start })
@@ -115,7 +115,7 @@ impl Plan {
             (Given::Plain(view), false) => return Ok(Factor::Plain(self.checked_weights(view)?)),
             (Given::Transformed(TransformedWeight { form, values, start }), true) => {
                 if *form == self.form() {
-                    let panels = &values[*start..][..product(form.shape)];
+                    let panels = &values[*start..][..product(&form.shape)];
                     return Ok(Factor::Packed(View::new(panels, form.shape)?));
                 }
                 ("weights transformed for another kind of plan", "those of this plan")

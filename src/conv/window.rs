@@ -3,11 +3,13 @@
 use tilekit_codelets::conv::PANEL_GRAIN;
 use tilekit_codelets::{ArgumentError, Floats, View, ViewMut};
 
+use super::copies::{copy, zero};
 use super::geometry::{Phase, gcd};
 use super::lowering::Lowering;
 use super::params::Layout;
 use super::partition::Method;
-use super::problem::{Region, digits, product};
+use super::problem::{Region, digits};
+use crate::sizes::{product, round_up};
 
 /// How one axis is staged: `pieces` runs of `len` source positions, `step` apart.
 ///
@@ -48,7 +50,7 @@ impl Span {
 
 /// `len` rounded up to whole cache lines.
 pub(super) fn padded(len: usize) -> usize {
-    len.div_ceil(PANEL_GRAIN).saturating_mul(PANEL_GRAIN)
+    round_up(len, PANEL_GRAIN)
 }
 
 /// `len` rounded up to an odd number of cache lines, so that rows spread over a cache's sets.
@@ -79,18 +81,18 @@ impl Window {
         let [depth, height, width] = spans.map(Span::extent);
         let (batch, groups, ins) = (block.positions[0].len(), block.groups.len(), block.ins.len());
         let outer = |pixel: usize| {
-            let (row, sheet) = (product([pixel, width]), product([pixel, width, height]));
-            [product([sheet, depth]), sheet, row, pixel]
+            let (row, sheet) = (product(&[pixel, width]), product(&[pixel, width, height]));
+            [product(&[sheet, depth]), sheet, row, pixel]
         };
         let ([n, d, h, w], group, channel) = match (method, layout) {
-            (Method::Depthwise, _) => (outer(product([ins, pitch(groups)])), 1, pitch(groups)),
+            (Method::Depthwise, _) => (outer(product(&[ins, pitch(groups)])), 1, pitch(groups)),
             (Method::Direct | Method::Pointwise, Layout::ChannelsLast) => {
                 (outer(loose_pitch(groups * ins)), ins, 1)
             }
             _ => {
                 let [plane, d, h, w] = outer(1);
                 let plane = loose_pitch(plane);
-                ([product([groups, ins, plane]), d, h, w], product([ins, plane]), plane)
+                ([product(&[groups, ins, plane]), d, h, w], product(&[ins, plane]), plane)
             }
         };
         let shape = [batch, depth, height, width, groups, ins];
@@ -99,7 +101,7 @@ impl Window {
 
     /// The elements of scratch that it takes, with room for lanes past the last row's end.
     pub fn len(&self) -> usize {
-        product([self.shape[0], self.strides[0]]).saturating_add(PANEL_GRAIN)
+        product(&[self.shape[0], self.strides[0]]).saturating_add(PANEL_GRAIN)
     }
 
     /// Fills `staged` from `source`, which is the whole tensor with the window's axes.
@@ -115,7 +117,7 @@ impl Window {
         let source = source.slice(4, block.groups.clone()).slice(5, block.ins.clone());
         let mut window = ViewMut::strided(staged, self.shape, self.strides)?;
         let pieces = self.spans.map(|span| span.pieces);
-        'pieces: for piece in (0..product(pieces)).map(|number| digits(number, pieces)) {
+        'pieces: for piece in (0..product(&pieces)).map(|number| digits(number, pieces)) {
             let (mut from, mut to, mut flip) = (source, window.reborrow(), [false; 6]);
             for (axis, span) in self.spans.iter().enumerate() {
                 to = to.slice(axis + 1, piece[axis] * span.len..(piece[axis] + 1) * span.len);
@@ -125,8 +127,8 @@ impl Window {
                 let live = relation.source.among(first, span.step, span.len);
                 let (below, rest) = to.split_at(axis + 1, live.start);
                 let (inside, above) = rest.split_at(axis + 1, live.len());
-                lowering.zero(below.into())?;
-                lowering.zero(above.into())?;
+                zero(lowering.level, below.into())?;
+                zero(lowering.level, above.into())?;
                 if live.is_empty() {
                     continue 'pieces;
                 }
@@ -136,7 +138,7 @@ impl Window {
                 (from, to) = (from.slice(axis + 1, range).step_by(axis + 1, span.step), inside);
                 flip[axis + 1] = relation.flip_source;
             }
-            lowering.copy(from, to.into(), flip)?;
+            copy(lowering.level, from, to.into(), flip)?;
         }
         Ok(())
     }

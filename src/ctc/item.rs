@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tilekit_codelets::ctc::{Block, Direction, RemapLabels, Total};
 use tilekit_codelets::{AnyFloat, Worker};
 
@@ -61,6 +61,30 @@ impl<'a> Run<'a> {
         }
     }
 
+    pub(super) fn copy_labels(&self, item: usize, labels: &mut [u32]) {
+        let given = self.batch.target(item, self.starts[item]);
+        for position in 0..labels.len() {
+            labels[position] = given[[position]];
+        }
+    }
+
+    /// Sets a part of an item's gradient to `value`, if there is a gradient.
+    pub(super) fn fill_gradient(
+        &self,
+        item: usize,
+        frames: Range<usize>,
+        classes: Range<usize>,
+        value: f32,
+    ) {
+        if let Outputs::Gradient(gradient, _) = self.outputs {
+            gradient
+                .write([frames, item..item + 1, classes])
+                .view()
+                .index_axis::<2>(1, 0)
+                .fill(value);
+        }
+    }
+
     /// Calls `write` on a part of an item's gradient with the item's weight, if there is a gradient.
     pub(super) fn with_gradient<R>(
         &self,
@@ -75,31 +99,9 @@ impl<'a> Run<'a> {
     }
 }
 
-/// What an item's steps tell the later ones.
-#[derive(Clone, Copy)]
-pub(super) struct State {
-    pub(super) total: Total,
-    /// The rows of its emission table.
-    pub(super) rows: u32,
-    /// Zero once it is known that the lattice has nothing more to do.
-    pub(super) is_live: u32,
-}
-
-impl State {
-    fn load(words: &[f32]) -> Self {
-        let (total, counts) = words.split_at(size_of::<Total>() / 4);
-        Self {
-            total: cast_slice(total)[0],
-            rows: counts[0].to_bits(),
-            is_live: counts[1].to_bits(),
-        }
-    }
-
-    fn store(self, words: &mut [f32]) {
-        let (total, counts) = words.split_at_mut(size_of::<Total>() / 4);
-        cast_slice_mut(total)[0] = self.total;
-        (counts[0], counts[1]) = (f32::from_bits(self.rows), f32::from_bits(self.is_live));
-    }
+/// The value that the start of a buffer holds.
+pub(super) fn value_in<T: Pod>(words: &mut [f32]) -> &mut T {
+    &mut cast_slice_mut(&mut words[..size_of::<T>() / size_of::<f32>()])[0]
 }
 
 pub(super) struct Item<'a> {
@@ -119,7 +121,9 @@ pub(super) struct Item<'a> {
 
 /// An item's target, as rows of its emission table.
 pub(super) struct Target<'a> {
-    pub(super) state: State,
+    /// The probability of all its paths, once α and β have met.
+    pub(super) total: Total,
+    pub(super) rows: usize,
     pub(super) labels: &'a [u32],
     /// The class of each row, if the classes are reduced.
     pub(super) classes: Option<&'a [u32]>,
@@ -127,16 +131,12 @@ pub(super) struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub(super) fn rows(&self) -> usize {
-        self.state.rows as usize
-    }
-
     pub(super) fn class(&self, row: usize) -> usize {
         self.classes.map_or(row, |classes| classes[row] as usize)
     }
 
     pub(super) fn block(&self, frames: usize, pairs: Range<usize>) -> StepResult<Block<'a>> {
-        Block::new(frames, self.labels, pairs, self.rows(), self.blank)
+        Block::new(frames, self.labels, pairs, self.rows, self.blank)
     }
 }
 
@@ -162,42 +162,38 @@ impl<'a> Item<'a> {
         self.layout.rows.at(direction as usize * self.grid.blocks + block)
     }
 
-    /// The state, labels and classes lie side by side, so that one loan serves them all.
+    /// The total, rows, labels and classes lie side by side, so that one loan serves them all.
     fn header(&self) -> Range<usize> {
         0..self.layout.classes.at(0).end
     }
 
-    pub(super) fn set_state(&self, state: State) {
-        state.store(self.write(self.layout.state.at(0)).slice());
-    }
-
     /// Calls `step` with the target, unless the lattice has nothing more to do.
-    pub(super) fn if_live<R>(
-        &self,
-        step: impl FnOnce(&Target) -> StepResult<R>,
-    ) -> StepResult<Option<R>> {
-        let header = self.read(self.header());
-        let (words, reduced) = (header.slice(), self.grid.partition.reduced_classes);
-        let state = State::load(words);
-        let target = Target {
-            state,
-            labels: cast_slice(&words[self.layout.labels.part(0, 0..self.labels)]),
-            classes: reduced
-                .then(|| cast_slice(&words[self.layout.classes.part(0, 0..state.rows as usize)])),
+    pub(super) fn if_live(&self, step: &mut dyn FnMut(&Target) -> StepResult) -> StepResult {
+        let (header, layout) = (self.read(self.header()), self.layout);
+        let (words, reduced) =
+            (cast_slice::<f32, u32>(header.slice()), self.grid.partition.reduced_classes);
+        let rows = words[layout.live_rows.at(0).start] as usize;
+        if rows == 0 {
+            return Ok(());
+        }
+        step(&Target {
+            total: cast_slice(&words[layout.total.at(0)])[0],
+            rows,
+            labels: &words[layout.labels.part(0, 0..self.labels)],
+            classes: reduced.then(|| &words[layout.classes.part(0, 0..rows)]),
             blank: if reduced { 0 } else { self.run.batch.blank },
-        };
-        (state.is_live != 0).then(|| step(&target)).transpose()
+        })
     }
 
     /// Copies the labels, reduces the classes, and starts both recursions.
     pub(super) fn prepare(&self, slot: &mut [f32]) -> StepResult {
         let (layout, batch, level) = (self.layout, self.run.batch, self.grid.level);
-        let given = batch.target(self.index, self.run.starts[self.index]);
+
         let mut header = self.write(self.header());
         let (words, classes) =
             cast_slice_mut::<f32, u32>(header.slice()).split_at_mut(layout.classes.at(0).start);
         let labels = &mut words[layout.labels.part(0, 0..self.labels)];
-        labels.iter_mut().enumerate().for_each(|(position, label)| *label = given[[position]]);
+        self.run.copy_labels(self.index, labels);
         let repeats = labels.windows(2).filter(|pair| pair[0] == pair[1]).count();
         let mut rows = self.scores.shape()[1];
         if self.grid.partition.reduced_classes {
@@ -206,12 +202,12 @@ impl<'a> Item<'a> {
             remap.run(level, Worker::WHOLE);
             rows = remap.count();
         }
-        let is_live = u32::from(self.labels + repeats <= self.frame_count());
-        State { rows: rows as u32, is_live, ..State::load(header.slice()) }.store(header.slice());
+        let is_live = self.labels + repeats <= self.frame_count();
+        words[layout.live_rows.at(0).start] = if is_live { rows as u32 } else { 0 };
         drop(header);
 
-        self.if_live(|target| {
-            for direction in [Direction::Forward, Direction::Backward] {
+        self.if_live(&mut |target| {
+            for &direction in &[Direction::Forward, Direction::Backward] {
                 for block in 0..self.blocks.count {
                     target.block(0, self.blocks.pairs(block))?.start_row(
                         level,
@@ -222,6 +218,5 @@ impl<'a> Item<'a> {
             }
             Ok(())
         })
-        .map(drop)
     }
 }

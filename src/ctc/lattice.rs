@@ -6,7 +6,6 @@
 
 use std::ops::Range;
 
-use bytemuck::cast_slice_mut;
 use tilekit_codelets::Worker;
 use tilekit_codelets::ctc::{
     self as vertices, Alpha, BestAlpha, BestBeta, Beta, Block, Cursor, Direction, GradGivenAlpha,
@@ -14,10 +13,13 @@ use tilekit_codelets::ctc::{
 };
 
 use super::Job;
-use super::item::{Item, Outputs, StepResult, Target};
+use super::item::{Item, Outputs, StepResult, Target, value_in};
 use crate::schedule::Loan;
 
 const DIRECTIONS: [Direction; 2] = [Direction::Forward, Direction::Backward];
+
+/// Takes a block's number, the block, its row and the column.
+type SweepBlock<'a> = dyn FnMut(usize, Block, &mut [f32], Option<&mut [f32]>) -> StepResult + 'a;
 
 /// What one tile does in one step of a wavefront.
 struct Turn {
@@ -85,12 +87,7 @@ impl<'a> Item<'a> {
     }
 
     /// Calls `sweep` with each of the turn's blocks that is within the band, its row and the column.
-    fn for_each_block(
-        &self,
-        target: &Target,
-        turn: &Turn,
-        mut sweep: impl FnMut(usize, Block, &mut [f32], Option<&mut [f32]>) -> StepResult,
-    ) -> StepResult {
+    fn for_each_block(&self, target: &Target, turn: &Turn, sweep: &mut SweepBlock) -> StepResult {
         let mut column = self.column(turn);
         for index in turn.blocks() {
             let block = target.block(self.frames(turn.chunk).len(), self.blocks.pairs(index))?;
@@ -127,9 +124,9 @@ impl<'a> Item<'a> {
         let (Some(turn), layout) = (self.turn(step, tile, false), self.layout) else {
             return Ok(());
         };
-        self.if_live(|target| {
-            self.with_emissions(target, turn.chunk, slot, |emissions, temp| {
-                self.for_each_block(target, &turn, |index, block, row, column| {
+        self.if_live(&mut |target| {
+            self.with_emissions(target, turn.chunk, slot, &mut |emissions, temp| {
+                self.for_each_block(target, &turn, &mut |index, block, row, column| {
                     let cell = self.cell(turn.chunk, index);
                     if self.grid.recomputes() {
                         self.write(layout.saved_rows.at(cell)).slice().copy_from_slice(row);
@@ -149,7 +146,6 @@ impl<'a> Item<'a> {
                 })
             })
         })
-        .map(drop)
     }
 
     /// Calls `step` with what the first pass recorded for a block, or recomputes that, and the rest of the slot.
@@ -158,7 +154,7 @@ impl<'a> Item<'a> {
         (chunk, index, block): (usize, usize, Block),
         emissions: &[f32],
         slot: &mut [f32],
-        step: impl FnOnce(&[f32], &mut [f32]) -> StepResult,
+        step: &mut dyn FnMut(&[f32], &mut [f32]) -> StepResult,
     ) -> StepResult {
         let (layout, cell) = (self.layout, self.cell(chunk, index));
         if !self.grid.recomputes() {
@@ -182,13 +178,12 @@ impl<'a> Item<'a> {
 
     pub(super) fn gradient(&self, step: usize, tile: usize, slot: &mut [f32]) -> StepResult {
         let Some(turn) = self.turn(step, tile, true) else { return Ok(()) };
-        self.if_live(|target| {
-            self.with_emissions(target, turn.chunk, slot, |emissions, slot| {
+        self.if_live(&mut |target| {
+            self.with_emissions(target, turn.chunk, slot, &mut |emissions, slot| {
                 self.add_posteriors(target, &turn, emissions, slot)?;
                 if turn.is_last { self.write_gradient(target, &turn, emissions) } else { Ok(()) }
             })
         })
-        .map(drop)
     }
 
     fn add_posteriors(
@@ -201,7 +196,7 @@ impl<'a> Item<'a> {
         let (layout, level) = (self.layout, self.grid.level);
         let by_class = self.grid.partition.slice_into_output;
         let (count, buffers) = if by_class {
-            (target.rows(), layout.by_class)
+            (target.rows, layout.by_class)
         } else {
             (self.labels + 1, layout.by_state)
         };
@@ -212,11 +207,11 @@ impl<'a> Item<'a> {
         if turn.is_first {
             sums.slice().fill(0.0);
         }
-        self.for_each_block(target, turn, |index, block, row, column| {
-            self.with_table((turn.chunk, index, block), emissions, slot, |table, temp| {
-                let sweep = Sweep::new(block, emissions, row, column, temp)?;
+        self.for_each_block(target, turn, &mut |index, block, row, mut column| {
+            self.with_table((turn.chunk, index, block), emissions, slot, &mut |table, temp| {
+                let sweep = Sweep::new(block, emissions, row, column.as_deref_mut(), temp)?;
                 let posteriors = if by_class { Posteriors::by_class } else { Posteriors::by_state }(
-                    target.state.total,
+                    target.total,
                     sums.slice(),
                 );
                 match turn.direction {
@@ -243,7 +238,7 @@ impl<'a> Item<'a> {
                 target.labels,
                 target.blank,
                 by_state.slice(),
-                target.rows(),
+                target.rows,
                 by_class.slice(),
             )?
             .run(level, Worker::WHOLE);
@@ -274,19 +269,17 @@ impl<'a> Item<'a> {
         };
         let chunk = nth(self.half(half), DIRECTIONS[1 - half], step);
         let frames = self.frames(chunk);
-        self.if_live(|target| {
+        self.if_live(&mut |target| {
             let (mut cursor, mut path) = (
                 self.write(self.layout.cursors.at(half)),
                 paths.write([self.index..self.index + 1, frames.clone()]),
             );
-            let cursor: &mut Cursor =
-                &mut cast_slice_mut(&mut cursor.slice()[..size_of::<Cursor>() / size_of::<f32>()])
-                    [0];
+            let cursor: &mut Cursor = value_in(cursor.slice());
             let mut follow = |emissions: &[f32], slot: &mut [f32]| {
                 while frames.contains(&cursor.frame()) {
                     let index = self.blocks.containing(cursor.pair());
                     let block = target.block(frames.len(), self.blocks.pairs(index))?;
-                    self.with_table((chunk, index, block), emissions, slot, |choices, _| {
+                    self.with_table((chunk, index, block), emissions, slot, &mut |choices, _| {
                         Trace::new(
                             block,
                             DIRECTIONS[half],
@@ -302,11 +295,10 @@ impl<'a> Item<'a> {
                 Ok(())
             };
             if self.grid.recomputes() {
-                self.with_emissions(target, chunk, slot, follow)
+                self.with_emissions(target, chunk, slot, &mut follow)
             } else {
                 follow(&[], slot)
             }
         })
-        .map(drop)
     }
 }

@@ -6,9 +6,10 @@ use tilekit_codelets::ctc as vertices;
 
 use super::Job;
 use super::grid::Grid;
-use super::item::State;
+use crate::sizes::round_up;
+
 use super::verdict::Verdict;
-use crate::schedule::ScratchSize;
+use crate::schedule::{Ranked, ScratchSize};
 
 const WORD: usize = size_of::<f32>();
 const LINE_WORDS: usize = 16;
@@ -42,7 +43,7 @@ struct Carver(usize);
 
 impl Carver {
     fn take(&mut self, needed: bool, count: usize, each: usize) -> Buffers {
-        let each = if needed { each.div_ceil(LINE_WORDS).saturating_mul(LINE_WORDS) } else { 0 };
+        let each = if needed { round_up(each, LINE_WORDS) } else { 0 };
         let buffers = Buffers { start: self.0, each, words: each.saturating_mul(count) };
         self.0 = self.0.saturating_add(buffers.words);
         buffers
@@ -54,7 +55,9 @@ impl Carver {
 pub(super) struct Layout {
     /// Where the trace of each half has come to.
     pub(super) cursors: Buffers,
-    pub(super) state: Buffers,
+    pub(super) total: Buffers,
+    /// The rows of the emission table, or zero once the lattice has nothing more to do.
+    pub(super) live_rows: Buffers,
     /// Each label's emission row.
     pub(super) labels: Buffers,
     /// Each emission row's class, if the classes are reduced.
@@ -112,7 +115,8 @@ impl Layout {
 
         let (mut item, mut slot) = (Carver(0), Carver(0));
         let mut layout = Self {
-            state: item.take(true, 1, size_of::<State>() / WORD),
+            total: item.take(true, 1, size_of::<vertices::Total>() / WORD),
+            live_rows: item.take(true, 1, 1),
             labels: item.take(true, 1, params.labels),
             classes: item.take(partition.reduced_classes, 1, rows),
             cursors: item.take(
@@ -170,7 +174,7 @@ impl Layout {
     /// Each item's place in the order of work, its first label, and its verdict.
     fn records(&self) -> ScratchSize {
         ScratchSize::default()
-            .with::<u32>(self.batch)
+            .with::<Ranked>(self.batch)
             .with::<usize>(self.batch)
             .with::<Verdict>(self.batch)
     }

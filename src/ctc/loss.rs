@@ -1,10 +1,10 @@
-//! The loss and its gradient, planned and in one call.
+//! The loss and its gradient with a plan.
 
 use super::item::Outputs;
 use super::verdict::{Verdict, conclude};
 use super::{Batch, Job, Plan, Status};
-use crate::schedule::{Shared, filled, zeroed};
-use crate::{ArgumentError, Context, FloatsMut, Options, Result, ViewMut};
+use crate::schedule::Shared;
+use crate::{ArgumentError, Context, FloatsMut, Result};
 
 /// How the items' losses become one number. The gradient is that number's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -175,60 +175,4 @@ impl Plan {
         }
         Ok(reduced)
     }
-}
-
-/// The losses of a batch.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Loss {
-    /// Each item's loss, in nats.
-    pub losses: Vec<f32>,
-    /// What became of each item.
-    pub statuses: Vec<Status>,
-    /// The sum or the mean, if there is a reduction.
-    pub reduced: Option<f32>,
-}
-
-impl Loss {
-    fn new(items: usize) -> Result<Self> {
-        Ok(Self { losses: zeroed(items)?, statuses: filled(items, Status::Ok)?, reduced: None })
-    }
-}
-
-/// Plans, allocates and runs [`Plan::loss`].
-///
-/// # Errors
-/// As that and [`Plan::new`] do, or if memory is refused.
-pub fn loss(batch: &Batch, loss_options: &LossOptions, options: &Options) -> Result<Loss> {
-    let plan = Plan::new(&batch.params(Job::Loss)?, options)?;
-    let mut loss = Loss::new(plan.params().batch)?;
-    loss.reduced = options.run_once(plan.scratch_bytes(), |context| {
-        plan.loss(batch, loss_options, &mut loss.losses, &mut loss.statuses, context)
-    })?;
-    Ok(loss)
-}
-
-/// Plans, allocates and runs [`Plan::loss_and_gradient`]. The gradient is row-major `[frames, batch, classes]`.
-///
-/// # Errors
-/// As that and [`Plan::new`] do, or if memory is refused.
-pub fn loss_and_gradient(
-    batch: &Batch,
-    loss_options: &LossOptions,
-    options: &Options,
-) -> Result<(Loss, Vec<f32>)> {
-    let plan = Plan::new(&batch.params(Job::Gradient)?, options)?;
-    let (mut loss, mut gradient) = (Loss::new(plan.params().batch)?, zeroed(batch.scores.len())?);
-    let output = ViewMut::new(&mut gradient, batch.scores.shape())?;
-    loss.reduced = options.run_once(plan.scratch_bytes(), |context| {
-        plan.loss_and_gradient(
-            batch,
-            loss_options,
-            &mut loss.losses,
-            &mut loss.statuses,
-            output,
-            context,
-        )
-    })?;
-    Ok((loss, gradient))
 }

@@ -9,6 +9,7 @@ use super::program::{self, Step};
 use super::{Params, Partition, cost, planner};
 use crate::fields::write_fields;
 use crate::schedule::Program;
+use crate::sizes::product;
 use crate::{Estimate, Level, Options, PhaseCost, Result};
 
 /// How to run a job on any batch up to some sizes. It gives the same bits on any executor.
@@ -121,7 +122,7 @@ impl Plan {
 
     /// The lattice's tiles: batch partitions × time partitions × label partitions, the separate final blank included.
     pub fn tiles(&self) -> usize {
-        self.tile_counts().into_iter().fold(1, usize::saturating_mul)
+        product(&self.tile_counts())
     }
 
     /// The number of the tile with these batch, time and label partitions, if there is one.

@@ -1,14 +1,10 @@
-//! The compute sets of a plan, and the run that drives them.
+//! The compute sets of a plan.
 
-use std::cmp::Reverse;
 use std::fmt;
 
-use super::grid::{Grid, chunk_of};
-use super::item::{Item, Outputs, Run};
-use super::verdict::Verdict;
-use super::{Batch, Job, Plan, Status};
-use crate::schedule::{Arena, Program, ScratchSize, Shared, Task};
-use crate::{ArgumentError, Context, Result};
+use super::Job;
+use super::grid::Grid;
+use crate::schedule::Program;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Step {
@@ -45,7 +41,7 @@ impl fmt::Display for Step {
 }
 
 /// One item's steps in order: how often each repeats, and the tiles that share it.
-fn steps(grid: &Grid) -> [(Step, usize, usize); 10] {
+pub(super) fn steps(grid: &Grid) -> [(Step, usize, usize); 10] {
     let Grid { partition, class_parts, label_parts, .. } = *grid;
     let (job, frame_parts, early) =
         (grid.params.job, grid.softmax_parts(), grid.early_chunks(grid.chunks));
@@ -81,112 +77,4 @@ pub(super) fn lower(grid: &Grid) -> Program<Step> {
         }
     });
     program
-}
-
-impl Item<'_> {
-    fn run(&self, step: Step, repeat: usize, tile: usize, slot: &mut [f32]) {
-        let result = match step {
-            Step::Fused => unreachable!("a fused tile runs the other steps"),
-            Step::Prepare => self.prepare(slot),
-            Step::Softmax => self.softmax(tile, slot),
-            Step::MergeSums => self.merge_sums(tile),
-            Step::SoftmaxGradient => self.softmax_gradient(tile, slot),
-            Step::Emissions => self.share_emissions(tile),
-            Step::FirstPass => self.first_pass(repeat, tile, slot),
-            Step::Meet => self.meet(),
-            Step::Gradient => self.gradient(repeat, tile, slot),
-            Step::Trace => self.trace(repeat, tile, slot),
-            Step::Score => self.score(),
-        };
-        result.expect("the batch was checked, and the plan sized every buffer");
-    }
-}
-
-impl Plan {
-    /// Checks the batch and the outputs that every job has.
-    pub(super) fn check(
-        &self,
-        job: Job,
-        batch: &Batch,
-        values: (&'static str, &[f32]),
-        statuses: &[Status],
-    ) -> Result<()> {
-        if self.params().job != job {
-            return Err(ArgumentError::mismatch(
-                "the plan's job",
-                self.params().job.name(),
-                job.name(),
-            )
-            .into());
-        }
-        batch.params(job)?.check_within(self.params())?;
-        ArgumentError::check_shape(values.0, [values.1.len()], [batch.input_lengths.len()])?;
-        Ok(ArgumentError::check_shape("statuses", [statuses.len()], [batch.input_lengths.len()])?)
-    }
-
-    /// Runs a checked batch, and gives each item's verdict.
-    pub(super) fn run<'c>(
-        &self,
-        batch: &Batch,
-        outputs: &Outputs,
-        context: &'c mut Context,
-    ) -> Result<&'c [Verdict]> {
-        let (grid, layout, items) = (&self.grid, &self.layout, batch.input_lengths.len());
-        let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
-        let (order, starts, verdicts) =
-            (arena.take::<u32>(items), arena.take::<usize>(items), arena.take::<Verdict>(items));
-        let pool = arena.take::<f32>(layout.pool_words());
-        let mut start = 0usize;
-        for item in 0..items {
-            (order[item], starts[item]) = (item as u32, start);
-            start = start.saturating_add(batch.target_lengths[item]);
-        }
-        let work = |item: usize| {
-            batch.input_lengths[item] as u64
-                * (4 * batch.target_lengths[item] + batch.scores.shape()[2]) as u64
-        };
-        order.sort_unstable_by_key(|&item| (Reverse(work(item as usize)), item));
-
-        // A fused tile keeps its workspace in its slot, so that tiles share no lock.
-        let (own_words, shared_words) = if grid.is_fused() {
-            (layout.workspace_words, 0)
-        } else {
-            (0, layout.workspace_words * layout.workspaces)
-        };
-        let mut arena = Arena::new(bytemuck::cast_slice_mut(pool));
-        let workspaces = Shared::new(arena.take::<f32>(shared_words));
-        let slots = arena
-            .slots(layout.slots, ScratchSize::default().with::<f32>(own_words + layout.slot_words));
-        let shared_verdicts = Shared::new(&mut *verdicts);
-        let run = Run { grid, layout, batch, starts, outputs, verdicts: &shared_verdicts };
-        let steps = steps(grid);
-        runner.run(&self.program, layout.slots, &|&step, task: Task| {
-            let mut slot = slots.claim(task.slot);
-            let (own, slot) =
-                slot.arena().take::<f32>(own_words + layout.slot_words).split_at_mut(own_words);
-            let (repeats, tiles) = steps
-                .iter()
-                .find(|entry| entry.0 == step)
-                .map_or((1, 1), |entry| (entry.1, entry.2));
-            let wave = &order[chunk_of(task.iteration / repeats, grid.wave_items, items)];
-            let places = chunk_of(task.tile / tiles, grid.tile_items, wave.len());
-            if step != Step::Fused {
-                for place in places {
-                    let item =
-                        run.item(wave[place] as usize, &workspaces, place * layout.workspace_words);
-                    item.run(step, task.iteration % repeats, task.tile % tiles, slot);
-                }
-                return;
-            }
-            let workspace = Shared::new(own);
-            for &index in &wave[places] {
-                let item = run.item(index as usize, &workspace, 0);
-                for (step, repeats, _) in steps {
-                    (0..repeats).for_each(|repeat| item.run(step, repeat, 0, slot));
-                }
-            }
-        })?;
-        run.settle_exactly(pool, &runner)?;
-        Ok(verdicts)
-    }
 }

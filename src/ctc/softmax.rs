@@ -7,6 +7,7 @@ use tilekit_codelets::ctc::{Emissions, LogSoftmax};
 
 use super::grid::chunk_of;
 use super::item::{Item, Outputs, StepResult, Target};
+use crate::sizes;
 
 impl Item<'_> {
     /// The peaks of `frames`: partition 0 is that of all classes, and class partition `i` is `i + 1`.
@@ -29,7 +30,7 @@ impl Item<'_> {
     }
 
     fn frame_share(&self, part: usize, count: usize) -> Range<usize> {
-        Worker::new(part, self.grid.softmax_parts()).map_or(0..0, |worker| worker.share(count, 1))
+        sizes::part(&(0..count), part, self.grid.softmax_parts(), 1)
     }
 
     /// Finds peaks and sums, and zeroes the gradient's padding. With reduced classes it also writes
@@ -40,12 +41,8 @@ impl Item<'_> {
         let padding =
             self.frame_share(tile / self.grid.class_parts, self.run.batch.scores.shape()[0] - live);
         if !padding.is_empty() {
-            self.run.with_gradient(
-                self.index,
-                live + padding.start..live + padding.end,
-                classes.clone(),
-                |gradient| gradient.map(|(mut gradient, _)| gradient.fill(0.0)),
-            );
+            let padding = live + padding.start..live + padding.end;
+            self.run.fill_gradient(self.index, padding, classes.clone(), 0.0);
         }
         let partition = if split { class_part + 1 } else { 0 };
         let writes_gradient = !split && self.grid.partition.reduced_classes;
@@ -133,10 +130,9 @@ impl Item<'_> {
         let fill = |target: &Target, chunk| {
             self.fill_emissions(target, chunk, self.write(self.layout.emissions.at(chunk)).slice())
         };
-        self.if_live(|target| {
+        self.if_live(&mut |target| {
             self.frame_share(tile, self.chunks).try_for_each(|chunk| fill(target, chunk))
         })
-        .map(drop)
     }
 
     fn fill_emissions(&self, target: &Target, chunk: usize, table: &mut [f32]) -> StepResult {
@@ -157,7 +153,7 @@ impl Item<'_> {
         target: &Target,
         chunk: usize,
         slot: &mut [f32],
-        step: impl FnOnce(&[f32], &mut [f32]) -> StepResult,
+        step: &mut dyn FnMut(&[f32], &mut [f32]) -> StepResult,
     ) -> StepResult {
         if !self.grid.partition.slice_from_input {
             return step(self.read(self.layout.emissions.at(chunk)).slice(), slot);

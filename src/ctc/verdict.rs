@@ -4,12 +4,10 @@ use std::ops::ControlFlow;
 
 use bytemuck::cast_slice_mut;
 use tilekit_codelets::Worker;
-use tilekit_codelets::ctc::{
-    self as vertices, Cursor, Direction, Exact, LogSoftmax, Meeting, Total,
-};
+use tilekit_codelets::ctc::{self as vertices, Direction, Exact, LogSoftmax, Meeting, Total};
 
 use super::Status;
-use super::item::{Item, Outputs, Run, State, StepResult, Target};
+use super::item::{Item, Outputs, Run, StepResult, Target, value_in};
 use crate::schedule::Runner;
 use crate::{Error, Floats, Result};
 
@@ -54,11 +52,13 @@ impl Item<'_> {
         let frames = 0..self.frame_count();
         let peaks = self.read(self.peaks(0, frames.clone()));
         let bad_frame = peaks.slice().iter().position(|peak| peak.is_nan());
-        let found = self.if_live(|target| {
-            let total = if bad_frame.is_none() { self.join(target)? } else { None };
-            let loss = match total {
+        let (mut total, mut loss) = (None, f64::INFINITY);
+        self.if_live(&mut |target| {
+            total = if bad_frame.is_none() { self.join(target)? } else { None };
+            loss = match total {
                 Some(total) if self.run.batch.has_logits() => {
-                    vertices::sum_of_logs(self.read(self.sums(0, frames)).slice()) - total.ln()
+                    vertices::sum_of_logs(self.read(self.sums(0, frames.clone())).slice())
+                        - total.ln()
                 }
                 Some(total) => {
                     -peaks.slice().iter().map(|&peak| f64::from(peak)).sum::<f64>() - total.ln()
@@ -68,19 +68,12 @@ impl Item<'_> {
                 }
                 None => f64::INFINITY,
             };
-            Ok((
-                State {
-                    total: total.unwrap_or(target.state.total),
-                    is_live: total.is_some().into(),
-                    ..target.state
-                },
-                loss,
-            ))
+            Ok(())
         })?;
-        if let Some((state, _)) = found {
-            self.set_state(state);
+        match total {
+            Some(total) => *value_in(self.write(self.layout.total.at(0)).slice()) = total,
+            None => *value_in(self.write(self.layout.live_rows.at(0)).slice()) = 0u32,
         }
-        let loss = found.map_or(f64::INFINITY, |(_, loss)| loss);
         self.run
             .record(self.index, bad_frame.map_or([loss, 0.0], |frame| [f64::NAN, frame as f64]));
         Ok(())
@@ -101,13 +94,9 @@ impl Item<'_> {
             )?;
         }
         if matches!(self.run.outputs, Outputs::Alignment(..)) {
-            for (half, cursor) in
-                meeting.cursors(self.frames(self.early_chunks).start).into_iter().enumerate()
-            {
-                cast_slice_mut(
-                    &mut self.write(self.layout.cursors.at(half)).slice()
-                        [..size_of::<Cursor>() / size_of::<f32>()],
-                )[0] = cursor;
+            let cursors = meeting.cursors(self.frames(self.early_chunks).start);
+            for half in 0..2 {
+                *value_in(self.write(self.layout.cursors.at(half)).slice()) = cursors[half];
             }
         }
         Ok(meeting.total())
@@ -116,7 +105,7 @@ impl Item<'_> {
     /// Whether a path that avoids −∞ could be too unlikely for the lattice to tell from none.
     fn may_be_below_range(&self, target: &Target, peaks: &[f32]) -> bool {
         let least_step = |(frame, &peak): (usize, &f32)| {
-            let scores = (0..target.rows()).map(|row| self.scores.get([frame, target.class(row)]));
+            let scores = (0..target.rows).map(|row| self.scores.get([frame, target.class(row)]));
             scores
                 .filter(|score| score.is_finite())
                 .reduce(f32::min)
@@ -129,25 +118,20 @@ impl Item<'_> {
     pub(super) fn score(&self) -> StepResult {
         let Outputs::Alignment(paths, frame_scores) = self.run.outputs else { return Ok(()) };
         let (item, frames) = (self.index..self.index + 1, 0..self.frame_count());
-        let score = self.if_live(|target| {
-            let (mut path, mut frame_scores) = (
-                paths.write([item.clone(), frames.clone()]),
-                frame_scores.write([item, frames.clone()]),
-            );
-            path.slice().iter_mut().for_each(|row| *row = target.class(*row as usize) as u32);
+        self.if_live(&mut |target| {
+            let mut path = paths.write([item.clone(), frames.clone()]);
+            let mut frame_scores = frame_scores.write([item.clone(), frames.clone()]);
+            for row in path.slice() {
+                *row = target.class(*row as usize) as u32;
+            }
             let (peaks, sums) =
-                (self.read(self.peaks(0, frames.clone())), self.read(self.sums(0, frames)));
-            Ok(score_path(
-                self.scores,
-                path.slice(),
-                self.run.batch.has_logits().then(|| (peaks.slice(), sums.slice())),
-                frame_scores.slice(),
-            ))
-        })?;
-        if let Some(score) = score {
+                (self.read(self.peaks(0, frames.clone())), self.read(self.sums(0, frames.clone())));
+            let normalisers = self.run.batch.has_logits().then(|| (peaks.slice(), sums.slice()));
+            let score = score_path(self.scores, path.slice(), normalisers, frame_scores.slice());
+            drop((path, frame_scores));
             self.run.record(self.index, [-score, 0.0]);
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
@@ -168,9 +152,7 @@ impl Run<'_> {
             padding.fill(0.0);
         } else if failed {
             let value = if verdict[0].is_nan() { f32::NAN } else { 0.0 };
-            self.with_gradient(item, 0..live, 0..classes, |gradient| {
-                gradient.map(|(mut gradient, _)| gradient.fill(value))
-            });
+            self.fill_gradient(item, 0..live, 0..classes, value);
         }
     }
 
@@ -200,10 +182,11 @@ impl Run<'_> {
         pool: &mut [f32],
         poll: &dyn Fn() -> ControlFlow<()>,
     ) -> StepResult<ControlFlow<(), f64>> {
-        let (batch, given) = (self.batch, self.batch.target(item, self.starts[item]));
-        let (scores, (labels, temp)) = (batch.frames(item), pool.split_at_mut(given.len()));
+        let batch = self.batch;
+        let (scores, (labels, temp)) =
+            (batch.frames(item), pool.split_at_mut(batch.target_lengths[item]));
         let ([frames, classes], labels) = (scores.shape(), cast_slice_mut::<f32, u32>(labels));
-        labels.iter_mut().enumerate().for_each(|(position, label)| *label = given[[position]]);
+        self.copy_labels(item, labels);
         let mut exact = Exact::new(scores, labels, batch.blank, temp, poll)?;
         let Outputs::Alignment(paths, frame_scores) = self.outputs else {
             return self.with_gradient(item, 0..frames, 0..classes, |gradient| {

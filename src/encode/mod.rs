@@ -19,7 +19,7 @@ mod arbitrary;
 mod one_call;
 mod params;
 mod plan;
-mod program;
+mod run;
 
 pub use one_call::{iota, one_hot, one_hot_with};
 pub use params::{IotaParams, OneHotParams};

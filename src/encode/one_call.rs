@@ -1,10 +1,11 @@
-//! The forms that plan, allocate and run.
+//! The forms that plan, allocate and run in one call.
 
-use super::params::product;
 use super::{
     Indices, IotaParams, IotaPlan, OneHotParams, OneHotPlan, OutOfRange, Scalar, Sequence,
 };
+use crate::one_call::FreshScratch;
 use crate::schedule::filled;
+use crate::sizes::product;
 use crate::{Options, Result, ViewMut};
 
 /// A row of `classes` ones and zeros for each index.
@@ -37,7 +38,8 @@ pub fn one_hot_with<'a, T: Scalar>(
     let plan = OneHotPlan::new(&params, options)?;
     let mut output = filled(product(&params.output_shape()), T::default())?;
     let view = ViewMut::new(&mut output, params.output_shape())?;
-    options.run_once(0, |context| plan.run(indices, on, off, view, context))?;
+    let mut scratch = FreshScratch::new(0, options)?;
+    plan.run(indices, on, off, view, &mut scratch.context())?;
     Ok(output)
 }
 
@@ -49,6 +51,7 @@ pub fn iota<T: Scalar>(sequence: Sequence, len: usize, options: &Options) -> Res
     let plan = IotaPlan::new(&IotaParams::new(len, T::TYPE), options)?;
     sequence.check(T::TYPE, len)?;
     let mut output = filled(len, T::default())?;
-    options.run_once(0, |context| plan.run(sequence, &mut output[..], context))?;
+    let mut scratch = FreshScratch::new(0, options)?;
+    plan.run(sequence, &mut output[..], &mut scratch.context())?;
     Ok(output)
 }

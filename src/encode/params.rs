@@ -1,6 +1,7 @@
 //! The shapes and types of the two operations.
 
 use super::{OutOfRange, ScalarType};
+use crate::sizes::product;
 use crate::{ArgumentError, Result};
 
 /// A one-hot encoding of `rows · inner` indices into `[rows, classes, inner]`.
@@ -71,9 +72,4 @@ impl IotaParams {
     pub fn new(len: usize, output_type: ScalarType) -> Self {
         Self { len, output_type }
     }
-}
-
-/// It saturates, so a size that overflows fails the planner's limit.
-pub(super) fn product(extents: &[usize]) -> usize {
-    extents.iter().copied().fold(1, usize::saturating_mul)
 }

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::params::product;
 use super::{IotaParams, MASKED_LABEL, OneHotParams, ScalarType};
 use crate::estimate::WAKE_NANOS;
 use crate::fields::write_fields;
 use crate::schedule::Program;
+use crate::sizes::product;
 use crate::{ArgumentError, Estimate, Level, Options, PhaseCost, Result};
 
 const BYTES_PER_NANO: f64 = 20.0;

@@ -12,8 +12,10 @@ use tilekit_codelets::lu::{Pack, Panel, STRIP, Strips, StripsMut, SwapRows, Unpa
 use super::factors::{measure_growth, split_rows, steps_taken};
 use super::outputs::SharedOutputs;
 use super::program::Step;
-use super::{CHECKED, Pivoting, Plan, Status};
+use super::{Pivoting, Plan, Status};
+use crate::error::CHECKED;
 use crate::schedule::Shared;
+use crate::sizes::part;
 
 /// What the tiles have found in the current matrix. The order of their reports does not matter.
 #[derive(Default)]
@@ -49,13 +51,13 @@ impl<'a, 'o> Blocked<'a, 'o> {
 
     pub(super) fn run(&self, step: Step, iteration: usize, tile: usize) {
         let (params, updates) = (&self.plan.params, self.plan.updates());
-        let worker = Worker::new(tile, self.plan.column_tiles + 1).expect(CHECKED);
+        let share = |len| part(&(0..len), tile, self.plan.column_tiles + 1, STRIP);
         match step {
             Step::Start => self.start(iteration, tile),
             Step::Update => self.update(iteration / updates, iteration % updates, tile),
-            Step::Finish => self.finish(iteration, worker.share(params.columns, STRIP)),
+            Step::Finish => self.finish(iteration, share(params.columns)),
             Step::Report => self.report(iteration),
-            Step::Split => self.split(iteration, worker.share(params.rows, STRIP)),
+            Step::Split => self.split(iteration, share(params.rows)),
             Step::Matrices(_) => unreachable!("whole matrices are not shared"),
         }
     }
@@ -79,10 +81,11 @@ impl<'a, 'o> Blocked<'a, 'o> {
         let least = if self.plan.slots > 1 { 4 * self.plan.slots } else { 1 };
         let tiles = rest.div_ceil(columns.div_ceil(most)).max(least).min(most);
         // The late shares are the longer ones, so they go first.
-        let share = tiles
-            .checked_sub(index + 1)
-            .map(|index| Worker::new(index, tiles).expect(CHECKED).share(rest, STRIP));
-        share.map_or(0..0, |share| own.end + share.start..own.end + share.end)
+        if index < tiles {
+            part(&(own.end..columns), tiles - 1 - index, tiles, STRIP)
+        } else {
+            0..0
+        }
     }
 
     fn with_strips(&self, columns: Range<usize>, work: impl FnOnce(StripsMut)) {
@@ -92,9 +95,9 @@ impl<'a, 'o> Blocked<'a, 'o> {
         }
     }
 
-    fn pivot_range(&self, item: usize, steps: Range<usize>) -> [Range<usize>; 1] {
+    fn pivot_range(&self, item: usize, steps: Range<usize>) -> Range<usize> {
         let first = item * self.plan.params.steps();
-        std::array::from_fn(|_| first + steps.start..first + steps.end)
+        first + steps.start..first + steps.end
     }
 
     /// The step at which a factorization without pivoting has stopped.
@@ -120,7 +123,7 @@ impl<'a, 'o> Blocked<'a, 'o> {
 
     fn factor_panel(&self, item: usize, panel: usize, strips: StripsMut) {
         let steps = self.within(panel, self.plan.params.steps());
-        let mut pivots = self.shared.pivots.write(self.pivot_range(item, steps.clone()));
+        let mut pivots = self.shared.pivots.write_along(0, self.pivot_range(item, steps.clone()));
         let vertex = Panel::new(strips, steps.start, pivots.slice(), self.plan.params.pivoting);
         if let Some(step) = vertex.expect(CHECKED).run(self.plan.level, Worker::WHOLE) {
             self.findings().zero_pivot.get_or_insert(steps.start + step);
@@ -136,7 +139,7 @@ impl<'a, 'o> Blocked<'a, 'o> {
                 self.plan.layout.columns(self.within(panel, self.plan.params.columns));
             let (factored, pivots) = (
                 self.copy.read([memory]),
-                self.shared.pivots.read(self.pivot_range(item, steps.clone())),
+                self.shared.pivots.read_along(0, self.pivot_range(item, steps.clone())),
             );
             let factored = Strips::new(factored.slice(), layout).expect(CHECKED);
             let vertex = Update::new(factored, steps.start, pivots.slice(), strips.reborrow());
@@ -155,7 +158,8 @@ impl<'a, 'o> Blocked<'a, 'o> {
             self.with_strips(columns.clone(), |mut strips| {
                 if params.pivoting == Pivoting::Partial {
                     let later = self.within(panel, params.steps()).end..params.steps();
-                    let pivots = self.shared.pivots.read(self.pivot_range(item, later.clone()));
+                    let pivots =
+                        self.shared.pivots.read_along(0, self.pivot_range(item, later.clone()));
                     let vertex = SwapRows::new(strips.reborrow(), later.start, pivots.slice());
                     vertex.expect(CHECKED).run(self.plan.level, Worker::WHOLE);
                 }
@@ -171,7 +175,8 @@ impl<'a, 'o> Blocked<'a, 'o> {
     fn report(&self, item: usize) {
         let params = &self.plan.params;
         if let Some(stop) = self.stop() {
-            let mut pivots = self.shared.pivots.write(self.pivot_range(item, stop..params.steps()));
+            let mut pivots =
+                self.shared.pivots.write_along(0, self.pivot_range(item, stop..params.steps()));
             (stop as u32..).zip(pivots.slice()).for_each(|(row, pivot)| *pivot = row);
         }
         let Findings { zero_pivot, input, factors } = std::mem::take(&mut *self.findings());

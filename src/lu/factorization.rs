@@ -1,7 +1,8 @@
 //! The factors of one matrix, and what they give.
 
 use super::factors::{measure_growth, split_rows, steps_taken};
-use super::{CHECKED, Determinant, Factored, SolveParams, Status, determinant, solve_batch};
+use super::{Determinant, Factored, SolveParams, Status, determinant, solve_batch};
+use crate::error::CHECKED;
 use crate::schedule::zeroed;
 use crate::{ArgumentError, Options, Result, View, ViewMut};
 

@@ -3,7 +3,8 @@
 use tilekit_codelets::Worker;
 use tilekit_codelets::lu::{BlockSplit, CoreSplit, Growth};
 
-use super::{CHECKED, LuError, Status};
+use super::{LuError, Status};
+use crate::error::CHECKED;
 use crate::{ArgumentError, Level, Result, View, ViewMut};
 
 /// Refuses square factors unless each swap names a row and each pivot can be divided by.

@@ -56,6 +56,3 @@ pub use params::{Params, SolveParams};
 pub use plan::Plan;
 pub use solve_plan::SolvePlan;
 pub use tilekit_codelets::lu::{MAX_EXTENT, Pivoting, Status};
-
-/// Why a vertex cannot refuse the arguments that a program gives it.
-const CHECKED: &str = "the run checked its arguments against the plan";

@@ -9,7 +9,9 @@ use super::blocked::Blocked;
 use super::factors::{measure_growth, split_rows, steps_taken};
 use super::outputs::SharedOutputs;
 use super::plan::Method;
-use super::{CHECKED, Outputs, Plan, Status};
+use super::{Outputs, Plan, Status};
+use crate::error::CHECKED;
+use crate::sizes::part;
 use crate::{ArgumentError, Context, Floats, Result};
 
 impl Plan {
@@ -68,8 +70,7 @@ impl Plan {
         let slots = arena.slots(self.slots, self.slot_size());
         let grain = if self.method == Method::Lanes { self.level.lanes() } else { 1 };
         runner.run(&self.program, self.slots, &|_, task| {
-            let items =
-                Worker::new(task.tile, task.tiles).expect(CHECKED).share(self.params.batch, grain);
+            let items = part(&(0..self.params.batch), task.tile, task.tiles, grain);
             let mut slot = slots.claim(task.slot);
             shared.lend(items, self.params.steps(), |input, mut outputs| {
                 let copy = slot.arena().take(self.copy_elements());

@@ -6,8 +6,10 @@ use tilekit_codelets::lu::{
 };
 
 use super::factors::check_factors;
-use super::{CHECKED, SolveParams, SolvePlan};
+use super::{SolveParams, SolvePlan};
+use crate::error::CHECKED;
 use crate::schedule::Shared;
+use crate::sizes::part;
 use crate::{ArgumentError, Context, Result, View, ViewMut};
 
 impl SolvePlan {
@@ -34,14 +36,11 @@ impl SolvePlan {
         let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
         let (slots, sides) = (arena.slots(self.slots, self.slot_size()), Shared::new(sides));
         runner.run(&self.program, self.slots, &|_, task| {
-            let share = |index, count, len, grain| {
-                Worker::new(index, count).expect(CHECKED).share(len, grain)
-            };
-            let items = share(task.tile / self.column_tiles, self.batch_tiles, batch, 1);
+            let items = part(&(0..batch), task.tile / self.column_tiles, self.batch_tiles, 1);
             let mut sides = sides.write([
                 items.clone(),
                 0..order,
-                share(task.tile % self.column_tiles, self.column_tiles, columns, STRIP),
+                part(&(0..columns), task.tile % self.column_tiles, self.column_tiles, STRIP),
             ]);
             if sides.view().is_empty() {
                 return;

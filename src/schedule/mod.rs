@@ -2,6 +2,7 @@
 
 mod context;
 mod executor;
+mod order;
 mod profile;
 mod program;
 mod run;
@@ -15,6 +16,7 @@ pub use context::{Context, Progress};
 #[cfg(feature = "rayon")]
 pub use executor::Rayon;
 pub use executor::{Executor, Serial};
+pub(crate) use order::{Ranked, longest_first};
 pub use profile::{Profile, StepTime};
 pub(crate) use program::Program;
 pub(crate) use run::{Runner, Task};

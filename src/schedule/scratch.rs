@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 use bytemuck::{Pod, Zeroable};
 
 use super::MAX_SLOTS;
+use crate::sizes::{product, round_up};
 use crate::{Error, Result, ViewMut};
 
 /// Every buffer starts on a cache line, which also suits the widest vector.
@@ -21,14 +22,13 @@ impl ScratchSize {
 
     /// Adds a buffer of `count` elements.
     pub(crate) fn with<T>(self, count: usize) -> Self {
-        let bytes =
-            count.saturating_mul(size_of::<T>()).div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT);
+        let bytes = round_up(count.saturating_mul(size_of::<T>()), ALIGNMENT);
         Self(self.0.saturating_add(bytes))
     }
 
     /// Adds a buffer of this shape.
     pub(crate) fn with_view<T>(self, shape: &[usize]) -> Self {
-        self.with::<T>(shape.iter().copied().fold(1, usize::saturating_mul))
+        self.with::<T>(product(shape))
     }
 
     /// Adds `count` slots of size `each`.
@@ -69,7 +69,7 @@ impl<'a> Arena<'a> {
     }
 
     pub(crate) fn view<T: Pod, const N: usize>(&mut self, shape: [usize; N]) -> ViewMut<'a, T, N> {
-        let count = shape.into_iter().fold(1, usize::saturating_mul);
+        let count = product(&shape);
         ViewMut::new(self.take(count), shape).expect("the buffer has this shape")
     }
 

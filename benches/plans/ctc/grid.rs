@@ -8,19 +8,7 @@ use tilekit::ctc::{Job, Plan};
 
 use crate::problem::Problem;
 
-const FIELDS: [&str; 11] = [
-    "serial.batch",
-    "serial.time",
-    "serial.label",
-    "parallel.batch",
-    "parallel.time",
-    "parallel.label",
-    "parallel.alphabet",
-    "parallel.last_blank_on_separate_tile",
-    "parallel.slice_from_input",
-    "parallel.reduced_classes",
-    "parallel.slice_into_output",
-];
+/// Fields, by their place in [`names`].
 const GROUPS: [&[usize]; 6] = [&[8, 9], &[3], &[4, 5], &[1, 2], &[0, 6], &[7, 10]];
 
 const SHAPES: [(Job, [usize; 4]); 32] = [
@@ -58,16 +46,18 @@ const SHAPES: [(Job, [usize; 4]); 32] = [
     (Job::Alignment, [100, 1, 32, 30]),
 ];
 
+/// The fields as a plan prints them, with the one that only a gradient has last.
+fn names(problem: &Problem) -> Vec<String> {
+    let text = problem.plan(&Options::new()).to_string();
+    let mut names: Vec<String> =
+        text.lines().filter_map(|line| Some(line.split_once(" = ")?.0.trim().into())).collect();
+    names.sort_by_key(|name| name.ends_with("slice_into_output"));
+    names
+}
+
 fn pinned(problem: &Problem, threads: usize, values: [usize; 11]) -> Plan {
-    let fields = if problem.params.job == Job::Gradient { &FIELDS[..] } else { &FIELDS[..10] };
-    problem.plan(
-        &fields
-            .iter()
-            .zip(values)
-            .fold(Options::new().threads(threads), |options, (field, value)| {
-                options.constrain(field, value)
-            }),
-    )
+    let pin = |options: Options, (name, value): (String, usize)| options.constrain(&name, value);
+    problem.plan(&names(problem).into_iter().zip(values).fold(Options::new().threads(threads), pin))
 }
 
 fn search(problem: &mut Problem, threads: usize) -> Plan {

@@ -5,6 +5,7 @@ use tilekit_codelets::{ArgumentError, Floats, FloatsMut, View, ViewMut, Worker};
 
 use super::{Tile, origins, result_steps};
 use crate::conv::buffers::{sums_len, sums_view};
+use crate::conv::copies::{add, copy};
 use crate::conv::panels::{dense, pack, panel_shape};
 use crate::conv::stage::Stage;
 
@@ -29,7 +30,7 @@ impl Tile<'_> {
         self.clean_lanes(&tile, staged);
         for (number, block) in tile.blocks(lowering.partition.block()).enumerate() {
             if number > 0 && number.is_multiple_of(self.sizes.carry_period) {
-                lowering.add(recent, &mut earlier[..recent.len()])?;
+                add(lowering.level, recent, &mut earlier[..recent.len()])?;
                 recent.fill(0.0);
             }
             let (bias_sums, sums) = recent.split_at_mut(bias_len);
@@ -59,17 +60,18 @@ impl Tile<'_> {
             self.laps.end(Stage::Convolve);
         }
         if !earlier.is_empty() {
-            lowering.add(&earlier[..recent.len()], recent)?;
+            add(lowering.level, &earlier[..recent.len()], recent)?;
         }
         let (bias_sums, sums) = recent.split_at_mut(bias_len);
-        lowering.copy(
+        copy(
+            lowering.level,
             sums_view(sums, &ranges)?.into_view().into(),
             target,
             lowering.weight_flips(),
         )?;
         if let Some(target) = bias_target {
             let sums = sums_view(bias_sums, &bias_ranges)?.into_view();
-            lowering.copy(sums.into(), target.into(), [false; 6])?;
+            copy(lowering.level, sums.into(), target.into(), [false; 6])?;
         }
         self.laps.end(Stage::TransformPost);
         Ok(())

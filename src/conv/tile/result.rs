@@ -7,6 +7,7 @@ use tilekit_codelets::{ArgumentError, ElementType, FloatsMut, View};
 
 use super::{Tile, origins, result_steps};
 use crate::conv::buffers::{spatial_shape, sums_view};
+use crate::conv::copies::{copy, zero};
 use crate::conv::geometry::Phase;
 use crate::conv::panels::dense;
 use crate::conv::partition::Method;
@@ -99,7 +100,7 @@ impl Tile<'_> {
         }
         if !in_place {
             let sums = sums_view(buffer, &ranges)?.into_view().slice(5, filter.kept.clone());
-            lowering.copy(sums.into(), target, [false; 6])?;
+            copy(lowering.level, sums.into(), target, [false; 6])?;
         }
         self.laps.end(Stage::TransformPost);
         Ok(())
@@ -126,7 +127,7 @@ impl Tile<'_> {
             let (panels, start) = (self.taps(block, &phases, filter.weights), filter.start());
             self.convolve((block, &phases), (staged, shared), panels, start, sums.reborrow())?;
             let sums = sums.into_view().slice(4, 0..shape[4]).slice(5, filter.kept.clone());
-            lowering.copy(sums.into(), target, [false; 6])?;
+            copy(lowering.level, sums.into(), target, [false; 6])?;
             self.laps.end(Stage::TransformPost);
         }
         Ok(())
@@ -152,12 +153,13 @@ impl Tile<'_> {
     ) -> Result<(), ArgumentError> {
         match bias {
             _ if self.lowering.problem.phases_cover(block) => Ok(()),
-            Some(bias) => self.lowering.copy(
+            Some(bias) => copy(
+                self.lowering.level,
                 bias.insert_axes(1).broadcast(sums.shape()).into(),
                 sums,
                 [false; 6],
             ),
-            None => self.lowering.zero(sums),
+            None => zero(self.lowering.level, sums),
         }
     }
 }

@@ -4,7 +4,7 @@ use arbitrary::{Result, Unstructured};
 use tilekit::ctc::{Job, Params, Plan};
 use tilekit::{Error, Options};
 
-use super::Case;
+use super::{COUNTS, Case};
 use crate::runs;
 
 /// An arbitrary plan matches the reference, and gives the same bits on other threads in another order.
@@ -30,15 +30,7 @@ pub fn check_planner(u: &mut Unstructured) -> Result<()> {
     let params =
         Params::new(*u.choose(&[Job::Loss, Job::Gradient, Job::Alignment])?, shape, labels);
     let mut options = u.arbitrary::<Options>()?.threads(*u.choose(&[1, 2, 3, 7, 16, 1000])?);
-    for field in [
-        "serial.batch",
-        "serial.time",
-        "serial.label",
-        "parallel.batch",
-        "parallel.time",
-        "parallel.label",
-        "parallel.alphabet",
-    ] {
+    for field in COUNTS {
         if u.ratio(1, 5)? {
             options = options.constrain(field, u.choose(&[1, 2, 3, 50, 1024, 1 << 20])?);
         }

@@ -6,25 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tilekit::ctc::{Job, Params, Plan};
 use tilekit::{Context, Error, Level, Options, Profile, Progress};
-use tilekit_tests::ctc::Case;
+use tilekit_tests::ctc::{COUNTS, Case, FLAGS};
 
 use crate::{plan, random_case};
-
-const COUNTS: [&str; 7] = [
-    "serial.batch",
-    "serial.time",
-    "serial.label",
-    "parallel.batch",
-    "parallel.time",
-    "parallel.label",
-    "parallel.alphabet",
-];
-const FLAGS: [&str; 4] = [
-    "parallel.last_blank_on_separate_tile",
-    "parallel.slice_from_input",
-    "parallel.slice_into_output",
-    "parallel.reduced_classes",
-];
 
 fn trivial() -> Options {
     let options =

@@ -7,13 +7,13 @@ use tilekit_codelets::encode::{AnyScalar, EncodeOneHotCustomValues, Iota, Region
 
 use super::plan::Tiling;
 use super::{Indices, IotaPlan, OneHotPlan, OutOfRange, ScalarType, ScalarsMut, Sequence, Value};
+use crate::error::CHECKED;
 use crate::schedule::{Shared, Task};
+use crate::sizes::part;
 use crate::{ArgumentError, Context, Result};
 
 /// Tiles that share a row meet at multiples of this many elements, so seldom within a cache line.
 const GRAIN: usize = 64;
-
-const CHECKED: &str = "the run checked the arguments";
 
 type Block = [Range<usize>; 3];
 
@@ -56,8 +56,8 @@ impl OneHotPlan {
         };
         let grain = if classes >= GRAIN * self.class_split { GRAIN } else { 1 };
         let block = |Task { tile, .. }| {
-            let rows = share(tile / self.class_split, self.row_split, rows, 1);
-            [rows, share(tile % self.class_split, self.class_split, classes, grain), 0..inner]
+            let rows = part(&(0..rows), tile / self.class_split, self.row_split, 1);
+            [rows, part(&(0..classes), tile % self.class_split, self.class_split, grain), 0..inner]
         };
         self.tiling.run(output, context, &block, &|[rows, window, _], tile| {
             let indices = indices.slice(rows.start * inner..rows.end * inner);
@@ -91,7 +91,7 @@ impl IotaPlan {
         let len = self.params.len;
         check_output(&output, [len, 1, 1], self.params.output_type)?;
         sequence.check(self.params.output_type, len)?;
-        let block = |Task { tile, tiles, .. }| [share(tile, tiles, len, GRAIN), 0..1, 0..1];
+        let block = |Task { tile, tiles, .. }| [part(&(0..len), tile, tiles, GRAIN), 0..1, 0..1];
         self.tiling.run(output, context, &block, &|[elements, ..], tile| {
             let region = Region { offset: 0, len: elements.len(), position: elements.start };
             Iota::new(sequence, &[region], tile)
@@ -116,10 +116,6 @@ impl Tiling {
             work(block(task), output.write(block(task)).view());
         })
     }
-}
-
-fn share(part: usize, parts: usize, len: usize, grain: usize) -> Range<usize> {
-    Worker::new(part, parts).expect("the plan counted its tiles").share(len, grain)
 }
 
 fn check_output(output: &ScalarsMut, shape: [usize; 3], expected: ScalarType) -> Result<()> {

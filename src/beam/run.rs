@@ -1,29 +1,11 @@
 //! Runs a plan: one compute set, in which each utterance is searched from start to end.
 
-use std::cmp::Reverse;
-use std::fmt;
-
 use tilekit_codelets::beam::Search;
 
 use super::{Batch, Outputs, Plan, Scorer, Status, Summary, Token};
-use crate::schedule::Shared;
+use crate::error::CHECKED;
+use crate::schedule::{Ranked, Shared, longest_first};
 use crate::{ArgumentError, Context, Floats, Result, ViewMut};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Step {
-    Search,
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            "search (generate, merge, select, rank, reduce and update for each frame; output)",
-        )
-    }
-}
-
-/// An utterance: its number, its frames, and where its tokens start.
-pub(super) type Entry = [usize; 3];
 
 impl Plan {
     /// Decodes `batch`, and allocates nothing. Trouble in the values of an utterance shows in its
@@ -50,27 +32,29 @@ impl Plan {
         self.settings.check_scorer(scorer)?;
 
         let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
-        let order = &mut arena.take::<Entry>(self.params.batch)[..batch.items()];
+        let (order, starts) = (arena.take::<Ranked>(batch.items()), arena.take(batch.items()));
         let mut start = 0;
-        for (item, frames) in batch.lengths().enumerate() {
-            order[item] = [item, frames, start];
-            start += top * frames;
+        for item in 0..batch.items() {
+            starts[item] = start;
+            start += top * batch.length(item);
         }
-        order.sort_unstable_by_key(|&[item, frames, _]| (Reverse(frames), item));
+        longest_first(order, &|item| batch.length(item) as u64);
         let slots = arena.slots(self.slots, self.slot_size());
         let tokens = Shared::new(&mut *outputs.tokens);
         let summaries = Shared::new(&mut *outputs.summaries);
         let statuses = Shared::new(&mut *outputs.statuses);
 
-        runner.run(&self.program, self.slots, &|Step::Search, task| {
+        runner.run(&self.program, self.slots, &|_, task| {
             let mut slot = slots.claim(task.slot);
             let memory = slot.arena().take(self.words);
-            for &[item, frames, start] in order.iter().skip(task.tile).step_by(task.tiles) {
+            for place in (task.tile..order.len()).step_by(task.tiles) {
+                let item = order[place][1] as usize;
+                let (start, frames) = (starts[item], batch.length(item));
                 let mut tokens = tokens.write_along(0, start..start + top * frames);
                 let mut summaries = summaries.write_along(0, item * top..(item + 1) * top);
                 statuses.write_along(0, item..item + 1).slice()[0] = self
                     .search(batch.item(item), scorer, memory, summaries.slice(), tokens.slice())
-                    .expect("the arguments were checked");
+                    .expect(CHECKED);
             }
         })
     }
