@@ -38,9 +38,8 @@ pub struct PhaseCost {
 
 impl PhaseCost {
     pub(crate) fn from_nanos(name: &'static str, compute: f64, exchange: f64, sync: f64) -> Self {
-        let [compute, exchange, sync] =
-            [compute, exchange, sync].map(|nanos| Duration::from_nanos(nanos as u64));
-        Self { name, compute, exchange, sync }
+        let time = |nanos: f64| Duration::from_nanos(nanos as u64);
+        Self { name, compute: time(compute), exchange: time(exchange), sync: time(sync) }
     }
 }
 

@@ -27,6 +27,7 @@
     allow(dead_code, unused_imports, reason = "each operation uses only a part of the scheduler")
 )]
 
+mod arrays;
 mod choice;
 mod error;
 mod estimate;

@@ -71,9 +71,7 @@ impl Options {
     pub(crate) fn check(&self, fields: &[&str]) -> Result<usize> {
         ArgumentError::check(self.threads > 0, "threads", self.threads, "at least one")?;
         match self.constraints.iter().find(|(field, _)| !fields.contains(&field.as_str())) {
-            Some((field, _)) => {
-                Err(self.refuse(field, &format!("one of the fields {}", fields.join(", "))))
-            }
+            Some((field, _)) => Err(self.refuse(field, &listed("one of the fields", fields))),
             None => Ok(self.threads.min(MAX_SLOTS)),
         }
     }
@@ -117,15 +115,15 @@ impl Options {
         field: &str,
         choices: &[(&str, T)],
     ) -> Result<Option<T>> {
-        let parse =
-            |value: &str| match choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)) {
-                Some(&(_, choice)) => Ok(choice),
-                None => {
-                    let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-                    Err(self.refuse(field, &format!("one of {}", names.join(", "))))
-                }
-            };
-        self.pinned(field).map(parse).transpose()
+        let Some(value) = self.pinned(field) else { return Ok(None) };
+        let mut names = Vec::new();
+        for &(name, choice) in choices {
+            if name.eq_ignore_ascii_case(value) {
+                return Ok(Some(choice));
+            }
+            names.push(name);
+        }
+        Err(self.refuse(field, &listed("one of", &names)))
     }
 
     /// The scratch that a planner should stay within.
@@ -138,4 +136,14 @@ impl Options {
         let limit = self.memory_limit.unwrap_or(usize::MAX).min(isize::MAX as usize);
         if least > limit { Err(Error::MemoryLimit { limit, least }) } else { Ok(()) }
     }
+}
+
+fn listed(start: &str, names: &[&str]) -> String {
+    let (mut text, mut separator) = (start.to_owned(), " ");
+    for name in names {
+        text.push_str(separator);
+        text.push_str(name);
+        separator = ", ";
+    }
+    text
 }

@@ -8,6 +8,7 @@ use super::lowering::Lowering;
 use super::panels::panel_shape;
 use super::partition::Method;
 use super::window::{Window, padded};
+use crate::arrays::lens;
 use crate::schedule::ScratchSize;
 use crate::sizes::product;
 
@@ -40,10 +41,6 @@ pub(super) struct Buffers {
     /// The running sum, if slices split it.
     pub total: [usize; 7],
     pub slot: SlotSizes,
-}
-
-pub(super) fn lens(ranges: &[Range<usize>; 6]) -> [usize; 6] {
-    ranges.each_ref().map(Range::len)
 }
 
 fn padded_shape(ranges: &[Range<usize>; 6]) -> [usize; 6] {
@@ -98,15 +95,17 @@ impl SlotSizes {
     }
 
     pub fn len(&self) -> usize {
-        [self.window, self.panels, self.sums, self.carried]
-            .into_iter()
-            .fold(0, usize::saturating_add)
+        self.window
+            .saturating_add(self.panels)
+            .saturating_add(self.sums)
+            .saturating_add(self.carried)
     }
 
     /// The window, the panels, the sums and the carried sums.
     pub fn split<'a>(&self, mut slot: &'a mut [f32]) -> [&'a mut [f32]; 4] {
-        [self.window, self.panels, self.sums, self.carried]
-            .map(|len| slot.split_off_mut(..len).expect("the slot was sized by these lengths"))
+        let mut take =
+            |len| slot.split_off_mut(..len).expect("the slot was sized by these lengths");
+        [take(self.window), take(self.panels), take(self.sums), take(self.carried)]
     }
 }
 
@@ -149,6 +148,6 @@ impl Buffers {
     }
 
     pub fn bytes(&self, slots: usize) -> usize {
-        self.items(slots).into_iter().fold(0, |sum, (_, bytes)| sum.saturating_add(bytes))
+        self.items(slots).iter().fold(0, |sum, item| sum.saturating_add(item.1))
     }
 }

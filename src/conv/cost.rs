@@ -2,13 +2,15 @@
 
 use tilekit_codelets::conv as vertices;
 
-use super::buffers::{Buffers, lens};
+use super::buffers::Buffers;
+use super::geometry::Phase;
 use super::lowering::Lowering;
 use super::params::Layout;
 use super::partition::{Field, Method};
 use super::problem::Region;
 use super::window::{Window, padded};
 use crate::PhaseCost;
+use crate::arrays::{array_of, lens, reals};
 use crate::estimate::{BARRIER_NANOS, WAKE_NANOS};
 use crate::sizes::product;
 
@@ -61,8 +63,8 @@ struct Model<'a> {
     channels_first: bool,
 }
 
-fn count(lens: impl IntoIterator<Item = usize>) -> f64 {
-    lens.into_iter().map(|len| len as f64).product()
+fn count(lens: &[usize]) -> f64 {
+    lens.iter().fold(1.0, |count, &len| count * len as f64)
 }
 
 /// The length of the dense runs of a box of `lens` in a dense array of `whole`, outermost first.
@@ -116,8 +118,8 @@ impl Model<'_> {
 
     fn staging(&self, block: &Region, window: &Window) -> Cycles {
         let (lowering, problem) = (self.lowering, &self.lowering.problem);
-        let field = window.spans.map(|span| span.extent() as f64);
-        let source = (problem.axes.map(|axis| axis.source.len), problem.groups * problem.ins);
+        let field = reals(window.extents());
+        let source = (array_of(|axis| problem.axes[axis].source.len), problem.groups * problem.ins);
         let planar = match lowering.method() {
             Method::Spatial => true,
             Method::Depthwise => false,
@@ -130,7 +132,7 @@ impl Model<'_> {
             planar != self.channels_first,
         );
         let mut cycles = item.times(block.positions[0].len() as f64);
-        cycles.compute += CALL / 2.0 * count(window.spans.map(|span| span.pieces));
+        cycles.compute += CALL / 2.0 * count(&window.pieces());
         // Strided rows are copied an element at a time.
         if window.spans[2].step > 1 && (self.channels_first || planar) {
             cycles.compute += window.len() as f64;
@@ -143,18 +145,20 @@ impl Model<'_> {
         let (method, gradient) = (lowering.method(), problem.writes_weights());
         let counts = tile.block_counts(lowering.partition.block());
         let mut block = tile.clone();
-        for (range, count) in block.positions.iter_mut().zip(counts) {
-            range.end = range.end.div_ceil(count.max(1));
+        for axis in 0..4 {
+            block.positions[axis].end = block.positions[axis].end.div_ceil(counts[axis].max(1));
         }
         let (block, phases) = lowering.largest_block(&block);
         let [batch, field @ ..] = block.position_lens();
-        let phase_count = count((0..3).map(|axis| {
-            let (results, taps) = (phases[axis].results, phases[axis].taps);
-            results.step.min(field[axis]).min(taps.step.min(block.kernel[axis].len()))
-        }))
-        .max(1.0);
-        let results = batch as f64 * count(phases.map(|phase| phase.results.count));
-        let terms = block.ins.len() as f64 * count(block.kernel_lens()) / phase_count;
+        let (mut phase_count, mut results) = (1.0f64, batch as f64);
+        for axis in 0..3 {
+            let Phase { results: own, taps, .. } = phases[axis];
+            phase_count *=
+                own.step.min(field[axis]).min(taps.step.min(block.kernel[axis].len())) as f64;
+            results *= own.count as f64;
+        }
+        let phase_count = phase_count.max(1.0);
+        let terms = block.ins.len() as f64 * count(&block.kernel_lens()) / phase_count;
         let [repeats, columns] = method.arrange(block.groups.len(), block.outs.len());
         let (rows, depth) = if gradient { (terms, results) } else { (results, terms) };
         let spatial = method == Method::Spatial;
@@ -179,18 +183,14 @@ impl Model<'_> {
         phase.exchange += (NEAR + spilled(staged + kept) * HIDDEN) * (fetched + revisited)
             + spilled(staged) * 2.0 * FAR * staged;
 
-        let result = (problem.axes.map(|axis| axis.result.len), problem.groups * problem.outs);
+        let result =
+            (array_of(|axis| problem.axes[axis].result.len), problem.groups * problem.outs);
         let channels = block.groups.len() * block.outs.len();
-        let result = self.copy(
-            field.map(|len| len as f64),
-            channels,
-            result,
-            self.channels_first != spatial,
-        );
+        let result = self.copy(reals(field), channels, result, self.channels_first != spatial);
         let block = phase.times(phase_count).plus(result.times(batch as f64));
-        let stored = if gradient { count(lens(&lowering.in_weights(tile))) } else { 0.0 };
+        let stored = if gradient { count(&lens(&lowering.in_weights(tile))) } else { 0.0 };
         block
-            .times(count(counts))
+            .times(count(&counts))
             .plus(Cycles { compute: CALL + stored / 2.0, exchange: stored * FAR })
     }
 }
@@ -218,11 +218,11 @@ impl Cost {
         };
         let wake = if slots > 1.0 { WAKE_NANOS + BARRIER_NANOS * slots } else { 0.0 };
         Self([
-            ("weights", copy(count(buffers.weights)), barriers(&buffers.weights)),
+            ("weights", copy(count(&buffers.weights)), barriers(&buffers.weights)),
             ("tiles", convolve, wake + slices * BARRIER_NANOS),
             (
                 "sums",
-                copy(count(buffers.partials) + count(buffers.total)),
+                copy(count(&buffers.partials) + count(&buffers.total)),
                 2.0 * barriers(&buffers.partials),
             ),
         ])
@@ -236,11 +236,13 @@ impl Cost {
     }
 
     pub fn phases(&self) -> Vec<PhaseCost> {
-        let used = self.0.iter().filter(|(_, _, sync)| *sync > 0.0);
-        used.map(|&(name, cycles, sync)| {
+        let mut phases = Vec::new();
+        for &(name, cycles, sync) in &self.0 {
             let nanos = cycles.times(1.0 / CYCLES_PER_NANO);
-            PhaseCost::from_nanos(name, nanos.compute, nanos.exchange, sync)
-        })
-        .collect()
+            if sync > 0.0 {
+                phases.push(PhaseCost::from_nanos(name, nanos.compute, nanos.exchange, sync));
+            }
+        }
+        phases
     }
 }

@@ -129,7 +129,9 @@ impl Relation {
         steps
             && self.taps.len == 1
             && self.result.len == self.source.len
-            && [self.result, self.taps, self.source].into_iter().all(whole)
+            && whole(self.result)
+            && whole(self.taps)
+            && whole(self.source)
     }
 
     /// The steps of every phase: through results, through taps, and through the source for each.

@@ -1,6 +1,5 @@
 //! What a partition means for a problem: slices, tiles and blocks.
 
-use std::array;
 use std::ops::Range;
 
 use tilekit_codelets::Level;
@@ -10,6 +9,7 @@ use super::geometry::Phase;
 use super::params::Layout;
 use super::partition::{Field, Method, Partition};
 use super::problem::{Problem, Region, digits};
+use crate::arrays::{array_of, ranges_of};
 use crate::sizes::{part, product};
 
 /// See [`Lowering::window_layout`].
@@ -38,7 +38,8 @@ pub(super) struct Cuts {
 
 /// The first of the longest axes, which is the one that gets split.
 pub(super) fn longest(lens: [usize; 3]) -> usize {
-    (0..3).rev().max_by_key(|&axis| lens[axis]).unwrap_or(0)
+    let first = usize::from(lens[1] > lens[0]);
+    if lens[2] > lens[first] { 2 } else { first }
 }
 
 /// Whole panels, if there are enough of them for `count` parts.
@@ -77,7 +78,7 @@ impl Lowering {
     pub fn window_layout(&self) -> Layout {
         let outs = self.slice_widths[0] / self.partition[Field::Outs];
         match self.problem.writes_weights() {
-            _ if product(&self.problem.axes.map(|axis| axis.taps.len)).saturating_mul(outs)
+            _ if product(&self.problem.whole().kernel_lens()).saturating_mul(outs)
                 < REPAYING_USES
                 || self.problem.ins < PANEL_GRAIN =>
             {
@@ -133,7 +134,7 @@ impl Lowering {
         if !self.problem.writes_weights() {
             return self.in_result(region);
         }
-        let kernel = array::from_fn(|axis| {
+        let kernel = ranges_of(|axis| {
             let (taps, relation) = (&region.kernel[axis], &self.problem.axes[axis]);
             let len = relation.taps.len;
             if relation.flip_taps { len - taps.end..len - taps.start } else { taps.clone() }
@@ -146,7 +147,7 @@ impl Lowering {
     fn counts(&self, slice: &Region) -> ([usize; 4], usize, [usize; 3]) {
         let count = |field, len: usize| self.partition[field].min(len).max(1);
         let along_longest = |field, lens: [usize; 3]| {
-            array::from_fn(|axis| if axis == longest(lens) { count(field, lens[axis]) } else { 1 })
+            array_of(|axis| if axis == longest(lens) { count(field, lens[axis]) } else { 1 })
         };
         let [batch, field @ ..] = slice.position_lens();
         let [depth, height, width] = along_longest(Field::Positions, field);
@@ -181,9 +182,9 @@ impl Lowering {
             part(&repeats, repeat, cuts.counts[1], 1),
             part(&columns, column, cuts.counts[6], self.column_grain),
         );
-        let kernel = array::from_fn(|i| part(&slice.kernel[i], tap_index[i], kernel[i], 1));
+        let kernel = ranges_of(|i| part(&slice.kernel[i], tap_index[i], kernel[i], 1));
         Region {
-            positions: array::from_fn(|i| part(&slice.positions[i], at[i], positions[i], 1)),
+            positions: ranges_of(|i| part(&slice.positions[i], at[i], positions[i], 1)),
             groups,
             outs,
             ins: part(&slice.ins, in_index, ins, 1),
@@ -208,8 +209,8 @@ impl Lowering {
             && !self.slice_widths[0].is_multiple_of(width);
         let ragged_tiles = ragged_slices || self.column_grain != width;
         let reads_packed = !self.problem.writes_weights();
-        [ragged_slices, ragged_tiles]
-            .map(|ragged| usize::from(ragged && reads_packed) * (width - 1))
+        let slack = |ragged| usize::from(ragged && reads_packed) * (width - 1);
+        [slack(ragged_slices), slack(ragged_tiles)]
     }
 
     /// A region that is as large along each axis as any slice once aligned.
@@ -229,11 +230,11 @@ impl Lowering {
         let columns = widest(columns.len(), counts[6], self.column_grain) + self.slack()[1];
         let [groups, outs] = method.arrange(most(&repeats, counts[1]), 0..columns.min(all));
         Region {
-            positions: array::from_fn(|i| most(&slice.positions[i], positions[i])),
+            positions: ranges_of(|i| most(&slice.positions[i], positions[i])),
             groups,
             outs,
             ins: most(&slice.ins, ins),
-            kernel: array::from_fn(|axis| most(&slice.kernel[axis], kernel[axis])),
+            kernel: ranges_of(|axis| most(&slice.kernel[axis], kernel[axis])),
         }
     }
 
@@ -241,10 +242,10 @@ impl Lowering {
     /// their windows.
     pub fn largest_block(&self, tile: &Region) -> (Region, [Phase; 3]) {
         let most = self.partition.block();
-        let positions = array::from_fn(|i| 0..tile.positions[i].len().min(most[i]));
+        let positions = ranges_of(|i| 0..tile.positions[i].len().min(most[i]));
         let block = Region { positions, ..tile.clone() };
         let shared = self.problem.phases_share_window();
-        let phases = array::from_fn(|axis| {
+        let phases = array_of(|axis| {
             let mut phase = self.problem.axes[axis].steps();
             phase.results.count = block.positions[axis + 1].len().div_ceil(phase.results.step);
             phase.taps.count = block.kernel[axis].len().div_ceil(phase.taps.step);
@@ -257,7 +258,7 @@ impl Lowering {
     /// The axes of the weights that run backwards.
     pub fn weight_flips(&self) -> [bool; 6] {
         let [a, b, c, d] =
-            self.problem.filter_order(false, self.problem.axes.map(|axis| axis.flip_taps));
+            self.problem.filter_order(false, array_of(|axis| self.problem.axes[axis].flip_taps));
         [false, a, b, c, d, false]
     }
 }

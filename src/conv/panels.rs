@@ -6,11 +6,12 @@ use tilekit_codelets::{ArgumentError, Floats, ViewMut};
 
 use super::copies::{copy, zero};
 use super::lowering::Lowering;
+use crate::arrays::lens;
 use crate::sizes::product;
 
 /// The shape `[repeat, panel, four axes, lane]` that holds `ranges` of `[repeat, four axes, column]`.
 pub(super) fn panel_shape(ranges: &[Range<usize>; 6], width: usize) -> [usize; 7] {
-    let [repeats, a, b, c, d, columns] = ranges.each_ref().map(Range::len);
+    let [repeats, a, b, c, d, columns] = lens(ranges);
     [repeats, columns.div_ceil(width), a, b, c, d, width]
 }
 

@@ -6,6 +6,7 @@ use super::axis::Axis;
 use super::geometry::Relation;
 use super::problem::Problem;
 use super::{ConvError, MAX_EXTENT};
+use crate::arrays::array_of;
 use crate::sizes::product;
 use crate::{ArgumentError, Result};
 
@@ -175,21 +176,23 @@ impl Params {
             outputs[unused + index] = axis.output(index)?;
         }
         let (ins, outs) = (self.in_channels / groups, self.out_channels / groups);
+        let inputs = [axes[0].input, axes[1].input, axes[2].input];
+        let kernels = [axes[0].kernel, axes[1].kernel, axes[2].kernel];
         let shapes = Shapes {
-            input: layout.shape(batch, self.in_channels, &axes.map(|axis| axis.input)[unused..]),
-            weights: layout.shape(self.out_channels, ins, &axes.map(|axis| axis.kernel)[unused..]),
+            input: layout.shape(batch, self.in_channels, &inputs[unused..]),
+            weights: layout.shape(self.out_channels, ins, &kernels[unused..]),
             output: layout.shape(batch, self.out_channels, &outputs[unused..]),
         };
-        for (name, shape) in [
+        for &(name, shape) in &[
             ("the input's elements", shapes.input),
             ("the weights' elements", shapes.weights),
             ("the output's elements", shapes.output),
         ] {
-            let elements = product(&shape.map(|len| len.max(1)));
+            let elements = product(&array_of::<_, 5>(|axis| shape[axis].max(1)));
             ArgumentError::check_limit(name, elements, MAX_ELEMENTS)?;
         }
         let (ins, outs) = if pass == Pass::InputGrad { (outs, ins) } else { (ins, outs) };
-        let axes = [0, 1, 2].map(|axis| Relation::new(&axes[axis], outputs[axis], pass));
+        let axes = array_of(|axis| Relation::new(&axes[axis], outputs[axis], pass));
         Ok((shapes, Problem { pass, layout, bias, reuses_weights, batch, groups, ins, outs, axes }))
     }
 
@@ -203,7 +206,7 @@ impl Params {
         ArgumentError::check(groups > 0, "groups", groups, "at least 1")?;
         ArgumentError::check_limit("groups", groups, MAX_EXTENT)?;
         ArgumentError::check_limit("batch", self.batch, MAX_EXTENT)?;
-        for (name, tensor, channels) in [
+        for &(name, tensor, channels) in &[
             ("in_channels", "input", self.in_channels),
             ("out_channels", "output", self.out_channels),
         ] {

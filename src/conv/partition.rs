@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::problem::Problem;
+use crate::arrays::array_of;
 
 /// The vertex that does the arithmetic, and how its source reaches it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -97,7 +98,10 @@ impl Field {
             Self::Groups => problem.groups,
             Self::Outs | Self::SerialOuts => problem.outs,
             Self::Ins | Self::SerialIns => problem.ins,
-            Self::Kernel => whole.kernel_lens().into_iter().fold(0, usize::max),
+            Self::Kernel => {
+                let [depth, height, width] = whole.kernel_lens();
+                depth.max(height).max(width)
+            }
             Self::BlockDepth => depth,
             Self::BlockHeight => height,
             Self::BlockWidth => width,
@@ -120,7 +124,7 @@ impl Partition {
     }
 
     pub fn block(&self) -> [usize; 4] {
-        Field::BLOCK.map(|field| self[field])
+        array_of(|axis| self[Field::BLOCK[axis]])
     }
 }
 

@@ -53,7 +53,7 @@ impl Plan {
 
     /// The most threads that a run uses.
     pub fn threads(&self) -> usize {
-        self.lowering.partition[super::partition::Field::Threads]
+        self.lowering.partition[Field::Threads]
     }
 
     /// The exact scratch that a run needs.
@@ -66,11 +66,13 @@ impl Plan {
         if self.lowering.problem.is_void() {
             return Estimate::default();
         }
-        let items = self.buffers.items(self.lowering.partition[Field::Threads]);
-        Estimate {
-            phases: Cost::new(&self.lowering, &self.buffers).phases(),
-            memory: items.into_iter().filter(|&(_, bytes)| bytes > 0).collect(),
+        let mut memory = Vec::new();
+        for &item in &self.buffers.items(self.threads()) {
+            if item.1 > 0 {
+                memory.push(item);
+            }
         }
+        Estimate { phases: Cost::new(&self.lowering, &self.buffers).phases(), memory }
     }
 
     /// The tree of steps that a run executes.

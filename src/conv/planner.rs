@@ -10,6 +10,7 @@ use super::lowering::Lowering;
 use super::params::Layout;
 use super::partition::{Field, Method, Partition};
 use super::problem::Problem;
+use crate::arrays::array_of;
 use crate::sizes::product;
 use crate::{Level, Options, Result};
 
@@ -48,10 +49,11 @@ struct Search<'a> {
 }
 
 pub(super) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
-    let names: Vec<_> = Field::ALL.iter().map(|&(_, name)| name).chain(["method"]).collect();
+    let names: [_; Field::ALL.len() + 1] =
+        array_of(|index| Field::ALL.get(index).map_or("method", |field| field.1));
     let threads = options.check(&names)?;
     let mut search = Search { problem, level: options.level, threads, pins: [None; _] };
-    for (field, name) in Field::ALL {
+    for &(field, name) in &Field::ALL {
         search.pins[field as usize] = options.pinned_count(name, 1..=search.extent(field))?;
     }
     if search.pin(Field::SerialIns) > Some(1) && search.pin(Field::SerialOuts) > Some(1) {
@@ -71,7 +73,8 @@ pub(super) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
 }
 
 fn methods(problem: &Problem, options: &Options) -> Result<Vec<Method>> {
-    let choices = Method::ALL.map(|method| (method.name(), method));
+    let choices: [_; Method::ALL.len()] =
+        array_of(|index| (Method::ALL[index].name(), Method::ALL[index]));
     if let Some(method) = options.pinned_choice("method", &choices)? {
         return match method.obstacle(problem) {
             Some(need) => {
@@ -89,22 +92,35 @@ fn methods(problem: &Problem, options: &Options) -> Result<Vec<Method>> {
         Method::Depthwise => problem.groups > 1,
         Method::Spatial => problem.outs < 2 * options.level.lanes(),
     };
-    Ok(Method::ALL
-        .into_iter()
-        .filter(|method| method.obstacle(problem).is_none())
-        .filter(promising)
-        .collect())
+    let mut methods = Vec::new();
+    for method in &Method::ALL {
+        if method.obstacle(problem).is_none() && promising(method) {
+            methods.push(*method);
+        }
+    }
+    Ok(methods)
 }
 
 /// 1, 2, 3, 4, 6, 8, 12, … and last `most`.
-fn ladder(most: usize) -> impl Iterator<Item = usize> {
-    let next = |&value: &usize| value.checked_add((value + 1).next_power_of_two().div_ceil(4));
-    std::iter::successors(Some(1), next).take_while(move |&value| value < most).chain([most])
+fn ladder(most: usize) -> Vec<usize> {
+    let (mut values, mut value) = (Vec::new(), 1usize);
+    while value < most {
+        values.push(value);
+        value = value.saturating_add((value + 1).next_power_of_two().div_ceil(4));
+    }
+    values.push(most);
+    values
 }
 
-fn lowest(candidates: impl IntoIterator<Item = Candidate>, score: Score<'_>) -> Candidate {
-    let better = |best: Candidate, next| if score(&next) < score(&best) { next } else { best };
-    candidates.into_iter().reduce(better).expect("there is a candidate")
+/// The first of the best.
+fn lowest(candidates: &[Candidate], score: Score<'_>) -> Candidate {
+    let mut best = &candidates[0];
+    for next in &candidates[1..] {
+        if score(next) < score(best) {
+            best = next;
+        }
+    }
+    *best
 }
 
 impl Search<'_> {
@@ -120,22 +136,23 @@ impl Search<'_> {
     fn values(&self, field: Field, frugal: bool) -> Vec<usize> {
         let (extent, gradient) = (self.extent(field), self.problem.writes_weights());
         let for_threads = if self.threads > 1 { 8 * self.threads } else { 1 };
-        let mut values: Vec<_> = match field {
+        match field {
             _ if self.pin(field).is_some() => Vec::new(),
             Field::SerialOuts | Field::SerialIns => Vec::new(),
-            Field::Batch | Field::Positions => ladder(extent.min(for_threads)).collect(),
-            Field::Ins | Field::Kernel if !gradient && !frugal => {
-                ladder(extent.min(self.threads)).collect()
-            }
+            Field::Batch | Field::Positions => ladder(extent.min(for_threads)),
+            Field::Ins | Field::Kernel if !gradient && !frugal => ladder(extent.min(self.threads)),
             Field::Groups | Field::Outs | Field::Ins | Field::Kernel | Field::Threads => {
-                ladder(extent).collect()
+                ladder(extent)
             }
-            _ => ladder(extent.min(MAX_BLOCK_SIDE))
-                .map(|side| extent.div_ceil(extent.div_ceil(side)))
-                .collect(),
-        };
-        values.dedup();
-        values
+            _ => {
+                let mut sides = ladder(extent.min(MAX_BLOCK_SIDE));
+                for side in &mut sides {
+                    *side = extent.div_ceil(extent.div_ceil(*side));
+                }
+                sides.dedup();
+                sides
+            }
+        }
     }
 
     fn evaluate(&self, partition: Partition) -> Candidate {
@@ -154,7 +171,7 @@ impl Search<'_> {
     /// Blocks of about `positions`, and as many tiles as `slots` can use.
     fn start(&self, method: Method, positions: usize, slots: usize) -> Partition {
         let (mut partition, mut room) = (Partition::unsplit(method), positions);
-        for field in Field::BLOCK.into_iter().rev() {
+        for &field in Field::BLOCK.iter().rev() {
             partition[field] = self.extent(field).min(room);
             room /= partition[field];
         }
@@ -166,7 +183,7 @@ impl Search<'_> {
     }
 
     fn pinned(&self, mut partition: Partition) -> Partition {
-        for (field, _) in Field::ALL {
+        for &(field, _) in &Field::ALL {
             partition[field] = self.pin(field).unwrap_or(partition[field]);
         }
         partition
@@ -174,7 +191,7 @@ impl Search<'_> {
 
     /// Other starts, since one field at a time cannot trade channels for positions, nor a block's
     /// width for its height.
-    fn variations(&self, start: Partition) -> impl Iterator<Item = Partition> {
+    fn variations(&self, start: Partition) -> [Partition; 2] {
         let [_, columns] = start.method.arrange(Field::Groups, Field::Outs);
         let (mut narrow, mut square) = (start, start);
         let width = if start.method == Method::Depthwise { 16 } else { 64 };
@@ -182,29 +199,26 @@ impl Search<'_> {
         square[Field::BlockWidth] = start[Field::BlockWidth].min(START_BLOCK.isqrt() * 2);
         square[Field::BlockHeight] =
             self.extent(Field::BlockHeight).min(START_BLOCK / square[Field::BlockWidth]);
-        [narrow, square]
-            .map(|other| self.pinned(other))
-            .into_iter()
-            .filter(move |&other| other != start)
+        [self.pinned(narrow), self.pinned(square)]
     }
 
     fn descend(&self, start: Partition, frugal: bool, score: Score<'_>) -> Candidate {
-        let choices = Field::ALL.map(|(field, _)| (field, self.values(field, frugal)));
-        let mut best = self.evaluate(start);
-        let mut unchanged = 0;
-        for (field, values) in choices.iter().cycle().take(MAX_ROUNDS * choices.len()) {
+        let mut choices = Vec::new();
+        for &(field, _) in &Field::ALL {
+            choices.push((field, self.values(field, frugal)));
+        }
+        let (mut best, mut unchanged) = (self.evaluate(start), 0);
+        for turn in 0..MAX_ROUNDS * choices.len() {
+            let (field, values) = &choices[turn % choices.len()];
             let (current, now) = (best.partition, best.partition[*field]);
-            let near = |&&value: &&usize| {
-                value.max(now) / value.min(now) < STRIDE
-                    || value == 1
-                    || Some(&value) == values.last()
-            };
-            let others = values.iter().filter(near).filter(|&&value| value != now).map(|&value| {
-                let mut partition = current;
-                partition[*field] = value;
-                self.evaluate(partition)
-            });
-            best = lowest([best].into_iter().chain(others), score);
+            for &value in values {
+                let is_extreme = value == 1 || value == values[values.len() - 1];
+                if value != now && (is_extreme || value.max(now) / value.min(now) < STRIDE) {
+                    let mut partition = current;
+                    partition[*field] = value;
+                    best = lowest(&[best, self.evaluate(partition)], score);
+                }
+            }
             unchanged = if best.partition == current { unchanged + 1 } else { 0 };
             if unchanged == choices.len() {
                 break;
@@ -213,56 +227,72 @@ impl Search<'_> {
         best
     }
 
-    /// The serial splits of `start` that the constraints allow, from the fewest slices on.
-    fn serial_splits(&self, start: Partition) -> Vec<Partition> {
-        let mut splits = vec![start];
-        if start[Field::SerialOuts] == 1 && start[Field::SerialIns] == 1 {
-            let free = [Field::SerialOuts, Field::SerialIns]
-                .into_iter()
-                .filter(|&field| self.pin(field).is_none());
-            for field in free {
-                splits.extend(ladder(self.extent(field)).skip(1).map(|count| {
+    /// A frugal descent from each method's start, under each serial split that the constraints
+    /// allow, from the fewest slices on.
+    fn descend_serially(
+        &self,
+        methods: &[Method],
+        [positions, slots]: [usize; 2],
+        score: Score<'_>,
+    ) -> Vec<Candidate> {
+        let mut found = Vec::new();
+        for &method in methods {
+            let start = self.start(method, positions, slots);
+            found.push(self.descend(start, true, score));
+            let is_split = start[Field::SerialOuts] > 1 || start[Field::SerialIns] > 1;
+            for &field in &[Field::SerialOuts, Field::SerialIns] {
+                if is_split || self.pin(field).is_some() {
+                    continue;
+                }
+                for &count in &ladder(self.extent(field))[1..] {
                     let mut split = start;
                     split[field] = count;
-                    split
-                }));
+                    found.push(self.descend(split, true, score));
+                }
             }
         }
-        splits
+        found
+    }
+
+    fn fastest(&self, methods: &[Method]) -> Candidate {
+        let by_time: Score<'_> = &|candidate| (0, candidate.nanos);
+        let start = |method| self.start(method, START_BLOCK, self.threads);
+        let mut found = Vec::new();
+        for &method in methods {
+            found.push(self.descend(start(method), false, by_time));
+        }
+        if lowest(&found, by_time).nanos > SHORT_NANOS {
+            for &method in methods {
+                for &other in &self.variations(start(method)) {
+                    if other != start(method) {
+                        found.push(self.descend(other, false, by_time));
+                    }
+                }
+            }
+        }
+        lowest(&found, by_time)
     }
 
     /// The fastest plan within `target` bytes or, if there is none, the smallest.
     fn within(&self, methods: &[Method], target: usize) -> Candidate {
-        let by_time: Score<'_> = &|candidate| (0, candidate.nanos);
-        let starts = methods.iter().map(|&method| self.start(method, START_BLOCK, self.threads));
-        let fastest =
-            lowest(starts.clone().map(|start| self.descend(start, false, by_time)), by_time);
-        let others = starts
-            .clone()
-            .filter(|_| fastest.nanos > SHORT_NANOS)
-            .flat_map(|start| self.variations(start));
-        let fastest = lowest(
-            [fastest].into_iter().chain(others.map(|start| self.descend(start, false, by_time))),
-            by_time,
-        );
+        let fastest = self.fastest(methods);
         if fastest.bytes <= target {
             return fastest;
         }
         // The smallest plan does not depend on the target, so the least that an error reports fits.
         let by_size: Score<'_> = &|candidate| (candidate.bytes, candidate.nanos);
-        let small = methods.iter().flat_map(|&method| self.serial_splits(self.start(method, 1, 1)));
-        let smallest = lowest(small.map(|start| self.descend(start, true, by_size)), by_size);
+        let smallest = lowest(&self.descend_serially(methods, [1, 1], by_size), by_size);
         if smallest.bytes > target {
             return smallest;
         }
         let excess = |candidate: &Candidate| (candidate.bytes as f64 / target as f64).max(1.0);
         let penalised: Score<'_> = &|candidate| (0, candidate.nanos * excess(candidate).powi(2));
         let fitting: Score<'_> = &|candidate| (candidate.bytes.max(target), candidate.nanos);
-        let splits = starts.flat_map(|start| self.serial_splits(start));
-        let near = splits.map(|start| self.descend(start, true, penalised).partition);
-        lowest(
-            near.chain([smallest.partition]).map(|near| self.descend(near, true, fitting)),
-            fitting,
-        )
+        let mut near = self.descend_serially(methods, [START_BLOCK, self.threads], penalised);
+        near.push(smallest);
+        for candidate in &mut near {
+            *candidate = self.descend(candidate.partition, true, fitting);
+        }
+        lowest(&near, fitting)
     }
 }

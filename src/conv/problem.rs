@@ -1,10 +1,10 @@
 //! One pass as a box of indices, and the parts that it is cut into.
 
-use std::array;
 use std::ops::Range;
 
 use super::geometry::{Phase, Progression, Relation};
 use super::params::{Layout, Pass};
+use crate::arrays::{array_of, lens, ranges_of};
 use crate::sizes::{part, product};
 
 /// A pass over three spatial axes, the outer ones of extent one where the caller has fewer.
@@ -48,13 +48,13 @@ pub(super) fn digits<const N: usize>(mut number: usize, radices: [usize; N]) -> 
 
 impl Problem {
     pub fn whole(&self) -> Region {
-        let [depth, height, width] = self.axes.map(|axis| 0..axis.result.len);
+        let [depth, height, width] = ranges_of(|axis| 0..self.axes[axis].result.len);
         Region {
             positions: [0..self.batch, depth, height, width],
             groups: 0..self.groups,
             outs: 0..self.outs,
             ins: 0..self.ins,
-            kernel: self.axes.map(|axis| 0..axis.taps.len),
+            kernel: ranges_of(|axis| 0..self.axes[axis].taps.len),
         }
     }
 
@@ -82,7 +82,10 @@ impl Problem {
 
     /// The input channels and taps of one phase of `block`, in that order.
     pub fn tap_steps(&self, block: &Region, phases: &[Phase; 3]) -> [Progression; 4] {
-        self.filter_order(Progression::all(&block.ins), phases.map(|phase| phase.taps))
+        self.filter_order(
+            Progression::all(&block.ins),
+            [phases[0].taps, phases[1].taps, phases[2].taps],
+        )
     }
 
     /// The inverse of [`filter_order`](Self::filter_order).
@@ -106,10 +109,13 @@ impl Problem {
     /// Whether a block has several phases that read nearly the same dense part of the source, as
     /// in a transposed convolution with a stride. They then share one window.
     pub fn phases_share_window(&self) -> bool {
-        let steps = self.axes.map(|axis| axis.steps());
-        !self.writes_weights()
-            && steps.iter().any(|phase| phase.results.step > 1)
-            && steps.iter().all(|phase| phase.stride == 1 && phase.dilation == 1)
+        let (mut several, mut dense) = (false, true);
+        for axis in &self.axes {
+            let phase = axis.steps();
+            several |= phase.results.step > 1;
+            dense &= phase.stride == 1 && phase.dilation == 1;
+        }
+        several && dense && !self.writes_weights()
     }
 
     /// For that window: a phase along each axis that reads all that the block's phases do. It has
@@ -118,21 +124,22 @@ impl Problem {
         if !self.phases_share_window() || block.ins.is_empty() {
             return None;
         }
-        let [depth, height, width] = array::from_fn(|axis| {
+        let hull = |axis: usize| {
             self.axes[axis]
                 .phases(&block.positions[axis + 1], &block.kernel[axis])
                 .reduce(Phase::hull)
-        });
-        Some([depth?, height?, width?])
+        };
+        Some([hull(0)?, hull(1)?, hull(2)?])
     }
 
     /// Every combination of one phase per axis within `block`.
     pub fn phases(&self, block: &Region) -> impl Iterator<Item = [Phase; 3]> + use<> {
-        let [depth, height, width] = array::from_fn(|axis| {
+        let along = |axis: usize| {
             let taps = if block.ins.is_empty() { &(0..0) } else { &block.kernel[axis] };
             self.axes[axis].phases(&block.positions[axis + 1], taps)
-        });
-        depth.flat_map(move |d| {
+        };
+        let (height, width) = (along(1), along(2));
+        along(0).flat_map(move |d| {
             let width = width.clone();
             height.clone().flat_map(move |h| width.clone().map(move |w| [d, h, w]))
         })
@@ -141,7 +148,7 @@ impl Problem {
 
 impl Region {
     pub fn block_counts(&self, most: [usize; 4]) -> [usize; 4] {
-        array::from_fn(|axis| self.positions[axis].len().div_ceil(most[axis]))
+        array_of(|axis| self.positions[axis].len().div_ceil(most[axis]))
     }
 
     /// Even parts of the positions, none larger than `most`.
@@ -149,16 +156,16 @@ impl Region {
         let counts = self.block_counts(most);
         (0..product(&counts)).map(move |number| {
             let index = digits(number, counts);
-            let positions = array::from_fn(|i| part(&self.positions[i], index[i], counts[i], 1));
+            let positions = ranges_of(|i| part(&self.positions[i], index[i], counts[i], 1));
             Self { positions, ..self.clone() }
         })
     }
 
     pub fn position_lens(&self) -> [usize; 4] {
-        self.positions.each_ref().map(Range::len)
+        lens(&self.positions)
     }
 
     pub fn kernel_lens(&self) -> [usize; 3] {
-        self.kernel.each_ref().map(Range::len)
+        lens(&self.kernel)
     }
 }

@@ -6,7 +6,7 @@ use super::buffers::Buffers;
 use super::lowering::Lowering;
 use super::partition::Field;
 use super::stage::{STAGE_NAMES, StageTimes};
-use crate::schedule::Program;
+use crate::schedule::{Program, write_line};
 use crate::sizes::product;
 use crate::{Profile, StepTime};
 
@@ -86,7 +86,7 @@ pub(super) fn lower(lowering: &Lowering, buffers: &Buffers) -> Program<Step> {
         program.set(step("weights-transpose", Action::Pack), pack_tiles);
     }
     program.set(step("transform-pre-serial", Action::WidenBias), usize::from(bias && !gradient));
-    program.repeat(slices - usize::from(lowering.has_remainder()), |program| {
+    program.repeat(slices - usize::from(lowering.has_remainder()), &|program| {
         body(program, false);
         program.set(step("loop-post", Action::Advance), usize::from(slices > 1));
     });
@@ -107,10 +107,13 @@ pub(super) struct Tree<'a>(pub &'a Program<Step>);
 
 impl fmt::Display for Tree<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (number, line) in self.0.to_string().lines().enumerate() {
-            write!(f, "{}{line}", if number > 0 { "\n" } else { "" })?;
-            if let Some((indent, _)) = line.split_once(TILE_LEVEL) {
-                STAGE_NAMES.iter().try_for_each(|name| write!(f, "\n{indent}  {name}"))?;
+        f.write_str("program")?;
+        for (depth, text) in &self.0.outline() {
+            write_line(f, *depth, text)?;
+            if text.starts_with(TILE_LEVEL) {
+                for name in &STAGE_NAMES {
+                    write_line(f, depth + 1, name)?;
+                }
             }
         }
         Ok(())
@@ -124,11 +127,9 @@ pub(super) fn add_stage_times(profile: &mut Profile, times: &[StageTimes; 2]) {
         let (depth, wall) = (step.depth + 1, step.time);
         let stages = if step.name.starts_with(TILE_LEVEL) { times.next() } else { None };
         profile.steps.push(step);
-        let shares = stages.into_iter().flat_map(|stages| stages.shares(wall)).zip(STAGE_NAMES);
-        profile.steps.extend(shares.map(|(time, name)| StepTime {
-            depth,
-            name: name.into(),
-            time,
-        }));
+        let Some(stages) = stages else { continue };
+        for (stage, &time) in stages.shares(wall).iter().enumerate() {
+            profile.steps.push(StepTime { depth, name: STAGE_NAMES[stage].into(), time });
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tilekit_codelets::AnyFloat;
 
-use super::buffers::{Buffers, lens};
+use super::buffers::Buffers;
 use super::copies::{add, copy};
 use super::lowering::Lowering;
 use super::panels::{pack, panel_shape};
@@ -16,6 +16,7 @@ use super::problem::{Region, digits};
 use super::program::{Action, add_stage_times};
 use super::stage::{Laps, StageTimes};
 use super::tile::{Packed, Tile};
+use crate::arrays::{array_of, lens, ranges_of, whole};
 use crate::error::CHECKED;
 use crate::schedule::{Shared, Slots, Task};
 use crate::sizes::part;
@@ -86,10 +87,6 @@ pub(super) fn run(plan: &Plan, operands: Operands<'_>, context: &mut Context<'_>
     Ok(())
 }
 
-fn whole<const N: usize>(shape: [usize; N]) -> [Range<usize>; N] {
-    shape.map(|len| 0..len)
-}
-
 /// A task's part of `shape`, cut along its outermost axis that has several indices. In a dense
 /// array that part has no gaps.
 fn share(shape: [usize; 6], task: Task) -> [Range<usize>; 6] {
@@ -147,9 +144,9 @@ impl Run<'_> {
         let mut own = whole(panel_shape(&ranges, width));
         let axis = usize::from(own[1].len() > own[0].len());
         own[axis] = part(&own[axis], task.tile, task.tiles, 1);
-        let columns = [own[1].start, own[1].end].map(|panel| (panel * width).min(ranges[5].len()));
-        let weights =
-            weights.region(ranges).slice(0, own[0].clone()).slice(5, columns[0]..columns[1]);
+        let all = ranges[5].len();
+        let columns = all.min(own[1].start * width)..all.min(own[1].end * width);
+        let weights = weights.region(ranges).slice(0, own[0].clone()).slice(5, columns);
         pack(lowering, weights, lowering.weight_flips(), self.weights.write(own).view())
     }
 
@@ -164,10 +161,9 @@ impl Run<'_> {
             direct = self.output.write(ranges.clone());
             direct.view()
         } else {
-            let (mut within, origin) = (ranges.clone(), lowering.written(slice));
-            for (range, origin) in within.iter_mut().zip(origin) {
-                *range = range.start - origin.start..range.end - origin.start;
-            }
+            let origin = lowering.written(slice);
+            let within =
+                ranges_of(|i| ranges[i].start - origin[i].start..ranges[i].end - origin[i].start);
             partial = self.partials.write(of_partial(index[0], within));
             partial.view().index_axis(0, 0).into()
         };
@@ -188,9 +184,8 @@ impl Run<'_> {
                 return tile.weight_gradient(gradient, target, bias, memory);
             }
             Factor::Plain(_) => {
-                let origin =
-                    lowering.in_weights(&lowering.panel_aligned(slice)).map(|range| range.start);
-                Packed { panels: packed.view(), origin }
+                let ranges = lowering.in_weights(&lowering.panel_aligned(slice));
+                Packed { panels: packed.view(), origin: array_of(|axis| ranges[axis].start) }
             }
             Factor::Packed(panels) => Packed { panels, origin: [0; 6] },
         };
@@ -199,11 +194,9 @@ impl Run<'_> {
     }
 
     fn cast(&self, sums: &Shared<f32, 7>, slice: &Region, task: Task) -> Result<(), ArgumentError> {
-        let mut ranges = self.lowering.written(slice);
-        let own = share(lens(&ranges), task);
-        for (range, own) in ranges.iter_mut().zip(&own) {
-            *range = range.start + own.start..range.start + own.end;
-        }
+        let all = self.lowering.written(slice);
+        let own = share(lens(&all), task);
+        let ranges = ranges_of(|i| all[i].start + own[i].start..all[i].start + own[i].end);
         let sums = sums.read(of_partial(0, own));
         let sums = sums.view().index_axis::<6>(0, 0);
         copy(self.lowering.level, sums.into(), self.output.write(ranges).view(), [false; 6])

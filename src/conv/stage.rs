@@ -4,6 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use crate::arrays::array_of;
+
 #[derive(Clone, Copy)]
 pub(super) enum Stage {
     TransformPre,
@@ -20,9 +22,9 @@ pub(super) struct StageTimes([AtomicU64; 3]);
 impl StageTimes {
     /// Divides the wall time of a compute set among the stages.
     pub fn shares(&self, wall: Duration) -> [Duration; 3] {
-        let nanos = self.0.each_ref().map(|nanos| nanos.load(Relaxed) as f64);
+        let nanos: [f64; 3] = array_of(|stage| self.0[stage].load(Relaxed) as f64);
         let total = nanos.iter().sum::<f64>().max(1.0);
-        nanos.map(|nanos| wall.mul_f64(nanos / total))
+        array_of(|stage| wall.mul_f64(nanos[stage] / total))
     }
 }
 

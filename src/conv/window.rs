@@ -9,6 +9,7 @@ use super::lowering::Lowering;
 use super::params::Layout;
 use super::partition::Method;
 use super::problem::{Region, digits};
+use crate::arrays::array_of;
 use crate::sizes::{product, round_up};
 
 /// How one axis is staged: `pieces` runs of `len` source positions, `step` apart.
@@ -17,7 +18,7 @@ use crate::sizes::{product, round_up};
 /// would make most of that useless, each tap gets its own run instead.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
-    pub pieces: usize,
+    pieces: usize,
     len: usize,
     pub step: usize,
     /// The staged distance between neighbouring results.
@@ -27,7 +28,7 @@ pub(super) struct Span {
 }
 
 impl Span {
-    pub fn extent(self) -> usize {
+    fn extent(self) -> usize {
         self.pieces.saturating_mul(self.len)
     }
 
@@ -76,9 +77,9 @@ impl Window {
     /// A block that is no larger along any axis has a window that is no larger.
     pub fn new(lowering: &Lowering, block: &Region, phases: &[Phase; 3]) -> Self {
         let (method, layout) = (lowering.method(), lowering.window_layout());
-        let spans =
-            [0, 1, 2].map(|axis| Span::new(&phases[axis], axis == 2 && method == Method::Spatial));
-        let [depth, height, width] = spans.map(Span::extent);
+        let spans: [Span; 3] =
+            array_of(|axis| Span::new(&phases[axis], axis == 2 && method == Method::Spatial));
+        let [depth, height, width] = array_of(|axis| spans[axis].extent());
         let (batch, groups, ins) = (block.positions[0].len(), block.groups.len(), block.ins.len());
         let outer = |pixel: usize| {
             let (row, sheet) = (product(&[pixel, width]), product(&[pixel, width, height]));
@@ -99,6 +100,14 @@ impl Window {
         Self { spans, phases: *phases, shape, strides: [n, d, h, w, group, channel] }
     }
 
+    pub fn extents(&self) -> [usize; 3] {
+        [self.shape[1], self.shape[2], self.shape[3]]
+    }
+
+    pub fn pieces(&self) -> [usize; 3] {
+        array_of(|axis| self.spans[axis].pieces)
+    }
+
     /// The elements of scratch that it takes, with room for lanes past the last row's end.
     pub fn len(&self) -> usize {
         product(&[self.shape[0], self.strides[0]]).saturating_add(PANEL_GRAIN)
@@ -116,13 +125,14 @@ impl Window {
         let source = source.slice(0, block.positions[0].clone());
         let source = source.slice(4, block.groups.clone()).slice(5, block.ins.clone());
         let mut window = ViewMut::strided(staged, self.shape, self.strides)?;
-        let pieces = self.spans.map(|span| span.pieces);
+        let pieces = self.pieces();
         'pieces: for piece in (0..product(&pieces)).map(|number| digits(number, pieces)) {
             let (mut from, mut to, mut flip) = (source, window.reborrow(), [false; 6]);
             for (axis, span) in self.spans.iter().enumerate() {
                 to = to.slice(axis + 1, piece[axis] * span.len..(piece[axis] + 1) * span.len);
             }
-            for (axis, (span, relation)) in self.spans.iter().zip(axes).enumerate() {
+            for axis in 0..3 {
+                let (span, relation) = (&self.spans[axis], &axes[axis]);
                 let first = phases[axis].origin + (piece[axis] * phases[axis].dilation) as i64;
                 let live = relation.source.among(first, span.step, span.len);
                 let (below, rest) = to.split_at(axis + 1, live.start);
@@ -161,7 +171,8 @@ impl Window {
         let mut shape = [repeats, batch, 0, 0, 0, ins, 0, 0, 0, lanes];
         let mut strides = [repeat_stride, self.strides[0], 0, 0, 0, self.strides[5], 0, 0, 0, 1];
         let mut start = 0;
-        for (axis, (span, phase)) in self.spans.iter().zip(phases).enumerate() {
+        for axis in 0..3 {
+            let (span, phase) = (&self.spans[axis], &phases[axis]);
             start += (phase.origin - self.phases[axis].origin) as usize * self.strides[1 + axis];
             (shape[2 + axis], shape[6 + axis]) = (phase.results.count, phase.taps.count);
             strides[2 + axis] = span.result_step * self.strides[1 + axis];

@@ -2,6 +2,7 @@
 
 use super::Job;
 use super::grid::Grid;
+use crate::arrays::reals;
 use crate::estimate::{BARRIER_NANOS, WAKE_NANOS};
 
 /// One vector of pairs over one frame: advancing it, and also forming its posteriors.
@@ -38,7 +39,7 @@ fn per_byte(footprint: f64) -> f64 {
 pub(super) type Phase = (&'static str, [f64; 3]);
 
 pub(super) fn total(phases: &[Phase]) -> f64 {
-    phases.iter().flat_map(|phase| phase.1).sum()
+    phases.iter().fold(0.0, |sum, (_, [compute, exchange, sync])| sum + compute + exchange + sync)
 }
 
 /// The share of the lattice whose blocks touch the band of states that can start and finish.
@@ -55,10 +56,9 @@ fn live_share(grid: &Grid) -> f64 {
 fn item_work(grid: &Grid) -> [Phase; 3] {
     let Grid { params, partition, .. } = *grid;
     let lanes = grid.level.lanes() as f64;
-    let [frames, classes, rows] =
-        [params.frames, params.classes, grid.emission_rows()].map(|count| count as f64);
+    let [frames, classes, rows] = reals([params.frames, params.classes, grid.emission_rows()]);
     let [chunks, blocks, parts, width] =
-        [grid.chunks, grid.blocks, grid.label_parts, grid.block_pairs].map(|count| count as f64);
+        reals([grid.chunks, grid.blocks, grid.label_parts, grid.block_pairs]);
     let (height, pairs, live) =
         (grid.chunk_frames as f64, params.labels as f64 + 1.0, live_share(grid));
     let gradient = params.job == Job::Gradient;

@@ -35,6 +35,7 @@ mod program;
 mod run;
 mod softmax;
 mod spans;
+mod speller;
 mod status;
 mod transcript;
 mod verdict;

@@ -74,13 +74,14 @@ impl Plan {
 
     /// The expected time of each phase, and the parts of the scratch.
     pub fn estimate(&self) -> Estimate {
-        let phases = cost::phases(&self.grid, self.threads())
-            .into_iter()
-            .filter(|phase| phase.1 != [0.0; 3]);
-        let phases = phases.map(|(name, [compute, exchange, sync])| {
-            PhaseCost::from_nanos(name, compute, exchange, sync)
-        });
-        Estimate { phases: phases.collect(), memory: self.layout.itemised() }
+        let mut phases = Vec::new();
+        for &(name, nanos @ [compute, exchange, sync]) in &cost::phases(&self.grid, self.threads())
+        {
+            if nanos != [0.0; 3] {
+                phases.push(PhaseCost::from_nanos(name, compute, exchange, sync));
+            }
+        }
+        Estimate { phases, memory: self.layout.itemised() }
     }
 
     /// The compute sets that a run goes through.
@@ -127,10 +128,14 @@ impl Plan {
 
     /// The number of the tile with these batch, time and label partitions, if there is one.
     pub fn tile(&self, partitions: [usize; 3]) -> Option<usize> {
-        let within = |tile: usize, (index, count): (usize, usize)| {
-            tile.checked_mul(count)?.checked_add(index).filter(|_| index < count)
-        };
-        partitions.into_iter().zip(self.tile_counts()).try_fold(0, within)
+        let (counts, mut tile) = (self.tile_counts(), 0usize);
+        for axis in 0..3 {
+            if partitions[axis] >= counts[axis] {
+                return None;
+            }
+            tile = tile.checked_mul(counts[axis])?.checked_add(partitions[axis])?;
+        }
+        Some(tile)
     }
 
     fn tile_counts(&self) -> [usize; 3] {

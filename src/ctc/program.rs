@@ -67,13 +67,15 @@ pub(super) fn steps(grid: &Grid) -> [(Step, usize, usize); 10] {
 
 pub(super) fn lower(grid: &Grid) -> Program<Step> {
     let mut program = Program::new();
-    program.repeat(grid.waves(), |wave| {
+    program.repeat(grid.waves(), &|wave| {
         if grid.is_fused() {
             wave.set(Step::Fused, grid.batch_parts);
             return;
         }
-        for (step, repeats, tiles) in steps(grid) {
-            wave.repeat(repeats, |body| _ = body.set(step, grid.batch_parts.saturating_mul(tiles)));
+        for &(step, repeats, tiles) in &steps(grid) {
+            wave.repeat(repeats, &|body| {
+                _ = body.set(step, grid.batch_parts.saturating_mul(tiles))
+            });
         }
     });
     program

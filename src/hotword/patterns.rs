@@ -1,9 +1,9 @@
 //! Turns hotwords as people type them into the texts to look for.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::Hotwords;
-use crate::text::{Marking, TextError, Vocabulary};
+use crate::text::{Alphabet, Marking, TextError, Vocabulary};
 use crate::{ArgumentError, Result};
 
 /// Distinct patterns with their weights. Where words are marked, a space encloses each word.
@@ -37,8 +37,9 @@ fn check(text: &str, weight: f32, bytes: usize) -> Result<(), ArgumentError> {
 }
 
 /// The text as it is if the alphabet has its characters, or else in upper or lower case.
-fn respell(text: &str, alphabet: &HashSet<char>) -> Result<String, TextError> {
-    let is_missing = |character: &char| !character.is_whitespace() && !alphabet.contains(character);
+fn respell(text: &str, alphabet: &Alphabet) -> Result<String, TextError> {
+    let is_missing =
+        |character: &char| !character.is_whitespace() && !alphabet.contains(*character);
     let spellings = [text.to_owned(), text.to_uppercase(), text.to_lowercase()];
     let closest = spellings.into_iter().min_by_key(|text| text.chars().filter(is_missing).count());
     let spelling = closest.unwrap_or_default();

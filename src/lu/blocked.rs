@@ -41,7 +41,7 @@ impl<'a, 'o> Blocked<'a, 'o> {
     /// Runs every tile of every matrix on this thread.
     pub(super) fn run_all(&self) {
         for item in 0..self.shared.factors.shape()[0] {
-            for (step, tiles, count) in self.plan.sets() {
+            for &(step, tiles, count) in &self.plan.sets() {
                 for iteration in item * count..(item + 1) * count {
                     (0..tiles).for_each(|tile| self.run(step, iteration, tile));
                 }

@@ -4,6 +4,7 @@ use tilekit_codelets::lu::STRIP;
 
 use super::plan::Method;
 use super::{Params, Pivoting, Plan, SolvePlan};
+use crate::arrays::reals;
 use crate::estimate::{BARRIER_NANOS, WAKE_NANOS};
 
 /// The time of one vector multiply-add at the rate that Block sustains.
@@ -15,8 +16,7 @@ impl Plan {
     /// The wall time of the panels, the updates, the copies and the waiting.
     pub(super) fn nanos(&self) -> [f64; 4] {
         let Params { batch, rows, columns, pivoting, .. } = self.params;
-        let [m, n, k, lanes] =
-            [rows, columns, self.params.steps(), self.level.lanes()].map(|count| count as f64);
+        let [m, n, k, lanes] = reals([rows, columns, self.params.steps(), self.level.lanes()]);
         let products = m * n * k - (m + n) * k * k / 2.0 + k * k * k / 3.0;
         let (pivoted, slots) = (f64::from(pivoting == Pivoting::Partial), self.slots as f64);
         let wake = if self.slots > 1 { WAKE_NANOS } else { 0.0 };
@@ -37,9 +37,8 @@ impl Plan {
         let slowdown = if self.padded { 1.0 } else { 1.1 };
         let copies = m * n * 2.0 * COPY_NANOS * slowdown;
         if !self.shares_matrices() {
-            let [panels, updates, copies] =
-                [panels, updates, copies].map(|each| each * per_slot(batch));
-            return [panels, updates, copies, wake];
+            let items = per_slot(batch);
+            return [panels * items, updates * items, copies * items, wake];
         }
         // The panels run one after another; the other threads' updates hide behind them.
         let updates = ((panels + updates) / slots - panels).max(updates / slots / slots);
@@ -57,7 +56,7 @@ impl Plan {
 impl SolvePlan {
     /// The wall time of the arithmetic, the copies and the waiting.
     pub(super) fn nanos(&self) -> [f64; 3] {
-        let [order, width] = self.layouts[0].shape().map(|extent| extent as f64);
+        let [order, width] = reals(self.layouts[0].shape());
         let rounds = (self.batch_tiles * self.column_tiles).div_ceil(self.slots) as f64;
         let solves = rounds * self.params.batch.div_ceil(self.batch_tiles) as f64;
         let wake = if self.slots > 1 { WAKE_NANOS } else { 0.0 };

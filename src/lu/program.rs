@@ -46,9 +46,9 @@ impl Plan {
     pub(super) fn lower(&self) -> Program<Step> {
         let mut program = Program::new();
         if self.shares_matrices() {
-            program.repeat(self.params.batch, |program| {
-                for (step, tiles, count) in self.sets() {
-                    program.repeat(count, |program| _ = program.set(step, tiles));
+            program.repeat(self.params.batch, &|program| {
+                for &(step, tiles, count) in &self.sets() {
+                    program.repeat(count, &|program| _ = program.set(step, tiles));
                 }
             });
         } else {

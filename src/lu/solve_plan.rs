@@ -82,11 +82,16 @@ impl SolvePlan {
 
     /// The elements of a tile's right-hand sides, and of its packed factors.
     pub(super) fn buffers(&self) -> [usize; 2] {
-        if self.block.is_some() { self.layouts.map(room) } else { [self.params.order, 0] }
+        if self.block.is_some() {
+            [room(self.layouts[0]), room(self.layouts[1])]
+        } else {
+            [self.params.order, 0]
+        }
     }
 
     pub(super) fn slot_size(&self) -> ScratchSize {
-        self.buffers().into_iter().fold(ScratchSize::default(), ScratchSize::with::<f32>)
+        let [copy, packed] = self.buffers();
+        ScratchSize::default().with::<f32>(copy).with::<f32>(packed)
     }
 }
 

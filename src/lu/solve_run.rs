@@ -47,7 +47,8 @@ impl SolvePlan {
             }
             let mut slot = slots.claim(task.slot);
             let mut arena = slot.arena();
-            let [copy, packed] = self.buffers().map(|count| arena.take(count));
+            let [copy, packed] = self.buffers();
+            let (copy, packed) = (arena.take(copy), arena.take(packed));
             for item in items.clone() {
                 let sides = sides.view().index_axis(0, item - items.start);
                 let (factors, pivots) =

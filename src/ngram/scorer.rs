@@ -244,7 +244,7 @@ impl fmt::Debug for NgramScorer {
 /// another case. The few allowed are words such as "I" in a lower-case model.
 fn check_letter_case(model: &Model, vocabulary: &Vocabulary) -> Result<()> {
     let alphabet = vocabulary.alphabet();
-    let spells = |text: &str| text.chars().all(|letter| alphabet.contains(&letter));
+    let spells = |text: &str| text.chars().all(|letter| alphabet.contains(letter));
     let (mut spelled, mut miscased, mut example) = (0_u64, 0, None);
     for (_, word) in model.ordinary_words() {
         if spells(word) {

@@ -18,7 +18,7 @@ pub use executor::Rayon;
 pub use executor::{Executor, Serial};
 pub(crate) use order::{Ranked, longest_first};
 pub use profile::{Profile, StepTime};
-pub(crate) use program::Program;
+pub(crate) use program::{Program, write_line};
 pub(crate) use run::{Runner, Task};
 pub(crate) use scratch::{Arena, ScratchSize, Slots, filled, refused, reserved, zeroed};
 pub(crate) use shared::{Loan, Shared};

@@ -32,7 +32,7 @@ impl<S> Program<S> {
     }
 
     /// Appends a loop. A loop of one is just its body, and an empty one vanishes.
-    pub(crate) fn repeat(&mut self, count: usize, build: impl FnOnce(&mut Self)) -> &mut Self {
+    pub(crate) fn repeat(&mut self, count: usize, build: &dyn Fn(&mut Self)) -> &mut Self {
         let start = self.lines.len();
         if count > 0 {
             build(self);
@@ -62,29 +62,45 @@ pub(super) fn count_tiles(mut lines: &[Line]) -> u64 {
 
 impl<S: fmt::Display> Program<S> {
     /// The depth and the text of each line.
-    pub(super) fn outline(&self) -> impl Iterator<Item = (usize, String)> {
-        let mut last_lines = Vec::new();
-        self.lines.iter().enumerate().map(move |(index, line)| {
-            last_lines.retain(|&last| index <= last);
-            let depth = last_lines.len();
-            let text = match *line {
-                Line::Set { step, tiles: 1 } => format!("{}: 1 tile", self.steps[step]),
-                Line::Set { step, tiles } => format!("{}: {tiles} tiles", self.steps[step]),
-                Line::Repeat { count, body } => {
-                    last_lines.push(index + body);
-                    format!("repeat {count} times")
-                }
-            };
-            (depth, text)
-        })
+    pub(crate) fn outline(&self) -> Vec<(usize, String)> {
+        outline(&self.lines, &|step| &self.steps[step])
     }
+}
+
+/// What a step prints as.
+pub(super) type Names<'a> = &'a dyn Fn(usize) -> &'a dyn fmt::Display;
+
+pub(super) fn outline(lines: &[Line], name: Names) -> Vec<(usize, String)> {
+    let (mut outline, mut last_lines) = (Vec::new(), Vec::new());
+    for (index, line) in lines.iter().enumerate() {
+        while last_lines.last().is_some_and(|&last| last < index) {
+            last_lines.pop();
+        }
+        let depth = last_lines.len();
+        let text = match *line {
+            Line::Set { step, tiles: 1 } => format!("{}: 1 tile", name(step)),
+            Line::Set { step, tiles } => format!("{}: {tiles} tiles", name(step)),
+            Line::Repeat { count, body } => {
+                last_lines.push(index + body);
+                format!("repeat {count} times")
+            }
+        };
+        outline.push((depth, text));
+    }
+    outline
+}
+
+/// Writes a line of an outline, after the heading or the line before it.
+pub(crate) fn write_line(f: &mut fmt::Formatter<'_>, depth: usize, text: &str) -> fmt::Result {
+    write!(f, "\n{:indent$}{text}", "", indent = 2 * depth + 2)
 }
 
 impl<S: fmt::Display> fmt::Display for Program<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("program")?;
-        self.outline().try_for_each(|(depth, text)| {
-            write!(f, "\n{:indent$}{text}", "", indent = 2 * depth + 2)
-        })
+        for (depth, text) in &self.outline() {
+            write_line(f, *depth, text)?;
+        }
+        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use super::context::Monitor;
-use super::program::{Line, count_tiles};
+use super::program::{Line, Names, count_tiles, outline};
 use super::{Executor, MAX_SLOTS, Profile, Program, Progress, StepTime};
 use crate::{Error, Result};
 
@@ -49,18 +49,8 @@ impl Runner<'_> {
         slots: usize,
         work: &(dyn Fn(&S, Task) + Sync),
     ) -> Result<()> {
-        let times =
-            self.run_lines(&program.lines, slots, &|step, task| work(&program.steps[step], task))?;
-        if let Some(profile) = &mut self.profile {
-            profile.steps.extend(
-                program.outline().zip(times).map(|((depth, name), time)| StepTime {
-                    depth,
-                    name,
-                    time,
-                }),
-            );
-        }
-        Ok(())
+        let Program { lines, steps } = program;
+        self.run_lines(lines, &|step| &steps[step], slots, &|step, task| work(&steps[step], task))
     }
 
     /// Something to call now and then, during long work that follows the program.
@@ -69,13 +59,13 @@ impl Runner<'_> {
         self.monitor.map_or(ControlFlow::Continue(()), |monitor| monitor(progress))
     }
 
-    /// Gives the time of each line if the run is profiled.
     fn run_lines(
         &mut self,
         lines: &[Line],
+        names: Names,
         slots: usize,
         work: &(dyn Fn(usize, Task) + Sync),
-    ) -> Result<Vec<Duration>> {
+    ) -> Result<()> {
         let slots = slots.min(MAX_SLOTS);
         self.tiles = count_tiles(lines);
         let run = Run {
@@ -108,7 +98,12 @@ impl Runner<'_> {
         if run.stopped.load(Acquire) {
             return Err(Error::Cancelled);
         }
-        Ok(run.clock.map(|clock| clock.times(lines)).unwrap_or_default())
+        if let (Some(profile), Some(clock)) = (&mut self.profile, &run.clock) {
+            for (index, (depth, name)) in outline(lines, names).into_iter().enumerate() {
+                profile.steps.push(StepTime { depth, name, time: clock.time(index, lines[index]) });
+            }
+        }
+        Ok(())
     }
 }
 
@@ -252,13 +247,11 @@ impl Clock {
             .fetch_add(now.saturating_sub(self.last_lap.fetch_max(now, Relaxed)), Relaxed);
     }
 
-    fn times(&self, lines: &[Line]) -> Vec<Duration> {
-        let time = |(index, line): (usize, &Line)| {
-            let body = if let Line::Repeat { body, .. } = *line { body } else { 0 };
-            Duration::from_nanos(
-                self.nanos[index..=index + body].iter().map(|nanos| nanos.load(Relaxed)).sum(),
-            )
-        };
-        lines.iter().enumerate().map(time).collect()
+    /// The time of line `index`, with its body.
+    fn time(&self, index: usize, line: Line) -> Duration {
+        let body = if let Line::Repeat { body, .. } = line { body } else { 0 };
+        Duration::from_nanos(
+            self.nanos[index..=index + body].iter().map(|nanos| nanos.load(Relaxed)).sum(),
+        )
     }
 }

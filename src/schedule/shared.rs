@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tilekit_codelets::Item;
 
 use super::MAX_SLOTS;
+use crate::arrays::{array_of, whole};
 use crate::{View, ViewMut};
 
 /// A task may hold this many loans of one view at once.
@@ -17,14 +18,18 @@ const LOANS_PER_TASK: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Claim<const N: usize> {
-    bounds: [(usize, usize); N],
+    bounds: [[usize; 2]; N],
     exclusive: bool,
 }
 
 impl<const N: usize> Claim<N> {
     fn conflicts_with(&self, other: &Self) -> bool {
-        let meet = |(a, b): (&(usize, usize), &(usize, usize))| a.0.max(b.0) < a.1.min(b.1);
-        (self.exclusive || other.exclusive) && self.bounds.iter().zip(&other.bounds).all(meet)
+        let mut conflicts = self.exclusive || other.exclusive;
+        for axis in 0..N {
+            let ([start, end], [other_start, other_end]) = (self.bounds[axis], other.bounds[axis]);
+            conflicts &= start.max(other_start) < end.min(other_end);
+        }
+        conflicts
     }
 }
 
@@ -50,8 +55,45 @@ pub(crate) struct Shared<'a, T: Item, const N: usize> {
 /// A region of a [`Shared`] view, held until dropped.
 pub(crate) struct Loan<'s, T: Item, const N: usize, const EXCLUSIVE: bool> {
     region: ViewMut<'s, T, N>,
+    _entry: Entry<'s, N>,
+}
+
+/// A claim that stays in a ledger until dropped. It knows no element type, and is kept out of
+/// line, so that its code exists once for each rank.
+struct Entry<'s, const N: usize> {
     claim: Claim<N>,
     ledger: &'s Mutex<Ledger<N>>,
+}
+
+impl<'s, const N: usize> Entry<'s, N> {
+    /// Panics if the claim conflicts with an open one.
+    #[inline(never)]
+    fn new(ledger: &'s Mutex<Ledger<N>>, ranges: &[Range<usize>; N], exclusive: bool) -> Self {
+        let claim =
+            Claim { bounds: array_of(|axis| [ranges[axis].start, ranges[axis].end]), exclusive };
+        let mut locked = lock(ledger);
+        for open in locked.open() {
+            assert!(!open.conflicts_with(&claim), "two tasks asked for the same memory");
+        }
+        let count = locked.count;
+        locked.claims[count].write(claim);
+        locked.count += 1;
+        Self { claim, ledger }
+    }
+}
+
+impl<const N: usize> Drop for Entry<'_, N> {
+    #[inline(never)]
+    fn drop(&mut self) {
+        let mut ledger = lock(self.ledger);
+        for position in 0..ledger.count {
+            if ledger.open()[position] == self.claim {
+                ledger.count -= 1;
+                ledger.claims[position] = ledger.claims[ledger.count];
+                return;
+            }
+        }
+    }
 }
 
 fn lock<const N: usize>(ledger: &Mutex<Ledger<N>>) -> MutexGuard<'_, Ledger<N>> {
@@ -91,28 +133,17 @@ impl<'a, T: Item + Send + Sync, const N: usize> Shared<'a, T, N> {
     }
 
     fn along(&self, axis: usize, range: Range<usize>) -> [Range<usize>; N] {
-        let mut ranges = self.shape().map(|extent| 0..extent);
+        let mut ranges = whole(self.shape());
         ranges[axis] = range;
         ranges
     }
 
     fn lend<const EXCLUSIVE: bool>(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, EXCLUSIVE> {
-        let claim = Claim {
-            bounds: ranges.each_ref().map(|range| (range.start, range.end)),
-            exclusive: EXCLUSIVE,
-        };
-        let mut ledger = lock(&self.ledger);
-        assert!(
-            !ledger.open().iter().any(|open| open.conflicts_with(&claim)),
-            "two tasks asked for the same memory"
-        );
+        let _entry = Entry::new(&self.ledger, &ranges, EXCLUSIVE);
         // SAFETY: no open loan conflicts with this one, and none can until it is dropped. A mutable
         // view's distinct indices are distinct elements. Only an exclusive loan gives write access.
         let region = unsafe { self.whole.region_unchecked(ranges) };
-        let count = ledger.count;
-        ledger.claims[count].write(claim);
-        ledger.count += 1;
-        Loan { region, claim, ledger: &self.ledger }
+        Loan { region, _entry }
     }
 }
 
@@ -139,15 +170,5 @@ impl<T: Copy, const N: usize> Loan<'_, T, N, true> {
     /// Panics if the region has gaps.
     pub(crate) fn slice(&mut self) -> &mut [T] {
         self.view().into_slice().expect("the region has no gaps")
-    }
-}
-
-impl<T: Item, const N: usize, const EXCLUSIVE: bool> Drop for Loan<'_, T, N, EXCLUSIVE> {
-    fn drop(&mut self) {
-        let mut ledger = lock(self.ledger);
-        if let Some(position) = ledger.open().iter().position(|open| *open == self.claim) {
-            ledger.count -= 1;
-            ledger.claims[position] = ledger.claims[ledger.count];
-        }
     }
 }

@@ -19,11 +19,11 @@ impl Executor for Wayward {
 
 fn program() -> Program<&'static str> {
     let mut program = Program::new();
-    program.set("first", 5).repeat(4, |body| _ = body.set("empty", 0));
-    program.repeat(2, |body| {
+    program.set("first", 5).repeat(4, &|body| _ = body.set("empty", 0));
+    program.repeat(2, &|body| {
         _ = body
-            .repeat(1, |once| _ = once.set("outer", 1))
-            .repeat(3, |inner| _ = inner.set("inner", 6))
+            .repeat(1, &|once| _ = once.set("outer", 1))
+            .repeat(3, &|inner| _ = inner.set("inner", 6))
     });
     program.set("last", 2);
     program

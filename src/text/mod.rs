@@ -11,10 +11,12 @@
 //! # Ok::<(), tilekit::text::TextError>(())
 //! ```
 
+mod alphabet;
 mod error;
 mod vocabulary;
 mod word_errors;
 
+pub(crate) use alphabet::Alphabet;
 pub use error::TextError;
 pub use vocabulary::{Marking, Piece, Vocabulary, Word};
 pub use word_errors::WordErrors;

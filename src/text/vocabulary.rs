@@ -1,9 +1,9 @@
 //! The table between token ids and text.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 
-use super::TextError;
+use super::{Alphabet, TextError};
 
 const WORD_START: char = '\u{2581}';
 const CONTINUATION: &str = "##";
@@ -91,13 +91,16 @@ impl Vocabulary {
         }
         self.tokens.resize(self.tokens.len().max(id as usize + 1), None);
         self.tokens[id as usize] = Some(token.into());
-        self.ids.entry(token.into()).and_modify(|lowest| *lowest = id.min(*lowest)).or_insert(id);
+        self.ids.insert(token.into(), self.id(token).unwrap_or(id).min(id));
         Ok(())
     }
 
     fn evident_marking(&self) -> Marking {
-        let starts = self.ids.keys().filter(|token| token.starts_with(WORD_START)).count();
-        let continuations = self.ids.keys().filter(|token| continuation(token).is_some()).count();
+        let (mut starts, mut continuations) = (0, 0);
+        for token in self.ids.keys() {
+            starts += usize::from(token.starts_with(WORD_START));
+            continuations += usize::from(continuation(token).is_some());
+        }
         if continuations > starts {
             Marking::WordPiece
         } else if starts > 0 {
@@ -150,17 +153,28 @@ impl Vocabulary {
     }
 
     /// The characters of the ordinary tokens: all but names such as `<unk>` and `[PAD]`.
-    pub fn alphabet(&self) -> HashSet<char> {
+    pub(crate) fn alphabet(&self) -> Alphabet {
         let is_name = |text: &str| {
             let enclosed = |open, close| text.starts_with(open) && text.ends_with(close);
             enclosed('<', '>') || enclosed('[', ']')
         };
-        let pieces = (0..self.len() as u32).filter_map(|id| self.piece(id));
-        pieces.filter(|piece| !is_name(piece.text)).flat_map(|piece| piece.text.chars()).collect()
+        let mut alphabet = Alphabet::default();
+        for id in 0..self.len() as u32 {
+            if let Some(piece) = self.piece(id).filter(|piece| !is_name(piece.text)) {
+                for character in piece.text.chars() {
+                    alphabet.insert(character);
+                }
+            }
+        }
+        alphabet
     }
 
     /// Joins tokens, each with its frames, into words. An id without a token reads as `�`.
     pub fn words(&self, tokens: impl IntoIterator<Item = (u32, Range<usize>)>) -> Vec<Word> {
+        self.words_erased(&mut tokens.into_iter())
+    }
+
+    fn words_erased(&self, tokens: &mut dyn Iterator<Item = (u32, Range<usize>)>) -> Vec<Word> {
         let mut words: Vec<Word> = Vec::new();
         let mut is_open = false;
         for (id, frames) in tokens {
@@ -187,8 +201,12 @@ impl Vocabulary {
 
     /// The words of these tokens, with one space between them and none at the ends.
     pub fn text(&self, ids: impl IntoIterator<Item = u32>) -> String {
-        let words = self.words(ids.into_iter().map(|id| (id, 0..0)));
-        words.into_iter().map(|word| word.text).collect::<Vec<_>>().join(" ")
+        let mut text = String::new();
+        for word in &self.words(ids.into_iter().map(|id| (id, 0..0))) {
+            text.push_str(if text.is_empty() { "" } else { " " });
+            text.push_str(&word.text);
+        }
+        text
     }
 }
 
@@ -209,7 +227,11 @@ mod tests {
         let vocabulary = numbered(&["<pad>", "|", "A", "B"]);
         assert_eq!(vocabulary.marking(), Marking::Separator(1));
         assert_eq!(vocabulary.text([1, 2, 3, 1, 1, 2, 1]), "AB A");
-        assert_eq!(vocabulary.alphabet(), HashSet::from(['A', 'B']));
+        assert!(
+            ('\0'..'\u{100}')
+                .filter(|&letter| vocabulary.alphabet().contains(letter))
+                .eq(['A', 'B'])
+        );
         assert_eq!(vocabulary.with_marking(Marking::Separator(3)).text([2, 1, 3, 2]), "A| A");
     }
 

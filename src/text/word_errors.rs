@@ -18,15 +18,20 @@ impl WordErrors {
     ///
     /// It takes time in proportion to the product of the two word counts.
     pub fn count(transcript: &str, text: &str) -> Self {
-        let mut numbers = HashMap::new();
-        let [expected, found] = [transcript, text].map(|text| -> Vec<usize> {
-            let number = |word| {
-                let unused = numbers.len();
-                *numbers.entry(word).or_insert(unused)
-            };
-            text.split_whitespace().map(number).collect()
-        });
-        let mut distances: Vec<usize> = (0..=found.len()).collect();
+        // The map has the type of a vocabulary's, so that the crate compiles only one.
+        let mut numbers: HashMap<Box<str>, u32> = HashMap::new();
+        let mut numbered = |text: &str| {
+            let mut words = Vec::new();
+            for word in text.split_whitespace() {
+                if !numbers.contains_key(word) {
+                    numbers.insert(word.into(), numbers.len() as u32);
+                }
+                words.push(numbers[word]);
+            }
+            words
+        };
+        let (expected, found) = (numbered(transcript), numbered(text));
+        let mut distances: Vec<usize> = (0..found.len() + 1).collect();
         for &word in &expected {
             let mut diagonal = distances[0];
             distances[0] += 1;

@@ -1,6 +1,5 @@
 //! The work of one tile: for each of its blocks, transform-pre, convolve and transform-post.
 
-use std::array;
 use std::ops::Range;
 
 use tilekit_codelets::conv::{Depthwise, Direct, Spatial, Start};
@@ -26,8 +25,9 @@ pub(super) struct Tile<'a> {
 /// The part of a view that one phase touches along four axes from `first` on.
 macro_rules! stepped {
     ($view:expr, $first:expr, $steps:expr, $origins:expr) => {{
-        let mut view = $view;
-        for (axis, (steps, origin)) in $steps.into_iter().zip($origins).enumerate() {
+        let (mut view, steps, origins) = ($view, $steps, $origins);
+        for axis in 0..4 {
+            let (steps, origin) = (steps[axis], origins[axis]);
             view = view.slice($first + axis, steps.span(origin)).step_by($first + axis, steps.step);
         }
         view
@@ -41,7 +41,7 @@ pub(super) use result::Packed;
 
 /// Where the four middle axes of `ranges` begin.
 fn origins(ranges: &[Range<usize>; 6]) -> [usize; 4] {
-    array::from_fn(|axis| ranges[axis + 1].start)
+    [ranges[1].start, ranges[2].start, ranges[3].start, ranges[4].start]
 }
 
 fn result_steps(block: &Region, [d, h, w]: &[Phase; 3]) -> [Progression; 4] {

@@ -62,7 +62,8 @@ impl Tile<'_> {
         self.clean_lanes(&tile, staged);
         for block in tile.blocks(lowering.partition.block()) {
             let mut target = target.reborrow();
-            for (axis, (range, from)) in block.positions.iter().zip(origins(&wanted)).enumerate() {
+            for axis in 0..4 {
+                let (range, from) = (&block.positions[axis], wanted[1 + axis].start);
                 target = target.slice(1 + axis, range.start - from..range.end - from);
             }
             if lowering.method() == Method::Spatial {
