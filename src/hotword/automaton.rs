@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::schedule::refused;
 
 /// Stands between words, in patterns and in the text alike.
 pub(super) const SPACE: u8 = b' ';
@@ -30,18 +31,20 @@ impl Automaton {
     /// `patterns` are distinct and UTF-8, which leaves spare bytes for the columns to fit a `u8`.
     pub fn new(patterns: &[(String, f32)]) -> Result<Self> {
         let mut columns = [0; 256];
-        let mut width = 1;
-        for byte in patterns.iter().flat_map(|(text, _)| text.bytes()) {
-            if columns[usize::from(byte)] == 0 {
-                columns[usize::from(byte)] = width as u8;
-                width += 1;
+        let (mut width, mut most_nodes) = (1, 1);
+        for (text, _) in patterns {
+            most_nodes += text.len();
+            for &byte in text.as_bytes() {
+                if columns[usize::from(byte)] == 0 {
+                    columns[usize::from(byte)] = width as u8;
+                    width += 1;
+                }
             }
         }
-        let most_edges =
-            (1 + patterns.iter().map(|(text, _)| text.len()).sum::<usize>()).saturating_mul(width);
+        let most_edges = most_nodes.saturating_mul(width);
         let mut edges = vec![Edge::default(); width];
-        let bytes = most_edges.saturating_mul(size_of::<Edge>());
-        edges.try_reserve_exact(most_edges).map_err(|_| Error::Allocation { bytes })?;
+
+        edges.try_reserve_exact(most_edges).map_err(|_| refused::<Edge>(most_edges))?;
         let mut automaton = Self { columns, width, edges, advances: vec![0.0] };
         let mut rewards = vec![0.0];
         let mut after_space = Vec::new();
@@ -56,7 +59,7 @@ impl Automaton {
             }
         }
         // A run of spaces counts as one.
-        for node in after_space {
+        for &node in &after_space {
             let space = automaton.place(node, SPACE);
             automaton.edges[space] = Edge { node, gain: 0.0 };
         }
@@ -71,7 +74,9 @@ impl Automaton {
             let place = self.place(node, byte);
             if self.edges[place].node == 0 {
                 self.edges[place].node = self.nodes();
-                spaces.extend((byte == SPACE).then_some(self.nodes()));
+                if byte == SPACE {
+                    spaces.push(self.nodes());
+                }
                 self.edges.resize(self.edges.len() + self.width, Edge::default());
                 self.advances.push(0.0);
                 rewards.push(0.0);
@@ -88,8 +93,12 @@ impl Automaton {
 
     /// Gives every node the missing edges, the rewards and the advance of its longest proper end.
     fn add_fallbacks(&mut self, rewards: &mut [f32]) {
-        let children = self.edges[..self.width].iter().filter(|edge| edge.node != 0);
-        let mut queue: VecDeque<_> = children.map(|edge| (edge.node as usize, 0)).collect();
+        let mut queue = VecDeque::new();
+        for edge in &self.edges[..self.width] {
+            if edge.node != 0 {
+                queue.push_back((edge.node as usize, 0));
+            }
+        }
         while let Some((node, fallback)) = queue.pop_front() {
             rewards[node] += rewards[fallback];
             self.advances[node] = self.advances[node].max(self.advances[fallback]);
@@ -128,10 +137,12 @@ impl Automaton {
     pub fn largest_gains(&self, length: usize) -> Vec<f32> {
         let mut gains = vec![0.0f32; self.advances.len()];
         for _ in 0..length {
-            let best = |row: &[Edge]| {
-                row.iter().fold(0.0f32, |best, e| best.max(e.gain + gains[e.node as usize]))
-            };
-            gains = self.edges.chunks(self.width).map(best).collect();
+            let shorter = gains.clone();
+            for (node, gain) in gains.iter_mut().enumerate() {
+                for edge in &self.edges[node * self.width..][..self.width] {
+                    *gain = gain.max(edge.gain + shorter[edge.node as usize]);
+                }
+            }
         }
         gains
     }

@@ -40,9 +40,14 @@ fn check(text: &str, weight: f32, bytes: usize) -> Result<(), ArgumentError> {
 fn respell(text: &str, alphabet: &Alphabet) -> Result<String, TextError> {
     let is_missing =
         |character: &char| !character.is_whitespace() && !alphabet.contains(*character);
-    let spellings = [text.to_owned(), text.to_uppercase(), text.to_lowercase()];
-    let closest = spellings.into_iter().min_by_key(|text| text.chars().filter(is_missing).count());
-    let spelling = closest.unwrap_or_default();
+    let missing = |text: &str| text.chars().filter(is_missing).count();
+    let (mut spelling, upper, lower) = (text.to_owned(), text.to_uppercase(), text.to_lowercase());
+    if missing(&upper) < missing(&spelling) {
+        spelling = upper;
+    }
+    if missing(&lower) < missing(&spelling) {
+        spelling = lower;
+    }
     match spelling.chars().find(is_missing) {
         Some(character) => Err(TextError::Unspellable { text: text.into(), character }),
         None => Ok(spelling),

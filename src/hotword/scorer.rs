@@ -56,22 +56,30 @@ impl Hotwords<'static> {
 
     fn from_patterns(vocabulary: &Vocabulary, patterns: &[(String, f32)]) -> Result<Self> {
         let automaton = Automaton::new(patterns)?;
-        let spell = |id| match vocabulary.piece(id) {
-            Some(piece) => {
-                piece.starts_word.then_some(SPACE).into_iter().chain(piece.text.bytes()).collect()
+        let (mut spellings, mut bytes, mut longest) = (Vec::new(), 0, 0);
+        for id in 0..vocabulary.len() as u32 {
+            let mut spelling = Vec::new();
+            match vocabulary.piece(id) {
+                Some(piece) => {
+                    if piece.starts_word {
+                        spelling.push(SPACE);
+                    }
+                    spelling.extend_from_slice(piece.text.as_bytes());
+                }
+                None => spelling.extend_from_slice(NO_TEXT),
             }
-            None => NO_TEXT.into(),
-        };
-        let spellings: Vec<Box<[u8]>> = (0..vocabulary.len() as u32).map(spell).collect();
-        let bytes: usize = spellings.iter().map(|spelling| spelling.len()).sum();
-        let outlooks = if bytes.saturating_mul(automaton.nodes() as usize) <= EXACT_OUTLOOK_STEPS {
-            (0..automaton.nodes()).map(|node| exact_outlook(&automaton, node, &spellings)).collect()
-        } else {
-            loose_outlooks(
-                &automaton,
-                spellings.iter().map(|spelling| spelling.len()).max().unwrap_or(0),
-            )
-        };
+            (bytes, longest) = (bytes + spelling.len(), spelling.len().max(longest));
+            spellings.push(spelling.into_boxed_slice());
+        }
+        let is_exact = bytes.saturating_mul(automaton.nodes() as usize) <= EXACT_OUTLOOK_STEPS;
+        let gains = if is_exact { Vec::new() } else { automaton.largest_gains(longest) };
+        let mut outlooks = Vec::with_capacity(automaton.nodes() as usize);
+        for node in 0..automaton.nodes() {
+            outlooks.push(match gains.get(node as usize) {
+                Some(&gain) => loose_outlook(gain, automaton.advance(node), longest),
+                None => exact_outlook(&automaton, node, &spellings),
+            });
+        }
         let boundary: &[u8] =
             if vocabulary.marking() == Marking::Unmarked { &[] } else { &[SPACE] };
         Ok(Self { automaton, spellings, outlooks, boundary, model: None })
@@ -114,13 +122,10 @@ fn exact_outlook(automaton: &Automaton, node: u32, spellings: &[Box<[u8]>]) -> O
 }
 
 /// Bounds by what any text as long as the longest token gains, and spares every token by that.
-fn loose_outlooks(automaton: &Automaton, longest: usize) -> Vec<Outlook> {
-    let outlook = |(gain, node): (f32, u32)| {
-        let earned = gain + automaton.advance(node);
-        let bonus = gain + ROUNDING * longest as f32 * earned;
-        Outlook { favoured: u32::MAX, reprieve: earned, ..Outlook::at_most(bonus) }
-    };
-    automaton.largest_gains(longest).into_iter().zip(0..).map(outlook).collect()
+fn loose_outlook(gain: f32, advance: f32, longest: usize) -> Outlook {
+    let earned = gain + advance;
+    let bonus = gain + ROUNDING * longest as f32 * earned;
+    Outlook { favoured: u32::MAX, reprieve: earned, ..Outlook::at_most(bonus) }
 }
 
 /// Bounds the sum of two scorers.
