@@ -20,6 +20,40 @@
 //! every class on every prefix would. Of two prefixes with equal scores, the one that entered the
 //! beam first wins. Those of one frame enter by their last class, the frame's best class first and
 //! then from the lowest up, and within a class in the order of their parents.
+//!
+//! # Your own scorer
+//!
+//! This one allows no token twice in a row:
+//!
+//! ```
+//! use tilekit::beam::{self, Config, Extension, Outlook, Scorer, State};
+//! use tilekit::{Options, View};
+//!
+//! struct NoDoubles;
+//!
+//! impl Scorer for NoDoubles {
+//!     fn start(&self) -> (State, Outlook) {
+//!         // The state holds the last token, and the blank, 0, is never one.
+//!         (State::default(), Outlook::at_most(0.0))
+//!     }
+//!
+//!     fn extend(&self, batch: &mut [Extension]) {
+//!         for Extension { state, token, score, outlook } in batch {
+//!             *score = if state.data[0] == *token { f32::NEG_INFINITY } else { 0.0 };
+//!             (state.data[0], *outlook) = (*token, Outlook::at_most(0.0));
+//!         }
+//!     }
+//!
+//!     fn finish(&self, _: &State) -> f32 {
+//!         0.0
+//!     }
+//! }
+//!
+//! let logits = View::new(&[0.0f32, 9.0, 0.0, 9.0, 0.0, 0.0, 0.0, 9.0, 8.0], [3, 3])?;
+//! let decoded = beam::decode(logits, &Config::new(16), Some(&NoDoubles), &Options::new())?;
+//! assert!(decoded.hypotheses[0].ids().eq([1, 2]));
+//! # Ok::<(), tilekit::Error>(())
+//! ```
 
 #[cfg(feature = "arbitrary")]
 mod arbitrary;

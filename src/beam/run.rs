@@ -11,6 +11,24 @@ impl Plan {
     /// Decodes `batch`, and allocates nothing. Trouble in the values of an utterance shows in its
     /// [`Status`], and leaves the others alone.
     ///
+    /// ```
+    /// use tilekit::beam::{Batch, Config, Outputs, Params, Plan, Status, Summary, Token};
+    /// use tilekit::{Context, Options, View};
+    ///
+    /// let plan = Plan::new(&Params::new([500, 8, 3], Config::new(16)), &Options::new())?;
+    /// let mut scratch = vec![0; plan.scratch_bytes()];
+    ///
+    /// let logits = View::new(&[0.0f32, 9.0, 0.0, 0.0, 0.0, 9.0], [2, 1, 3])?;
+    /// let batch = Batch::Padded(logits.into(), &[2]);
+    /// let mut tokens = vec![Token::default(); batch.tokens_len(1)];
+    /// let (mut summaries, mut statuses) = ([Summary::default()], [Status::default()]);
+    /// let mut outputs = Outputs::new(&mut tokens, &mut summaries, &mut statuses);
+    /// plan.run(&batch, None, &mut outputs, &mut Context::new(&mut scratch))?;
+    /// assert!(statuses[0].is_ok());
+    /// assert_eq!((summaries[0].length, tokens[0].id, tokens[1].id), (2, 1, 2));
+    /// # Ok::<(), tilekit::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// If the batch is larger than planned, a shape or length is wrong, the scratch is short, or the
     /// scorer is unplanned or for other classes.

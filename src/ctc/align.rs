@@ -33,6 +33,23 @@ impl<'a> AlignmentOutputs<'a> {
 impl Plan {
     /// Finds the likeliest path that spells each item's target.
     ///
+    /// ```
+    /// use tilekit::ctc::{AlignmentOutputs, Batch, Job, Params, Plan, Status, Targets};
+    /// use tilekit::{Context, Options, View};
+    ///
+    /// let plan = Plan::new(&Params::new(Job::Alignment, [500, 8, 32], 100), &Options::new())?;
+    /// let mut scratch = vec![0; plan.scratch_bytes()];
+    ///
+    /// let logits = View::new(&[4.0f32, 0.0, 0.0, 4.0, 0.0, 4.0], [3, 1, 2])?;
+    /// let batch = Batch::new(logits, &[3], Targets::Concatenated(&[1]), &[1]);
+    /// let (mut path, mut frame_scores) = ([0; 3], [0.0; 3]);
+    /// let (mut scores, mut statuses) = ([0.0], [Status::default()]);
+    /// let outputs = AlignmentOutputs::new(&mut path, &mut frame_scores, &mut scores, &mut statuses);
+    /// plan.align(&batch, outputs, &mut Context::new(&mut scratch))?;
+    /// assert_eq!(path, [0, 1, 1]);
+    /// # Ok::<(), tilekit::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// If the plan is not for [`Job::Alignment`], the batch is wrong or larger than the plan's, or an
     /// output or the scratch has the wrong size.

@@ -11,8 +11,8 @@
 //! # Ok::<(), tilekit::Error>(())
 //! ```
 //!
-//! For other on and off values, another axis or rule for bad indices, or an output of your own,
-//! make a [`OneHotPlan`] or an [`IotaPlan`].
+//! [`one_hot_with`] takes other on and off values, and a rule for bad indices. For another axis or
+//! an output of your own, make a [`OneHotPlan`] or an [`IotaPlan`].
 
 #[cfg(feature = "arbitrary")]
 mod arbitrary;

@@ -130,6 +130,17 @@ impl fmt::Display for OneHotPlan {
 /// An iota, cut into runs of elements.
 ///
 /// Its fields are `parallel.elements` and `bypass_cache`.
+///
+/// ```
+/// use tilekit::encode::{IotaParams, IotaPlan, ScalarType, Sequence};
+/// use tilekit::{Context, Options};
+///
+/// let plan = IotaPlan::new(&IotaParams::new(4, ScalarType::I32), &Options::new())?;
+/// let mut positions = [0i32; 4];
+/// plan.run(Sequence::new(100, 2), &mut positions[..], &mut Context::new(&mut []))?;
+/// assert_eq!(positions, [100, 102, 104, 106]);
+/// # Ok::<(), tilekit::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct IotaPlan {
     pub(super) params: IotaParams,

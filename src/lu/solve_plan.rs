@@ -19,6 +19,20 @@ use crate::{Estimate, Level, Options, PhaseCost, Result};
 /// | `block` | The steps applied at once: a multiple of 16, up to 256 |
 /// | `parallel.batch` | The parts that the batch is cut into |
 /// | `parallel.columns` | The parts that the right-hand sides are cut into |
+///
+/// ```
+/// use tilekit::lu::{self, Pivoting, SolveParams, SolvePlan};
+/// use tilekit::{Context, Options, View, ViewMut};
+///
+/// let options = Options::new();
+/// let lu = lu::factor(View::new(&[2.0f32, 1.0, 4.0, 4.0], [2, 2])?, Pivoting::Partial, &options)?;
+/// let plan = SolvePlan::new(&SolveParams::new(1, 2, 1), &options)?;
+/// let (mut scratch, mut x) = (vec![0; plan.scratch_bytes()], [4.0, 12.0]);
+/// let (factors, sides) = (lu.factors().insert_axes(0), ViewMut::new(&mut x, [1, 2, 1])?);
+/// plan.run(factors, lu.pivots(), sides, &mut Context::new(&mut scratch))?;
+/// assert_eq!(x, [1.0, 2.0]);
+/// # Ok::<(), tilekit::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SolvePlan {
     pub(super) params: SolveParams,

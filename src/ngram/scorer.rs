@@ -17,6 +17,22 @@ use crate::text::{Marking, TextError, Vocabulary};
 /// It serves character and subword vocabularies. Where a vocabulary marks no words, as in Chinese,
 /// each token is a word. Threads and streams can share one scorer, and scorers can share one model
 /// through an [`Arc`].
+///
+/// ```
+/// use tilekit::beam::{self, Config};
+/// use tilekit::ngram::{Model, NgramScorer, Weights};
+/// use tilekit::{Options, View, text::Vocabulary};
+///
+/// let arpa = "\\data\\\nngram 1=2\n\\1-grams:\n-0.1 a\n-3 b\n\\end\\\n";
+/// let vocabulary = Vocabulary::new(["_", " ", "a", "b"].into_iter().zip(0..))?;
+/// let scorer = NgramScorer::new(Model::read(arpa.as_bytes())?, &vocabulary, &Weights::new().alpha(0.5))?;
+///
+/// // "b" sounds a little likelier, but the model knows better.
+/// let logits = View::new(&[-20.0f32, -20.0, 0.0, 0.5], [1, 4])?;
+/// let decoded = beam::decode(logits, &Config::new(16), Some(&scorer), &Options::new())?;
+/// assert_eq!(decoded.hypotheses[0].text(&vocabulary), "a");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct NgramScorer {
     model: Arc<Model>,
