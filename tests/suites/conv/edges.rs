@@ -215,7 +215,7 @@ fn a_refused_call_writes_nothing() {
         assert!(error.contains(message) && output == [7.0; 3], "{error}");
     };
     refused(&plan(&params), 3, weights.into(), None, 0, "input: axis 2 has extent 3, expected 4");
-    refused(&plan(&params), 4, input.into(), None, 0, "weights: axis 2 has extent 4, expected 2");
+    refused(&plan(&params), 4, input.into(), None, 0, "weight: axis 2 has extent 4, expected 2");
     refused(&plan(&params), 4, weights.into(), None, 1, "scratch");
     refused(&plan(&params), 4, weights.into(), Some(&[1.0]), 0, "bias: found one");
     refused(&plan(&params), 4, (&other).into(), None, 0, "reuse_weight is not set");

@@ -49,12 +49,18 @@ fn only_large_outputs_are_split() {
         OneHotPlan::new(&OneHotParams::new(rows, classes, ScalarType::F32), &options).unwrap()
     };
     assert_eq!(one_hot(100, 100).threads(), 1);
-    assert!(one_hot(512, 50_000).to_string().ends_with("parallel.rows=2 parallel.classes=1"));
-    assert!(one_hot(4096, 1024).to_string().ends_with("parallel.rows=8 parallel.classes=1"));
-    assert!(one_hot(2, 1 << 21).to_string().ends_with("parallel.rows=2 parallel.classes=4"));
+    assert!(
+        one_hot(512, 50_000).to_string().contains("parallel.rows = 2\n  parallel.classes = 1\n")
+    );
+    assert!(
+        one_hot(4096, 1024).to_string().contains("parallel.rows = 8\n  parallel.classes = 1\n")
+    );
+    assert!(
+        one_hot(2, 1 << 21).to_string().contains("parallel.rows = 2\n  parallel.classes = 4\n")
+    );
     let iota = |len| IotaPlan::new(&IotaParams::new(len, ScalarType::U32), &options).unwrap();
-    assert!(iota(1000).to_string().ends_with("parallel.elements=1 bypass_cache=false"));
-    assert!(iota(1 << 24).to_string().ends_with("parallel.elements=8 bypass_cache=true"));
+    assert!(iota(1000).to_string().contains("parallel.elements = 1\n  bypass_cache = false\n"));
+    assert!(iota(1 << 24).to_string().contains("parallel.elements = 8\n  bypass_cache = true\n"));
     let params = IotaParams::new(9, ScalarType::U32);
     for (field, value) in [("parallel.elements", 10), ("parallel.rows", 1), ("bypass_cache", 2)] {
         let plan = IotaPlan::new(&params, &Options::new().constrain(field, value));

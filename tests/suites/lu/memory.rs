@@ -83,8 +83,8 @@ fn small_jobs_stay_on_one_thread_and_small_matrices_go_one_per_lane() {
             .unwrap()
             .to_string()
     };
-    assert!(text(1, 96).ends_with("threads: 1") && text(100, 4).ends_with("threads: 1"));
-    assert!(text(1, 1024).ends_with("threads: 2") && text(10_000, 8).ends_with("threads: 2"));
+    assert!(text(1, 96).contains("threads: 1,") && text(100, 4).contains("threads: 1,"));
+    assert!(text(1, 1024).contains("threads: 2,") && text(10_000, 8).contains("threads: 2,"));
     assert!(text(10_000, 8).contains("lanes") && text(1, 32).contains("blocked"));
 }
 

@@ -61,7 +61,7 @@ fn default_plans_solve_large_systems_on_any_number_of_threads() {
         );
 
         let plan = Plan::new(&params, &options).unwrap();
-        assert!(plan.to_string().ends_with(&format!("threads: {threads}")), "{plan}");
+        assert_eq!(plan.threads(), threads, "{plan}");
         let results = Results::new(
             &params,
             Tensor::dense(ElementType::F32, params.shape()).holding(&values),
