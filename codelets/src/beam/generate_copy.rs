@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::frame::Frame;
-use super::lanes::{Indices, NEVER, beams_of, check_padded, for_vectors};
+use super::lanes::{NEVER, beams_of, check_padded, for_vectors, look_up};
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
@@ -58,16 +58,18 @@ impl<'a> GenerateCopy<'a> {
         let frame = *self.frame;
         let blank =
             if frame.shortfall(frame.blank) <= 0.0 { frame.score(frame.blank) } else { NEVER };
+        let (totals, lasts) = (&self.totals[..beams.end], &self.lasts[..beams.end]);
+        let (blanks, repeats) = (&mut self.blanks[..beams.end], &mut self.repeats[..beams.end]);
+        let reprieves = self.reprieves.map(|reprieves| &reprieves[..beams.end]);
         for_vectors!(at in beams, I, {
-            isa.store(&mut self.blanks[at..], isa.load(&self.totals[at..]) + isa.splat(blank));
-            let lasts = Indices::below(isa, isa.load_int(&self.lasts[at..]), frame.row.len());
-            let inputs = lasts.gather(isa, frame.row);
-            let reprieves = match self.reprieves {
+            isa.store(&mut blanks[at..], isa.load(&totals[at..]) + isa.splat(blank));
+            let inputs = look_up(isa, frame.row, isa.load_int(&lasts[at..]));
+            let reprieves = match reprieves {
                 Some(reprieves) => isa.load(&reprieves[at..]),
                 None => isa.zero(),
             };
             let kept = frame.kept(isa, inputs, reprieves);
-            isa.store(&mut self.repeats[at..], kept.select(frame.scores(isa, inputs), isa.splat(NEVER)));
+            isa.store(&mut repeats[at..], kept.select(frame.scores(isa, inputs), isa.splat(NEVER)));
         });
     }
 }

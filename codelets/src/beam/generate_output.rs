@@ -2,6 +2,7 @@
 
 use super::history::Record;
 use super::prefixes::Prefixes;
+use crate::simd::math;
 use crate::{ArgumentError, Level, ViewMut, Worker};
 
 /// A token of a hypothesis.
@@ -79,7 +80,7 @@ impl Prefixes<'_> {
     }
 
     fn token(&self, record: Record) -> Token {
-        let confidence = libm::expf(record.log_prob);
+        let confidence = math::exp_scalar(record.log_prob);
         Token { id: record.token, confidence, frame: self.frame(record) }
     }
 

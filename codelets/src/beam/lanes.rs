@@ -38,29 +38,27 @@ macro_rules! for_vectors {
 }
 pub(super) use for_vectors;
 
-/// Indices into a table, clamped to lie within it.
-#[derive(Clone, Copy)]
-pub(super) struct Indices {
-    lanes: [u32; MAX_LANES],
-    bound: usize,
-}
-
-impl Indices {
-    /// Panics if `bound` is zero or does not fit an `i32`.
-    #[inline(always)]
-    pub fn below<I: Isa>(isa: I, indices: I::Int, bound: usize) -> Self {
-        assert!((1..=i32::MAX as usize).contains(&bound));
-        let mut lanes = [0; MAX_LANES];
-        let clamped = indices.max(isa.splat_int(0)).min(isa.splat_int(bound as i32 - 1));
-        isa.store_int(&mut lanes, clamped);
-        Self { lanes, bound }
+/// `table[indices]`, with the indices clamped to the table, which is one or more whole vectors.
+#[inline(always)]
+pub(super) fn look_up<I: Isa>(isa: I, table: &[f32], indices: I::Int) -> I::Float {
+    /// Up to this many vectors, permuting each beats loading lane by lane.
+    const FEW: usize = 4;
+    assert!((I::LANES..=i32::MAX as usize).contains(&table.len()));
+    let indices = indices.max(isa.splat_int(0)).min(isa.splat_int(table.len() as i32 - 1));
+    if I::LANES > 4 && table.len() <= FEW * I::LANES {
+        let mut found = isa.load(table).permute(indices);
+        for vector in 1..FEW {
+            let first = vector * I::LANES;
+            let Some(vector) = table.get(first..first + I::LANES) else { break };
+            let is_earlier = indices.lt(isa.splat_int(first as i32));
+            found = is_earlier.select(found, isa.load(vector).permute(indices));
+        }
+        return found;
     }
-
-    #[inline(always)]
-    pub fn gather<I: Isa>(&self, isa: I, table: &[f32]) -> I::Float {
-        // SAFETY: every lane is below `bound`, and slicing checks that the table is so long.
-        unsafe { isa.gather(table[..self.bound].as_ptr(), self.lanes.as_ptr()) }
-    }
+    let mut lanes = [0; MAX_LANES];
+    isa.store_int(&mut lanes, indices);
+    // SAFETY: every lane was clamped to the table.
+    unsafe { isa.gather(table.as_ptr(), lanes.as_ptr()) }
 }
 
 /// The largest of whole vectors of values, NaN aside.

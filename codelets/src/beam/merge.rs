@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::lanes::{Indices, NEVER, beams_of, for_vectors};
+use super::lanes::{NEVER, beams_of, for_vectors, look_up};
 use super::masses::Masses;
 use super::prefixes::check_links;
 use crate::simd::prelude::*;
@@ -46,17 +46,17 @@ impl<'a> Merge<'a> {
 
     #[inline(always)]
     pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
+        let lasts: &[f32] = bytemuck::must_cast_slice(self.lasts);
+        let (blanks, totals) =
+            (&self.beams.blanks[..lasts.len()], &self.beams.totals[..lasts.len()]);
+        let (parents, inflows) = (&self.parents[..beams.end], &mut self.inflows[..beams.end]);
+        let own_lasts = &lasts[..beams.end];
         for_vectors!(at in beams, I, {
-            let parents = isa.load_int(&self.parents[at..]);
-            let indices = Indices::below(isa, parents, self.lasts.len());
-            let their_lasts = indices.gather(isa, bytemuck::must_cast_slice(self.lasts)).to_bits();
-            let doubles = their_lasts.eq(isa.load_int(&self.lasts[at..]));
-            let masses = doubles.select(
-                indices.gather(isa, self.beams.blanks),
-                indices.gather(isa, self.beams.totals),
-            );
+            let parents = isa.load_int(&parents[at..]);
+            let doubles = look_up(isa, lasts, parents).to_bits().eq(isa.load_int(&own_lasts[at..]));
+            let masses = doubles.select(look_up(isa, blanks, parents), look_up(isa, totals, parents));
             let orphans = parents.lt(isa.splat_int(0));
-            isa.store(&mut self.inflows[at..], orphans.select(isa.splat(NEVER), masses));
+            isa.store(&mut inflows[at..], orphans.select(isa.splat(NEVER), masses));
         });
     }
 }

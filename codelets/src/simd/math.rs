@@ -3,6 +3,7 @@
 use core::f32::consts::LOG2_E;
 
 use super::isa::{FloatLanes, IntLanes, Isa, MaskLanes};
+use super::portable::Portable;
 
 /// ln 2 in two parts. The first has nine bits, so its products with small integers are exact.
 pub(crate) const LN_2_HIGH: f32 = 355.0 / 512.0;
@@ -36,6 +37,13 @@ pub(crate) fn exp<I: Isa>(isa: I, x: I::Float) -> I::Float {
     let power = rounded - isa.splat(ROUNDER);
     let rest = power.neg_mul_add(isa.splat(LN_2_LOW), power.neg_mul_add(isa.splat(LN_2_HIGH), x));
     in_range.keep((exp_reduced(isa, rest).to_bits() + rounded.to_bits().shl(23)).cast_float())
+}
+
+/// [`exp`] of one number, without a branch and with the same bits on every level. It saturates at 88.
+#[inline]
+pub(crate) fn exp_scalar(x: f32) -> f32 {
+    let isa = Portable::<1>;
+    exp(isa, isa.splat(88.0).min(isa.splat(x))).first()
 }
 
 /// `ln(x)` for positive, finite, normal `x`, within 2.5e-7 relative.
