@@ -37,7 +37,8 @@ impl Lu {
         status.growth().expect("it was just measured")
     }
 
-    /// L, `[rows, rows]`, and U, `[rows, columns]`, in row-major order. See [`Outputs::lower`].
+    /// L, `[rows, rows]`, and U, `[rows, columns]`, in row-major order. See
+    /// [`Outputs::lower`](super::Outputs::lower).
     ///
     /// # Errors
     /// If memory is refused.

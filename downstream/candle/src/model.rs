@@ -105,8 +105,12 @@ impl Recogniser {
     pub fn recognise(&self, features: &Tensor) -> Result<Vec<Vec<u32>>> {
         with_view(&self.logits(features)?, |logits| {
             let decode = |item| {
-                let decoded =
-                    beam::decode(logits.index_axis(1, item), &Config::new(16), None, &tilekit::Options::new());
+                let decoded = beam::decode(
+                    logits.index_axis(1, item),
+                    &Config::new(16),
+                    None,
+                    &tilekit::Options::new(),
+                );
                 let best = decoded.map_err(Error::wrap)?.hypotheses.into_iter().next();
                 Ok(best.map_or_else(Vec::new, |best| best.ids().collect()))
             };

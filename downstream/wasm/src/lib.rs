@@ -56,8 +56,12 @@ pub unsafe extern "C" fn decode(
         (slice::from_raw_parts(logits, frames * classes), slice::from_raw_parts_mut(tokens, frames))
     };
     let mut run = || -> Result<Option<usize>> {
-        let decoded =
-            beam::decode(View::new(logits, [frames, classes])?, &Config::new(width), None, &Options::new())?;
+        let decoded = beam::decode(
+            View::new(logits, [frames, classes])?,
+            &Config::new(width),
+            None,
+            &Options::new(),
+        )?;
         let Some(best) = decoded.hypotheses.first() else { return Ok(None) };
         tokens.iter_mut().zip(best.ids()).for_each(|(token, id)| *token = id);
         Ok(Some(best.ids().count()))
