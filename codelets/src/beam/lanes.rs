@@ -81,6 +81,9 @@ pub(super) fn count_above<I: Isa>(isa: I, values: &[f32], threshold: f32) -> usi
     count
 }
 
+/// The values that one word of bits stands for.
+pub(super) const WORD: usize = u64::BITS as usize;
+
 /// `exp(x)` for `x ≤ 0`. Zero for NaN, and where its square would be subnormal.
 #[inline(always)]
 pub(super) fn exp_or_zero<I: Isa>(isa: I, x: I::Float) -> I::Float {

@@ -41,18 +41,13 @@ impl<'a> Reduce<'a> {
         if cut.ties > 0 {
             return self.compute_with_ties(cut, places);
         }
-        let Candidates { keys, beams, classes } = self.candidates.reborrow();
-        let mut end = places.start;
-        for_vectors!(at in places, I, {
-            let bits = isa.load(&keys[at..]).gt(isa.splat(cut.threshold)).bits();
-            move_lanes(isa, keys, at, end, bits);
-            move_lanes(isa, beams, at, end, bits);
-            move_lanes(isa, classes, at, end, bits);
-            if let Some(notes) = &mut self.notes {
-                move_lanes(isa, notes, at, end, bits);
-            }
-            end += bits.count_ones() as usize;
-        });
+        keep_above(
+            isa,
+            self.candidates.reborrow(),
+            self.notes.as_deref_mut(),
+            places,
+            cut.threshold,
+        );
     }
 
     #[inline(never)]
@@ -69,6 +64,30 @@ impl<'a> Reduce<'a> {
                 usize::from((key > cut.threshold) | ((key == cut.threshold) & (ties <= cut.ties)));
         }
     }
+}
+
+/// Moves the candidates that exceed `threshold` to the start of `places`, which are whole vectors,
+/// and gives the place after them.
+#[inline(always)]
+pub(super) fn keep_above<I: Isa>(
+    isa: I,
+    Candidates { keys, beams, classes }: Candidates<'_>,
+    mut notes: Option<&mut [u32]>,
+    places: Range<usize>,
+    threshold: f32,
+) -> usize {
+    let mut end = places.start;
+    for_vectors!(at in places, I, {
+        let bits = isa.load(&keys[at..]).gt(isa.splat(threshold)).bits();
+        move_lanes(isa, keys, at, end, bits);
+        move_lanes(isa, beams, at, end, bits);
+        move_lanes(isa, classes, at, end, bits);
+        if let Some(notes) = &mut notes {
+            move_lanes(isa, notes, at, end, bits);
+        }
+        end += bits.count_ones() as usize;
+    });
+    end
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::lanes::{NEVER, for_vectors};
+use super::lanes::{NEVER, WORD, for_vectors};
 use super::pool::Candidates;
 use super::prefixes::check_links;
 use crate::simd::prelude::*;
@@ -62,7 +62,6 @@ impl<'a> SelectExtend<'a> {
     #[inline(always)]
     pub(super) fn mask_merged<I: Isa>(&mut self, isa: I, len: usize) {
         // One word of bits serves several vectors, so that few loops end unpredictably.
-        const WORD: usize = u64::BITS as usize;
         let mut start = 0;
         while start < len {
             let mut children = 0u64;

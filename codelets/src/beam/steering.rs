@@ -169,8 +169,7 @@ impl<'a> Steering<'a> {
         }
     }
 
-    /// Replaces the bounds of the `pending` candidates by true scores, drops those that do not
-    /// exceed `threshold`, and gives the new count of candidates.
+    /// Replaces the bounds of the `pending` candidates by true scores, or by −∞ if forbidden.
     #[inline(never)]
     pub fn score(
         &mut self,
@@ -178,8 +177,7 @@ impl<'a> Steering<'a> {
         before: Before<'_>,
         candidates: &mut Candidates<'_>,
         pending: Range<usize>,
-        threshold: f32,
-    ) -> usize {
+    ) {
         if self.answered + pending.len() > self.answers.len() {
             self.forget_losers(&candidates.classes[..pending.start], before.frame.blank);
         }
@@ -193,18 +191,21 @@ impl<'a> Steering<'a> {
         }
         scorer.extend(batch);
 
-        let (mut count, end) = (pending.start, pending.end);
-        let Candidates { keys, beams, classes } = candidates;
-        let (keys, beams, classes) = (&mut keys[..end], &mut beams[..end], &mut classes[..end]);
-        let notes = &mut self.notes[..end];
-        for ((answer, note), place) in batch.iter().zip(first as u32..).zip(pending) {
-            let (beam, class) = (beams[place], classes[place]);
-            let language = self.languages[beam as usize] + answer.score;
-            let key = (before.mass(beam as usize, class) + language) + before.frame.score(class);
-            (keys[count], beams[count], classes[count], notes[count]) = (key, beam, class, note);
-            count += usize::from((key > threshold) & (key < f32::INFINITY));
+        let len = batch.len();
+        let (keys, notes) =
+            (&mut candidates.keys[pending.start..][..len], &mut self.notes[pending.start..][..len]);
+        let (beams, classes) = (
+            &candidates.beams[pending.start..][..len],
+            &candidates.classes[pending.start..][..len],
+        );
+        let (frame, languages) = (*before.frame, &*self.languages);
+        for place in 0..len {
+            let (beam, class) = (beams[place] as usize, classes[place]);
+            let language = languages[beam] + batch[place].score;
+            let key = (before.mass(beam, class) + language) + frame.score(class);
+            keys[place] = if key < f32::INFINITY { key } else { NEVER };
+            notes[place] = (first + place) as u32;
         }
-        count
     }
 
     fn forget_losers(&mut self, classes: &[u32], blank: u32) {

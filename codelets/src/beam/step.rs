@@ -4,14 +4,14 @@ use super::frame::Frame;
 use super::generate_copy::GenerateCopy;
 use super::generate_extend::GenerateExtend;
 use super::history::Extent;
-use super::lanes::{GRAIN, NEVER, for_vectors, largest};
+use super::lanes::{GRAIN, NEVER, WORD, for_vectors, largest};
 use super::masses::Masses;
 use super::memory::Carver;
 use super::merge::Merge;
 use super::pool::Candidates;
 use super::prefixes::{Position, Prefixes, room_for};
 use super::rank::{floor_below, rank};
-use super::reduce::Reduce;
+use super::reduce::{Reduce, keep_above};
 use super::scorer::{Outlook, Scorer};
 use super::select_copy::SelectCopy;
 use super::select_extend::SelectExtend;
@@ -123,7 +123,7 @@ impl<'a> Step<'a> {
         let times_change = self.copy(isa, &frame, beams);
         let mut contest = self.enter_copies(isa, frame.blank, beams);
         self.enter_extensions(isa, &frame, ceilings, &mut contest);
-        self.score(&frame, &mut contest);
+        self.score(isa, &frame, &mut contest);
         self.rank(isa, &mut contest);
 
         let last = contest.count.checked_sub(1).map(|last| self.candidates.classes[last]);
@@ -183,7 +183,6 @@ impl<'a> Step<'a> {
         ceilings: Ceilings,
         contest: &mut Contest,
     ) {
-        const WORD: usize = u64::BITS as usize;
         if frame.best != frame.blank {
             self.enter_class(isa, frame, frame.best, contest);
         }
@@ -231,7 +230,7 @@ impl<'a> Step<'a> {
         };
         let by_width = !is_first && contest.count > width;
         if contest.count > contest.ranked && (by_width || pruning.margin < f32::INFINITY) {
-            self.score(frame, contest);
+            self.score(isa, frame, contest);
             self.rank(isa, contest);
         }
     }
@@ -263,7 +262,7 @@ impl<'a> Step<'a> {
         let mut start = 0;
         while start < len {
             if contest.count > limit {
-                self.score(frame, contest);
+                self.score(isa, frame, contest);
             }
             if contest.count > limit {
                 self.rank(isa, contest);
@@ -288,16 +287,25 @@ impl<'a> Step<'a> {
     }
 
     #[inline(always)]
-    fn score(&mut self, frame: &Frame<'_>, contest: &mut Contest) {
-        if let (Some(steering), Some(scorer)) = (&mut self.steering, self.scorer)
-            && contest.scored < contest.count
-        {
-            let before = Before { frame, beams: self.beams.as_ref(), lasts: self.prefixes.lasts };
-            let pending = contest.scored..contest.count;
-            contest.count =
-                steering.score(scorer, before, &mut self.candidates, pending, contest.threshold);
-            contest.scored = contest.count;
+    fn score<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, contest: &mut Contest) {
+        if self.scorer.is_some() && contest.scored < contest.count {
+            self.score_pending(isa, frame, contest);
         }
+    }
+
+    /// Gives the candidates true scores, and drops those that no longer stand a chance.
+    fn score_pending<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, contest: &mut Contest) {
+        let (Some(steering), Some(scorer)) = (&mut self.steering, self.scorer) else { return };
+        let before = Before { frame, beams: self.beams.as_ref(), lasts: self.prefixes.lasts };
+        let (start, end) = (contest.scored, contest.count);
+        steering.score(scorer, before, &mut self.candidates, start..end);
+        let (candidates, notes) = (self.candidates.reborrow(), Some(&mut *steering.notes));
+        contest.count = outline!(isa, {
+            isa.store(&mut candidates.keys[end..], isa.splat(NEVER));
+            let places = start..start + (end - start).next_multiple_of(I::LANES);
+            keep_above(isa, candidates, notes, places, contest.threshold)
+        });
+        contest.scored = contest.count;
     }
 
     #[inline(always)]
