@@ -114,13 +114,13 @@ impl ArgumentError {
         found: [usize; N],
         expected: [usize; N],
     ) -> Result<(), Self> {
-        match (0..N).find(|&axis| found[axis] != expected[axis]) {
-            Some(axis) => Err(Self::new(
-                argument,
-                Fault::Shape { axis, found: found[axis], expected: expected[axis] },
-            )),
-            None => Ok(()),
+        for axis in 0..N {
+            let (found, expected) = (found[axis], expected[axis]);
+            if found != expected {
+                return Err(Self::new(argument, Fault::Shape { axis, found, expected }));
+            }
         }
+        Ok(())
     }
 
     #[inline]

@@ -38,8 +38,9 @@ impl<'a> Rearrange<'a> {
             let expected = "f32, since the source is not";
             return Err(ArgumentError::mismatch("to", to.element_type().name(), expected));
         }
-        let flip = array::from_fn(|axis| axis < N && flip[axis]);
-        Ok(Self { from: from.insert_axes(N), to: to.insert_axes(N), flip })
+        let mut flips = [false; AXES];
+        flips[..N].copy_from_slice(&flip);
+        Ok(Self { from: from.insert_axes(N), to: to.insert_axes(N), flip: flips })
     }
 
     /// Does one worker's share.

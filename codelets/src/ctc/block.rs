@@ -80,12 +80,7 @@ impl<'a> Block<'a> {
         ArgumentError::check_limit("classes", classes, MAX_CLASSES)?;
         ArgumentError::check_limit("pairs", pairs.end, labels.len() + 1)?;
         ArgumentError::check(!pairs.is_empty(), "pairs", pairs.start, "a start before the end")?;
-        ArgumentError::check(
-            blank < classes,
-            "blank",
-            blank,
-            "a number below the count of classes",
-        )?;
+        ArgumentError::check_blank(blank, classes)?;
         check_below("labels", &labels[pairs.start..pairs.end.min(labels.len())], classes)
             .map_err(|error| error.at_position(pairs.start + error.position.unwrap_or(0)))?;
         Ok(Self { frames, labels, first: pairs.start, width: pairs.len(), classes, blank })

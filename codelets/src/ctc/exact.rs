@@ -55,12 +55,7 @@ impl<'a> Exact<'a> {
         ArgumentError::check_limit("classes", classes, MAX_CLASSES)?;
         ArgumentError::check_limit("labels", labels.len(), MAX_LABELS)?;
         check_below("labels", labels, classes)?;
-        ArgumentError::check(
-            blank < classes,
-            "blank",
-            blank,
-            "a number below the count of classes",
-        )?;
+        ArgumentError::check_blank(blank, classes)?;
         ArgumentError::check_length("temp", temp.len(), exact_len(frames, labels.len(), classes))?;
         Ok(Self { lattice: Lattice { scores, labels, blank, poll }, temp })
     }

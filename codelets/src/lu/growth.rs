@@ -33,8 +33,7 @@ impl<'a> Growth<'a> {
             let steps = first..share.end.min(first + STRIP);
             let lower = self.factors.region([first..rows, steps.clone()]);
             let upper = self.factors.region([steps, first..columns]).permute([1, 0]);
-            let [lower, upper] = [(lower, 1), (upper, 0)]
-                .map(|(part, skip)| dispatch!(level, |isa| column_maxima(isa, part, skip)));
+            let (lower, upper) = (column_maxima(level, lower, 1), column_maxima(level, upper, 0));
             for step in 0..STRIP {
                 largest = largest.max(f64::from(lower[step].max(1.0)) * f64::from(upper[step]));
             }
@@ -44,29 +43,35 @@ impl<'a> Growth<'a> {
 }
 
 /// The largest magnitude in each of up to sixteen columns, from `skip` rows below the diagonal.
-#[inline(always)]
-fn column_maxima<I: Isa>(isa: I, part: View<f32, 2>, skip: usize) -> [f32; STRIP] {
+#[inline(never)]
+fn column_maxima(level: Level, part: View<f32, 2>, skip: usize) -> [f32; STRIP] {
     let ([rows, columns], strides) = (part.shape(), part.strides());
     let (mut tile, mut maxima) = ([0.0f32; STRIP * STRIP], [0.0; STRIP]);
-    for index in 0..rows.div_ceil(STRIP) {
-        let (top, count) = (index * STRIP, STRIP.min(rows - index * STRIP));
+    for top in (0..rows).step_by(STRIP) {
+        let count = STRIP.min(rows - top);
+        let from = (part.as_ptr().wrapping_add(top * strides[0]), strides);
+        let to = (tile.as_mut_ptr(), [STRIP, 1]);
         // SAFETY: these rows lie within the view, and fit the tile.
-        unsafe {
-            let from = (part.as_ptr().add(top * strides[0]), strides);
-            copy_outlined(isa, from, (tile.as_mut_ptr(), [STRIP, 1]), [count, columns]);
-        }
-        if index == 0 {
-            (0..STRIP).for_each(|row| tile[row * STRIP..][row + 1 - skip..STRIP].fill(0.0));
-        }
-        for vector in 0..STRIP / I::LANES {
-            let (at, mut largest) = (vector * I::LANES, isa.zero());
-            // Rows past `count` still hold the tile before, which changes no maximum.
-            for row in 0..STRIP {
-                largest = isa.load(&tile[row * STRIP + at..]).abs().max(largest);
+        dispatch!(level, |isa| unsafe { copy_outlined(isa, from, to, [count, columns]) });
+        let tile = &mut tile[..count * STRIP];
+        if top == 0 {
+            for (diagonal, row) in tile.chunks_exact_mut(STRIP).enumerate() {
+                row[diagonal + 1 - skip..].fill(0.0);
             }
-            largest = largest.max(isa.load(&maxima[at..]));
-            isa.store(&mut maxima[at..], largest);
         }
+        dispatch!(level, |isa| raise_maxima(isa, tile, &mut maxima));
     }
     maxima
+}
+
+#[inline(always)]
+fn raise_maxima<I: Isa>(isa: I, rows: &[f32], maxima: &mut [f32; STRIP]) {
+    for vector in 0..STRIP / I::LANES {
+        let at = vector * I::LANES;
+        let mut largest = isa.load(&maxima[at..]);
+        for row in rows.chunks_exact(STRIP) {
+            largest = isa.load(&row[at..]).abs().max(largest);
+        }
+        isa.store(&mut maxima[at..], largest);
+    }
 }

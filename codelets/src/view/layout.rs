@@ -56,7 +56,39 @@ pub(super) fn dense_strides<const N: usize>(shape: [usize; N]) -> [usize; N] {
 
 #[inline]
 pub(super) fn element_count<const N: usize>(shape: [usize; N]) -> usize {
-    shape.into_iter().fold(1, usize::saturating_mul)
+    let mut count = 1usize;
+    for axis in 0..N {
+        count = count.saturating_mul(shape[axis]);
+    }
+    count
+}
+
+/// Checks that the elements lie within the first `len`.
+fn check_span(len: usize, shape: &[usize], strides: &[usize]) -> Result<(), ArgumentError> {
+    let (mut count, mut span) = (1usize, 1usize);
+    for (&extent, &stride) in shape.iter().zip(strides) {
+        count = count.saturating_mul(extent);
+        span = span.saturating_add(extent.saturating_sub(1).saturating_mul(stride));
+    }
+    // Zero strides let a short slice claim any number of elements.
+    ArgumentError::check_limit("shape", count, isize::MAX as usize)?;
+    ArgumentError::check_length("data", len, if count == 0 { 0 } else { span })
+}
+
+/// Refuses strides unless each one steps over all that the smaller ones reach.
+fn check_disjoint(shape: &[usize], strides: &[usize]) -> Result<(), ArgumentError> {
+    if shape.contains(&0) {
+        return Ok(());
+    }
+    for axis in (0..shape.len()).filter(|&axis| shape[axis] > 1) {
+        let inner =
+            (0..shape.len()).filter(|&other| (strides[other], other) < (strides[axis], axis));
+        let reach: usize = inner.map(|other| (shape[other] - 1) * strides[other]).sum();
+        let expected = "strides under which no elements overlap";
+        ArgumentError::check(strides[axis] > reach, "strides", strides[axis], expected)
+            .map_err(|error| error.at_position(axis))?;
+    }
+    Ok(())
 }
 
 impl<T: Copy, const N: usize> Layout<T, N> {
@@ -68,39 +100,15 @@ impl<T: Copy, const N: usize> Layout<T, N> {
         shape: [usize; N],
         strides: [usize; N],
     ) -> Result<Self, ArgumentError> {
-        // Zero strides let a short slice claim any number of elements.
-        ArgumentError::check_limit("shape", element_count(shape), isize::MAX as usize)?;
-        if !shape.contains(&0) {
-            let span = (0..N).fold(1usize, |span, axis| {
-                span.saturating_add((shape[axis] - 1).saturating_mul(strides[axis]))
-            });
-            ArgumentError::check_length("data", len, span)?;
-        }
+        check_span(len, &shape, &strides)?;
         Ok(Self { start: start.cast(), shape, strides, tag: () })
     }
 }
 
 impl<T: Item, const N: usize> Layout<T, N> {
-    /// Refuses strides unless each one steps over all that the smaller ones reach.
     #[inline]
     pub(super) fn check_disjoint(self) -> Result<Self, ArgumentError> {
-        if self.shape.contains(&0) {
-            return Ok(self);
-        }
-        for axis in (0..N).filter(|&axis| self.shape[axis] > 1) {
-            let inner =
-                (0..N).filter(|&other| (self.strides[other], other) < (self.strides[axis], axis));
-            let reach: usize =
-                inner.map(|other| (self.shape[other] - 1) * self.strides[other]).sum();
-            ArgumentError::check(
-                self.strides[axis] > reach,
-                "strides",
-                self.strides[axis],
-                "strides under which no elements overlap",
-            )
-            .map_err(|error| error.at_position(axis))?;
-        }
-        Ok(self)
+        check_disjoint(&self.shape, &self.strides).map(|()| self)
     }
 
     /// Wrapping, because an empty view's strides are unchecked. Such a pointer is never read.
@@ -186,12 +194,15 @@ impl<T: Item, const N: usize> Layout<T, N> {
     #[inline]
     #[track_caller]
     pub(super) fn permute(self, axes: [usize; N]) -> Self {
-        assert!((0..N).all(|axis| axes.contains(&axis)), "the axes are not a permutation");
-        Self {
-            shape: axes.map(|axis| self.shape[axis]),
-            strides: axes.map(|axis| self.strides[axis]),
-            ..self
+        let (mut permuted, mut is_taken) = (self, [false; N]);
+        for axis in 0..N {
+            let source = axes[axis];
+            assert!(source < N && !is_taken[source], "the axes are not a permutation");
+            is_taken[source] = true;
+            (permuted.shape[axis], permuted.strides[axis]) =
+                (self.shape[source], self.strides[source]);
         }
+        permuted
     }
 
     /// The address of an element, which the invariant makes valid.
