@@ -224,13 +224,16 @@ fn bench_lattice(suite: &mut Suite, level: Level) {
         copy.copy_from_slice(&labels);
         RemapLabels::new(&mut copy, 0, &mut classes, &mut numbers).unwrap().run(level, WHOLE);
     };
+    let mut plain = labels.clone();
     let scalar = || {
-        _ = black_box(
-            labels
-                .iter()
-                .map(|label| labels.iter().position(|first| first == label))
-                .collect::<Vec<_>>(),
-        )
+        let (mut numbers, mut count) = ([None; CLASSES], 0);
+        for (to, &label) in plain.iter_mut().zip(black_box(&labels)) {
+            *to = *numbers[label as usize].get_or_insert_with(|| {
+                count += 1;
+                count
+            });
+        }
+        black_box(&plain);
     };
     suite.bench("RemapLabels", Work::Bytes(8 * labels.len()), remap, scalar);
 }

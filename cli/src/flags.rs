@@ -6,6 +6,18 @@ use anyhow::{Context, Result};
 use tilekit::codelets::Input;
 use tilekit::{Level, Options};
 
+/// A flag's value is wrong, whatever the files hold.
+#[derive(Debug)]
+pub struct UsageError(pub String);
+
+impl std::fmt::Display for UsageError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for UsageError {}
+
 #[derive(clap::Args)]
 pub struct RunFlags {
     /// The most threads to use.

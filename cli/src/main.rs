@@ -41,7 +41,7 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+            if error.is::<flags::UsageError>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a command prints: lines for people, or one JSON object.
 
 use std::fmt::Display;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -65,6 +66,19 @@ impl Report {
         }
         self.lines.push(self.summary);
         self.lines.join("\n")
+    }
+}
+
+/// Tells of trouble with a file that does not stop the command.
+pub fn warn(path: &Path, trouble: impl Display) {
+    eprintln!("warning: {}: {trouble}", printable(&path.to_string_lossy()));
+}
+
+/// Warns if one of these log-probabilities is positive by more than rounding.
+pub fn warn_above_one(path: &Path, log_probabilities: impl IntoIterator<Item = f64>) {
+    const ROUNDING: f64 = 0.05;
+    if log_probabilities.into_iter().any(|value| value > ROUNDING) {
+        warn(path, "a probability is above 1; for logits, leave out --log-probs");
     }
 }
 

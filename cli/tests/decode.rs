@@ -152,8 +152,6 @@ fn errors_name_the_file_and_the_cause() {
         ("clip.npy --vocab cat.json".into(), ["clip.npy", "cat.json has 6 tokens"]),
         ("clip.npy --vocab ids.json".into(), ["ids.json", "the id of token \"a\" is -1"]),
         ("clip.npy --blank 32".into(), ["clip.npy", "--blank 32"]),
-        ("clip.npy --beam 2 --top 3".into(), ["top", "beam width"]),
-        ("clip.npy --min-prob 2".into(), ["min_probability", "from 0 to 1"]),
         (format!("{cat} --lm short.arpa"), ["short.arpa", "line"]),
         (format!("{cat} --hotword dog"), ["--hotword", "cannot spell \"dog\""]),
         (format!("{cat} --hotwords hot.txt"), ["hot.txt", "\"much\""]),

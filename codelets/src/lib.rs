@@ -17,6 +17,7 @@ mod input;
 mod product;
 mod view;
 mod worker;
+mod zeroed;
 
 #[cfg(feature = "beam")]
 pub mod beam;
@@ -36,3 +37,5 @@ pub use simd::element::{Element, ElementType};
 pub use simd::level::Level;
 pub use view::{AnyFloat, Floats, FloatsMut, Item, View, ViewMut};
 pub use worker::Worker;
+#[doc(hidden)]
+pub use zeroed::{Number, Zeroed};

@@ -38,7 +38,7 @@
 //!     }
 //!
 //!     fn extend(&self, batch: &mut [Extension]) {
-//!         for Extension { state, token, score, outlook } in batch {
+//!         for Extension { state, token, score, outlook, .. } in batch {
 //!             *score = if state.data[0] == *token { f32::NEG_INFINITY } else { 0.0 };
 //!             (state.data[0], *outlook) = (*token, Outlook::at_most(0.0));
 //!         }

@@ -122,7 +122,9 @@ impl<'s> Stream<'s> {
     fn grow(&mut self, is_needed: bool) -> Result<()> {
         // History is indexed with 32 bits, so more words than this would go unused.
         const MOST_WORDS: u64 = 9 << 30;
-        let words = self.words.saturating_mul(2);
+        let (doubled, limit) = (self.words.saturating_mul(2), self.options.memory_limit);
+        let room = limit.map_or(usize::MAX, |bytes| bytes / size_of::<u32>());
+        let words = if room > self.words { doubled.min(room) } else { doubled };
         let bytes = words.saturating_mul(size_of::<u32>());
         let allowed = match self.words as u64 {
             ..=MOST_WORDS => self.options.check_memory(bytes),

@@ -3,7 +3,7 @@
 use super::params::{Params, Pass};
 use super::plan::Plan;
 use crate::one_call::FreshScratch;
-use crate::schedule::filled;
+use crate::schedule::zeroed_numbers;
 use crate::sizes::product;
 use crate::{ArgumentError, Element, Floats, Options, Result, ViewMut};
 
@@ -29,7 +29,7 @@ fn computed<T: Element, const N: usize>(
     shape: [usize; 5],
     fill: impl FnOnce(ViewMut<'_, T, N>) -> Result<()>,
 ) -> Result<Vec<T>> {
-    let mut values = filled(product(&shape), T::default())?;
+    let mut values = zeroed_numbers(product(&shape))?;
     fill(ViewMut::new(&mut values, std::array::from_fn(|axis| shape[axis]))?)?;
     Ok(values)
 }
@@ -89,7 +89,7 @@ pub fn weight_grad<'a, T: Element, const N: usize>(
 ) -> Result<(Vec<T>, Vec<T>)> {
     let (input, gradient): (Floats<N>, Floats<N>) = (input.into(), grad_output.into());
     let plan = plan(params, Pass::WeightGrad, true, N, options)?;
-    let mut bias = filled(params.out_channels, T::default())?;
+    let mut bias = zeroed_numbers(params.out_channels)?;
     let weights = computed(plan.shapes.weights, |output| {
         let bias = Some(bias.as_mut_slice().into());
         let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;

@@ -4,7 +4,7 @@ use super::{
     Indices, IotaParams, IotaPlan, OneHotParams, OneHotPlan, OutOfRange, Scalar, Sequence,
 };
 use crate::one_call::FreshScratch;
-use crate::schedule::filled;
+use crate::schedule::zeroed_numbers;
 use crate::sizes::product;
 use crate::{Options, Result, ViewMut};
 
@@ -36,7 +36,7 @@ pub fn one_hot_with<'a, T: Scalar>(
     let indices = indices.into();
     let params = OneHotParams::new(indices.len(), classes, T::TYPE).out_of_range(out_of_range);
     let plan = OneHotPlan::new(&params, options)?;
-    let mut output = filled(product(&params.output_shape()), T::default())?;
+    let mut output = zeroed_numbers(product(&params.output_shape()))?;
     let view = ViewMut::new(&mut output, params.output_shape())?;
     let mut scratch = FreshScratch::new(0, options)?;
     plan.run(indices, on, off, view, &mut scratch.context())?;
@@ -50,7 +50,7 @@ pub fn one_hot_with<'a, T: Scalar>(
 pub fn iota<T: Scalar>(sequence: Sequence, len: usize, options: &Options) -> Result<Vec<T>> {
     let plan = IotaPlan::new(&IotaParams::new(len, T::TYPE), options)?;
     sequence.check(T::TYPE, len)?;
-    let mut output = filled(len, T::default())?;
+    let mut output = zeroed_numbers(len)?;
     let mut scratch = FreshScratch::new(0, options)?;
     plan.run(sequence, &mut output[..], &mut scratch.context())?;
     Ok(output)

@@ -125,18 +125,17 @@ fn exact_outlook(automaton: &Automaton, node: u32, spellings: &[Box<[u8]>]) -> O
 fn loose_outlook(gain: f32, advance: f32, longest: usize) -> Outlook {
     let earned = gain + advance;
     let bonus = gain + ROUNDING * longest as f32 * earned;
-    Outlook { favoured: u32::MAX, reprieve: earned, ..Outlook::at_most(bonus) }
+    Outlook::at_most(bonus).favouring(u32::MAX, bonus, earned)
 }
 
 /// Bounds the sum of two scorers.
 fn sum(first: Outlook, second: Outlook) -> Outlook {
     let most = |outlook: Outlook| outlook.bonus.max(outlook.favoured_bonus);
-    Outlook {
-        bonus: first.bonus + second.bonus,
-        favoured: first.favoured | second.favoured,
-        favoured_bonus: most(first) + most(second),
-        reprieve: first.reprieve.max(second.reprieve),
-    }
+    Outlook::at_most(first.bonus + second.bonus).favouring(
+        first.favoured | second.favoured,
+        most(first) + most(second),
+        first.reprieve.max(second.reprieve),
+    )
 }
 
 impl Hotwords<'_> {

@@ -206,12 +206,8 @@ impl NgramScorer {
             0 => 0.0,
             _ => self.gain_at_end(prefix, word, self.model.ceiling(word)),
         };
-        Outlook {
-            bonus: stray - prefix.charged,
-            favoured: self.boundaries | self.lexicon.node(prefix.node).map_or(0, |node| node.mask),
-            favoured_bonus: ending.max(0.0),
-            reprieve: 0.0,
-        }
+        let favoured = self.boundaries | self.lexicon.node(prefix.node).map_or(0, |node| node.mask);
+        Outlook::at_most(stray - prefix.charged).favouring(favoured, ending.max(0.0), 0.0)
     }
 }
 

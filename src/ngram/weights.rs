@@ -93,7 +93,11 @@ impl Weights {
         Self { sentence_end, ..self }
     }
 
-    pub(super) fn check(&self) -> Result<(), ArgumentError> {
+    /// Checks the weights, which a caller may want before it loads a model.
+    ///
+    /// # Errors
+    /// If one is out of its range.
+    pub fn check(&self) -> Result<(), ArgumentError> {
         let gain = (0.0..=1e4, "a number from 0 to 10000");
         let cost = (-1e4..=0.0, "a number from -10000 to 0");
         let either = (-1e4..=1e4, "a number from -10000 to 10000");

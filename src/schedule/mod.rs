@@ -20,7 +20,9 @@ pub(crate) use order::{Ranked, longest_first};
 pub use profile::{Profile, StepTime};
 pub(crate) use program::{Program, write_line};
 pub(crate) use run::{Runner, Task};
-pub(crate) use scratch::{Arena, ScratchSize, Slots, filled, refused, reserved, zeroed};
+pub(crate) use scratch::{
+    Arena, ScratchSize, Slots, filled, refused, reserved, zeroed, zeroed_numbers,
+};
 pub(crate) use shared::{Loan, Shared};
 
 /// The most tasks that run at once, each in a slot of its own.

@@ -2,7 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, TransparentWrapperAlloc, Zeroable};
+use tilekit_codelets::{Number, Zeroed};
 
 use super::MAX_SLOTS;
 use crate::sizes::{product, round_up};
@@ -102,6 +103,11 @@ impl Slot<'_, '_> {
 /// `count` zeros, whose pages are mapped only when they are touched.
 pub(crate) fn zeroed<T: Zeroable>(count: usize) -> Result<Vec<T>> {
     bytemuck::allocation::try_zeroed_vec(count).map_err(|()| refused::<T>(count))
+}
+
+/// [`zeroed`] for the element type of an output.
+pub(crate) fn zeroed_numbers<T: Number>(count: usize) -> Result<Vec<T>> {
+    zeroed(count).map(Zeroed::peel_vec)
 }
 
 /// `count` copies of `value`.

@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::files::{self, chart, npy, vocabulary};
 use crate::flags::{PlanFlags, RunFlags, input_kind};
-use crate::report::{Report, number, printable};
+use crate::report::{Report, number, printable, warn, warn_above_one};
 use crate::timing;
 
 #[derive(clap::Args)]
@@ -41,6 +41,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<String> {
+    if let Some(svg) = &arguments.svg {
+        let inputs = [&arguments.input, &arguments.vocab].into_iter().chain(&arguments.text_file);
+        files::check_output(svg, "svg", inputs)?;
+    }
     let (scores, vocabulary) = (npy::read(&arguments.input)?, vocabulary::read(&arguments.vocab)?);
     let (source, text) = match &arguments.text_file {
         Some(path) => (path.clone(), files::read_text(path)?),
@@ -51,8 +55,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     })?;
     let labels = transcript.labels();
 
-    let [frames, classes] =
-        files::about(&arguments.input, || scores.dimensions("[frames, classes]"))?;
+    let [frames, classes] = files::about(&arguments.input, || scores.frames_and_classes())?;
     let (input_lengths, target_lengths) = ([frames], [labels.len()]);
     let batch = Batch::new(
         scores.view([frames, 1, classes])?,
@@ -93,14 +96,11 @@ pub fn run(arguments: &Arguments) -> Result<String> {
         chart::write_alignment(svg, &path, &frame_scores, arguments.blank, &words)?;
     }
 
-    if status[0] != Status::Ok {
-        eprintln!(
-            "warning: {}: {} ({} labels, {frames} frames)",
-            arguments.input.display(),
-            status[0],
-            labels.len()
-        );
+    if !status[0].is_ok() {
+        let trouble = format!("{} ({} labels, {frames} frames)", status[0], labels.len());
+        warn(&arguments.input, trouble);
     }
+    warn_above_one(&arguments.input, score.map(f64::from));
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
     report.plan(plan.scratch_bytes(), &timing, &plan, plan.estimate(), plan.program());
     report.field("score", number(score[0])).field("status", status[0].to_string());

@@ -9,9 +9,9 @@ use tilekit::conv::{Layout, Pass, Plan};
 use tilekit::{Context, Floats};
 
 use self::layer::Layer;
-use crate::files::about;
 use crate::files::tensor::{Tensor, with_values};
 use crate::files::tensors::{self, Entry, Tensors};
+use crate::files::{about, check_output};
 use crate::flags::{PlanFlags, RunFlags};
 use crate::report::Report;
 use crate::timing;
@@ -52,6 +52,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
         PassName::WeightGrad => Pass::WeightGrad,
     };
     let options = arguments.plan.apply(arguments.run.options()?);
+    check_output(&arguments.out, "safetensors", [&arguments.input])?;
     let file = Tensors::read(&arguments.input)?;
     let (plan, timing, results) = about(&arguments.input, || {
         let mut layer = Layer::read(&file, pass)?;

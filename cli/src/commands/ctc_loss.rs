@@ -9,7 +9,7 @@ use tilekit::ctc::{Batch, Job, LossOptions, Plan, Reduction, Status, Targets};
 use crate::files::tensor::{Tensor, Values};
 use crate::files::tensors::{self, Entry, Tensors};
 use crate::flags::{PlanFlags, RunFlags, input_kind};
-use crate::report::{Report, number};
+use crate::report::{Report, number, warn, warn_above_one};
 use crate::{files, timing};
 
 /// The losses that are printed for people; the rest are in the output file.
@@ -104,6 +104,11 @@ impl Input {
     fn batch(&self) -> Result<Batch<'_>> {
         let shape =
             self.logits.dimensions("[frames, batch, classes]").context("tensor `logits`")?;
+        let items = self.input_lengths.len();
+        ensure!(
+            shape[1] == items,
+            "tensor `logits` has shape {shape:?}, expected [frames, batch, classes] for {items} input_lengths"
+        );
         let targets = match self.targets_shape[..] {
             [_] => Targets::Concatenated(&self.targets),
             [items, labels] => Targets::Padded(View::new(&self.targets, [items, labels])?),
@@ -118,6 +123,7 @@ impl Input {
 }
 
 pub fn run(arguments: &Arguments) -> Result<String> {
+    files::check_output(&arguments.out, "safetensors", [&arguments.input])?;
     let file = Tensors::read(&arguments.input)?;
     let input = files::about(&arguments.input, || Input::new(&file, arguments.blank))?;
     drop(file);
@@ -173,8 +179,9 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     tensors::write(&arguments.out, &entries)?;
 
     for (item, status) in status.iter().enumerate().filter(|(_, status)| **status != Status::Ok) {
-        eprintln!("warning: {}: item {item}: {status}", arguments.input.display());
+        warn(&arguments.input, format_args!("item {item}: {status}"));
     }
+    warn_above_one(&arguments.input, losses.iter().map(|&loss| -f64::from(loss)));
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
     report.plan(plan.scratch_bytes(), &timing, &plan, plan.estimate(), plan.program());
     report.field("loss", losses.iter().map(|&loss| number(loss)).collect::<Vec<_>>());

@@ -9,9 +9,9 @@ use tilekit::{ElementType, FloatsMut, Options, View};
 
 use crate::files::tensor::Tensor;
 use crate::files::tensors::{self, Entry};
-use crate::files::{about, matrix_market, npy};
+use crate::files::{about, check_output, matrix_market, npy};
 use crate::flags::{PlanFlags, RunFlags};
-use crate::report::{Report, number};
+use crate::report::{Report, number, warn};
 use crate::timing;
 
 /// The matrices that get a line of their own, in the report and in the warnings.
@@ -63,6 +63,9 @@ fn singles<const N: usize>(view: FloatsMut<'_, N>) -> tilekit::ViewMut<'_, f32, 
 }
 
 pub fn run(arguments: &Arguments) -> Result<String> {
+    if let Some(out) = &arguments.out {
+        check_output(out, "safetensors", [&arguments.input].into_iter().chain(&arguments.solve))?;
+    }
     let (input, options) = (read(&arguments.input)?, arguments.run.options()?);
     let sides =
         arguments.solve.as_deref().map(|path| read(path).map(|sides| (path, sides))).transpose()?;
@@ -126,7 +129,7 @@ pub fn run(arguments: &Arguments) -> Result<String> {
         entries.extend(solution.as_ref().map(|solution| ("solution", Entry::Floats(solution))));
         tensors::write(out, &entries)?;
     }
-    warn(&arguments.input, &statuses);
+    warn_of_statuses(&arguments.input, &statuses);
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
     report.field("shape", input.shape.clone()).field("zero_pivot", zero_pivots);
     describe(&mut report, params, packed, &pivots, &statuses);
@@ -161,16 +164,21 @@ fn solve(
     let params = SolveParams::new(batch, rows, count).transposed(arguments.transposed);
     let view = singles(solution.view_mut([batch, rows, count])?);
     about(&arguments.input, || Ok(lu::solve_batch(&params, factors, pivots, view, options)?))?;
+    let values = solution.view([len])?;
+    if let Some(at) = (0..len).find(|&at| !values.get([at]).is_finite()) {
+        let item = at / (rows * count);
+        warn(path, format_args!("matrix {item}: the solution holds {}", values.get([at])));
+    }
     Ok(solution)
 }
 
-fn warn(path: &Path, statuses: &[Status]) {
+fn warn_of_statuses(path: &Path, statuses: &[Status]) {
     let mut troubled = statuses.iter().enumerate().filter(|(_, status)| !status.is_ok());
     for (item, status) in troubled.by_ref().take(LISTED) {
-        eprintln!("warning: {}: matrix {item}: {status}", path.display());
+        warn(path, format_args!("matrix {item}: {status}"));
     }
     if let more @ 1.. = troubled.count() {
-        eprintln!("warning: {}: and so for {more} more matrices", path.display());
+        warn(path, format_args!("and so for {more} more matrices"));
     }
 }
 

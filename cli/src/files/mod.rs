@@ -13,9 +13,11 @@ pub mod vocabulary;
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+
+use crate::report::warn;
 
 /// The largest text file: several times a dense 4096 × 4096 matrix in Matrix Market form.
 const MAX_TEXT_BYTES: u64 = 2 << 30;
@@ -40,6 +42,28 @@ pub fn read_text(path: &Path) -> Result<String> {
         ensure!(text.len() as u64 <= MAX_TEXT_BYTES, too_long);
         Ok(text)
     })
+}
+
+/// Refuses to write over an input, and warns if the name promises a format other than `format`.
+pub fn check_output<'a>(
+    path: &Path,
+    format: &str,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    const FORMATS: [&str; 9] =
+        ["safetensors", "svg", "npy", "npz", "pt", "mtx", "json", "png", "pdf"];
+    if path.is_file()
+        && let Ok(file) = path.canonicalize()
+    {
+        let is_input =
+            inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == file));
+        ensure!(!is_input, "{}: this is an input, and would be overwritten", path.display());
+    }
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if extension != format && FORMATS.iter().any(|&known| extension == known) {
+        warn(path, format_args!("the output is in the .{format} format, whatever its name"));
+    }
+    Ok(())
 }
 
 /// Writes the whole file or nothing.

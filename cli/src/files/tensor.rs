@@ -35,13 +35,18 @@ pub fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
         .map_err(|()| anyhow!("could not allocate {} bytes", count.saturating_mul(size_of::<T>())))
 }
 
-/// Rounds to `f32`, and refuses a finite value that would become infinite.
+/// Rounds to `f32`. It refuses a finite value that would become infinite, and warns of the first
+/// that becomes zero.
 pub fn narrow(values: impl IntoIterator<Item = f64>) -> Result<Vec<f32>> {
+    let mut has_warned = false;
     let narrow_one = |(position, value): (usize, f64)| {
         ensure!(
             (value as f32).is_finite() || !value.is_finite(),
             "element {position} is {value:e}, which is too large for f32"
         );
+        if value as f32 == 0.0 && value != 0.0 && !std::mem::replace(&mut has_warned, true) {
+            eprintln!("warning: element {position} is {value:e}, which becomes zero in f32");
+        }
         Ok(value as f32)
     };
     values.into_iter().enumerate().map(narrow_one).collect()
@@ -75,6 +80,14 @@ impl Tensor {
         self.shape[..]
             .try_into()
             .map_err(|_| anyhow!("the shape is {:?}, expected {axes}", self.shape))
+    }
+
+    /// The shape of one utterance's scores, which may be saved as a batch of one.
+    pub fn frames_and_classes(&self) -> Result<[usize; 2]> {
+        match self.shape[..] {
+            [1, frames, classes] | [frames, 1, classes] => Ok([frames, classes]),
+            _ => self.dimensions("[frames, classes]"),
+        }
     }
 
     /// The values under any shape with as many elements.

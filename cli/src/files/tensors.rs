@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bytemuck::pod_collect_to_vec;
 use safetensors::tensor::{Metadata, TensorView};
 use safetensors::{Dtype, SafeTensors};
@@ -22,6 +22,7 @@ impl Tensors {
     pub fn read(path: &Path) -> Result<Self> {
         super::about(path, || {
             let bytes = std::fs::read(path)?;
+            ensure!(!bytes.starts_with(b"\x93NUMPY"), "this is a .npy file, expected .safetensors");
             let (header_bytes, header) =
                 SafeTensors::read_metadata(&bytes).context("not a readable .safetensors file")?;
             Ok(Self { data_start: size_of::<u64>() + header_bytes, bytes, header })

@@ -8,7 +8,10 @@ use anyhow::{Context, Result, ensure};
 /// The most words of one transcript: a day of speech. Scoring takes quadratic time.
 const MAX_WORDS: usize = 200_000;
 
-/// The transcript of each input, which the file names by its path, its file name or its stem.
+const AUDIO: [&str; 6] = ["wav", "flac", "mp3", "ogg", "opus", "m4a"];
+
+/// The transcript of each input, which the file names by its path, its file name or its stem, or
+/// by the name of its recording.
 pub fn read(path: &Path, inputs: &[PathBuf]) -> Result<Vec<String>> {
     let text = super::read_text(path)?;
     super::about(path, || parse(&text, inputs))
@@ -55,7 +58,10 @@ impl<'a> Entry<'a> {
 
 fn find(entries: &HashMap<&str, Vec<Entry>>, input: &Path) -> Result<String> {
     let names = [Some(input.as_os_str()), input.file_name(), input.file_stem()];
-    let mut names = names.into_iter().flatten().map(|name| name.to_string_lossy());
+    let recordings = AUDIO.map(|audio| input.with_extension(audio));
+    let recordings = recordings.iter().flat_map(|path| [Some(path.as_os_str()), path.file_name()]);
+    let mut names =
+        names.into_iter().chain(recordings).flatten().map(|name| name.to_string_lossy());
     let found = names.find_map(|name| entries.get(&*name)).with_context(|| {
         let stem = input.file_stem().unwrap_or_default().display();
         format!(

@@ -39,6 +39,7 @@ pub struct State {
 
 /// One prefix and one token to append to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 #[repr(C)]
 pub struct Extension {
     /// In: the state of the prefix. Out: its state with the token appended.
@@ -51,11 +52,19 @@ pub struct Extension {
     pub outlook: Outlook,
 }
 
+impl Extension {
+    /// The question for a scorer, for its tests or for a scorer that wraps it.
+    pub fn new(state: State, token: u32) -> Self {
+        Self { state, token, ..Self::default() }
+    }
+}
+
 /// Upper bounds on the score of a prefix's next token.
 ///
 /// The search skips the extensions that cannot enter the beam even with these bonuses. So tight
 /// bounds make it fast, and a bound that is too low makes it miss hypotheses.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 #[repr(C)]
 pub struct Outlook {
     /// The most that a token which is not favoured can score. It may be negative.
@@ -73,6 +82,12 @@ impl Outlook {
     /// No token scores more than `bonus`, and pruning spares none.
     pub const fn at_most(bonus: f32) -> Self {
         Self { bonus, favoured: 0, favoured_bonus: bonus, reprieve: 0.0 }
+    }
+
+    /// Sets the favoured tokens, their bonus and their reprieve.
+    #[must_use]
+    pub const fn favouring(self, favoured: u32, favoured_bonus: f32, reprieve: f32) -> Self {
+        Self { favoured, favoured_bonus, reprieve, ..self }
     }
 
     /// A token's bit in [`favoured`](Self::favoured). Ids that are equal modulo 32 share one.

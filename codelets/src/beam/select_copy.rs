@@ -10,6 +10,7 @@ use crate::{ArgumentError, Worker};
 
 /// What a frame does to the time of a beam's last token. Arrays hold it as a `u32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 #[repr(u32)]
 pub enum Timing {
     /// Nothing.

@@ -165,7 +165,9 @@ fn write_view<B: Pod>(
 /// `size` is the bytes of an element.
 #[inline(never)]
 fn write_dense(level: Level, output: &mut [u8], size: usize, bypass_cache: bool, produce: Produce) {
-    let (head, rest) = output.split_at_mut(output.as_ptr().align_offset(LINE).min(output.len()));
+    // Where an i64 needs only four-byte alignment, no element may ever start a line.
+    let to_line = Some(output.as_ptr().align_offset(LINE)).filter(|bytes| bytes % size == 0);
+    let (head, rest) = output.split_at_mut(to_line.unwrap_or(usize::MAX).min(output.len()));
     let (lines, tail) = rest.split_at_mut(if bypass_cache { rest.len() / LINE * LINE } else { 0 });
     let (after_head, after_lines) = (head.len() / size, (head.len() + lines.len()) / size);
     for (first, part) in [(0, head), (after_lines, tail)] {

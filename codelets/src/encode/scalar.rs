@@ -75,7 +75,7 @@ impl Value {
 mod sealed {
     use super::{ArgumentError, Value};
 
-    pub trait Sealed: Copy {
+    pub trait Sealed: crate::Number {
         fn from_value(value: Value, argument: &'static str) -> Result<Self, ArgumentError>;
     }
 }

@@ -19,7 +19,7 @@ pub fn total(scorer: &dyn Scorer, tokens: &[u32]) -> f32 {
     let (mut state, mut outlook) = scorer.start();
     let mut sum = 0.0;
     for &token in tokens {
-        let mut batch = [Extension { state, token, ..Extension::default() }];
+        let mut batch = [Extension::new(state, token)];
         scorer.extend(&mut batch);
         let is_favoured = outlook.favoured & Outlook::bit(token) != 0;
         let bound = if is_favoured { outlook.favoured_bonus } else { outlook.bonus };

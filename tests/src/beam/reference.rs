@@ -220,7 +220,7 @@ impl Reference {
             if class == config.blank || symbol == NEVER || by_ids.contains_key(&ids[..]) {
                 continue;
             }
-            let mut batch = [Extension { state: prefix.state, token, ..Extension::default() }];
+            let mut batch = [Extension::new(prefix.state, token)];
             scorer.inspect(|scorer| scorer.extend(&mut batch));
             let [Extension { state, score, outlook, .. }] = batch;
             next.push(Prefix {

@@ -14,12 +14,11 @@ fn draws(state: &State) -> Rng {
 
 fn outlook(state: &State) -> Outlook {
     let mut rng = draws(state);
-    Outlook {
-        bonus: 2.0 * rng.f32() - 1.5,
-        favoured: rng.u32(..) & rng.u32(..),
-        favoured_bonus: 4.0 * rng.f32() - 1.0,
-        reprieve: [0.0, 0.0, 1.3, f32::INFINITY][rng.usize(..4)],
-    }
+    Outlook::at_most(2.0 * rng.f32() - 1.5).favouring(
+        rng.u32(..) & rng.u32(..),
+        4.0 * rng.f32() - 1.0,
+        [0.0, 0.0, 1.3, f32::INFINITY][rng.usize(..4)],
+    )
 }
 
 impl Scorer for Noise {
@@ -29,7 +28,7 @@ impl Scorer for Noise {
     }
 
     fn extend(&self, batch: &mut [Extension]) {
-        for Extension { state, token, score, outlook: next } in batch {
+        for Extension { state, token, score, outlook: next, .. } in batch {
             let before = outlook(state);
             let mut rng = Rng::with_seed(draws(state).u64(..) ^ u64::from(*token));
             let is_favoured = before.favoured & Outlook::bit(*token) != 0;

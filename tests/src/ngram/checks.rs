@@ -74,7 +74,7 @@ pub fn check_scorer(input: &mut Unstructured<'_>) -> Result<()> {
     state.wrapper = 77;
     let (mut chosen, mut total) = (Vec::new(), 0.0);
     for _ in 0..input.int_in_range(0..=24)? {
-        let extension = |&token| Extension { state, token, ..Extension::default() };
+        let extension = |&token| Extension::new(state, token);
         let mut batch: Vec<_> = ids.iter().map(extension).collect();
         scorer.extend(&mut batch);
         for &Extension { token, score, state, .. } in &batch {

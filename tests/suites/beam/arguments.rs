@@ -186,4 +186,10 @@ fn a_stream_obeys_its_options() {
     let mut limited = stream(Options::new().memory_limit(20_000)).unwrap();
     let alternating = [0.0, 9.0, 0.0, 0.0, 0.0, 9.0].repeat(5000);
     assert_refused(limited.feed(matrix(&alternating, 3)), "memory limit of 20000");
+    // It uses all of a limit, and not only the doublings that fit.
+    let frames_within = |bytes| {
+        let mut stream = stream(Options::new().memory_limit(bytes)).unwrap();
+        alternating.chunks(3).take_while(|frame| stream.feed(matrix(frame, 3)).is_ok()).count()
+    };
+    assert!([20_000, 24_000, 28_000].map(frames_within).is_sorted_by(|less, more| less < more));
 }

@@ -3,7 +3,7 @@ use tilekit::codelets::encode::{Iota, Region};
 use tilekit::encode::{Scalar, ScalarType, Sequence, Value, iota};
 use tilekit::{Level, Options, bf16, f16};
 use tilekit_tests::cases::for_each_case;
-use tilekit_tests::encode::{Buffer, check_iota_plan, check_iota_vertex};
+use tilekit_tests::encode::{Buffer, check_iota_plan, check_iota_vertex, exact_number};
 use tilekit_tests::guard::ENDS;
 
 /// The numbers as f32, which must be the same on every level.
@@ -40,6 +40,21 @@ fn a_number_just_past_a_tie_is_not_rounded_twice() {
         assert_eq!(floats::<f32>(tiny, 5_592_407.0, 4)[3], 16_777_222.0);
     }
     assert_eq!(floats::<f32>(f32::MIN, f32::MAX, 4), [f32::MIN, 0.0, f32::MAX, f32::INFINITY]);
+}
+
+#[test]
+fn positions_past_those_that_an_f32_holds_stay_exact() {
+    let (start, step, position) = (0.3f32, 0.1f32, (1 << 24) - 600);
+    for level in Level::available() {
+        let mut output = Buffer::dense(ScalarType::F32, [1200, 1, 1], ENDS[0]);
+        let regions = [Region { offset: 0, len: 1200, position }];
+        Iota::new(Sequence::new(start, step), &regions, output.view())
+            .unwrap()
+            .run(level, Worker::WHOLE);
+        output.assert_holds(|[at, ..]| {
+            exact_number(ScalarType::F32, start.into(), step.into(), position + at)
+        });
+    }
 }
 
 #[test]

@@ -3,11 +3,12 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use tilekit::beam::{Config, Pruning};
+use tilekit::beam::{Batch, Config, Pruning, decode_batch};
 use tilekit::hotword::Hotwords;
 use tilekit::ngram::Weights;
+use tilekit::{Error, Options};
 
-use crate::flags::{PlanFlags, RunFlags, input_kind};
+use crate::flags::{PlanFlags, RunFlags, UsageError, input_kind};
 
 const DEFAULT_WIDTH: usize = 100;
 
@@ -95,6 +96,23 @@ pub struct Arguments {
 const PLAN_FLAGS: [&str; 3] = ["explain", "memory_limit", "constrain"];
 
 impl Arguments {
+    /// Has the library check the flags before any file is read, and names the one that it refuses.
+    pub fn check(&self) -> anyhow::Result<()> {
+        let search = decode_batch(&Batch::List(&[]), &self.config(), None, &Options::new());
+        match search.and_then(|_| Ok(self.weights().check()?)) {
+            Err(Error::Argument(error)) => {
+                let flag = match error.argument {
+                    "min_probability" => "min-prob".into(),
+                    "width" => "beam".into(),
+                    name => name.replace('_', "-"),
+                };
+                Err(UsageError(error.to_string().replacen(error.argument, &format!("--{flag}"), 1))
+                    .into())
+            }
+            other => Ok(other?),
+        }
+    }
+
     pub fn config(&self) -> Config {
         let input = input_kind(self.log_probs);
         let width = self.beam.map_or(DEFAULT_WIDTH.max(self.top.get()), NonZeroUsize::get);

@@ -18,11 +18,12 @@ use crate::report::Report;
 use crate::timing;
 
 pub fn run(arguments: &Arguments) -> Result<String> {
+    arguments.check()?;
     let tensors: Vec<_> =
-        arguments.inputs.iter().map(|summary| files::npy::read(summary)).collect::<Result<_>>()?;
+        arguments.inputs.iter().map(|path| files::npy::read(path)).collect::<Result<_>>()?;
     let vocabulary = arguments.vocab.as_deref().map(files::vocabulary::read).transpose()?;
     let utterances = utterances(arguments, &tensors, vocabulary.as_ref())?;
-    let read_transcripts = |summary| files::transcripts::read(summary, &arguments.inputs);
+    let read_transcripts = |path| files::transcripts::read(path, &arguments.inputs);
     let transcripts = arguments.transcripts.as_deref().map(read_transcripts).transpose()?;
 
     let (mut model, mut hotwords) = (None, None);
@@ -52,16 +53,17 @@ fn utterances<'a>(
 ) -> Result<Vec<Floats<'a, 2>>> {
     let blank = arguments.blank;
     let view = |tensor: &'a Tensor| {
-        let [frames, classes] = tensor.dimensions("[frames, classes]")?;
-        let (first, expected) = (arguments.inputs[0].display(), tensors[0].shape[1]);
+        let [frames, classes] = tensor.frames_and_classes()?;
+        let (first, expected) =
+            (arguments.inputs[0].display(), tensors[0].frames_and_classes()?[1]);
         ensure!(classes == expected, "there are {classes} classes, but {first} has {expected}");
         ensure!(blank < classes, "--blank {blank} is not one of the {classes} classes");
-        if let (Some(summary), Some(tokens)) = (&arguments.vocab, vocabulary.map(Vocabulary::len)) {
+        if let (Some(path), Some(tokens)) = (&arguments.vocab, vocabulary.map(Vocabulary::len)) {
             let fits = tokens == classes || (tokens == blank && tokens + 1 == classes);
             ensure!(
                 fits,
                 "there are {classes} classes, but {} has {tokens} tokens",
-                summary.display()
+                path.display()
             );
         }
         Ok(tensor.view([frames, classes])?)
@@ -70,7 +72,7 @@ fn utterances<'a>(
         .inputs
         .iter()
         .zip(tensors)
-        .map(|(summary, tensor)| files::about(summary, || view(tensor)))
+        .map(|(path, tensor)| files::about(path, || view(tensor)))
         .collect()
 }
 

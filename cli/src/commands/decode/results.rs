@@ -1,17 +1,12 @@
 //! Prints hypotheses and word errors.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 use tilekit::beam::{Decoded, Hypothesis};
 use tilekit::text::{Vocabulary, WordErrors};
 
 use super::Arguments;
 use crate::files::transcripts::normalised;
-use crate::report::{Report, number, printable};
-
-/// Rounding can lift a log-probability this far above zero.
-const ROUNDING: f64 = 0.05;
+use crate::report::{Report, number, printable, warn, warn_above_one};
 
 pub fn add(
     report: &mut Report,
@@ -22,7 +17,10 @@ pub fn add(
 ) {
     let (mut results, mut errors) = (Vec::new(), Vec::new());
     for (item, (path, decoded)) in arguments.inputs.iter().zip(decoded).enumerate() {
-        warn(path, decoded);
+        if !decoded.status.is_ok() {
+            warn(path, decoded.status);
+        }
+        warn_above_one(path, decoded.hypotheses.iter().map(|hypothesis| hypothesis.acoustic));
         let hypotheses: Value =
             decoded.hypotheses.iter().map(|one| describe(one, vocabulary)).collect();
         let status = decoded.status.to_string();
@@ -53,15 +51,6 @@ pub fn add(
             .field("transcript_words", total.words)
             .field("word_error_rate", number(total.rate().unwrap_or(f64::NAN)))
             .line(format!("word error rate: {rate} ({} in {} words)", total.errors, total.words));
-    }
-}
-
-fn warn(path: &Path, decoded: &Decoded) {
-    let name = printable(&path.to_string_lossy());
-    if !decoded.status.is_ok() {
-        eprintln!("warning: {name}: {}", decoded.status);
-    } else if decoded.hypotheses.iter().any(|hypothesis| hypothesis.acoustic > ROUNDING) {
-        eprintln!("warning: {name}: a probability is above 1; for logits, leave out --log-probs");
     }
 }
 
