@@ -27,7 +27,7 @@ pub(super) struct Frame<I: Isa> {
     pub(super) row: *mut f32,
     /// One vector, negative where a path may skip the pair's blank.
     pub(super) skips: *const f32,
-    /// Two vectors, at intervals of `2 · LANES` vectors.
+    /// A vector of mantissas and one of exponents, each `LANES` vectors after the one before.
     pub(super) emissions: *mut f32,
     /// Two vectors or, for best paths, `LANES / 4` bytes. Unused by `ADVANCE`.
     pub(super) table: *mut u8,
@@ -122,7 +122,9 @@ impl<I: Isa> Frame<I> {
     unsafe fn emit(&self, isa: I, vector: usize, blank: Scaled<I>, label: Scaled<I>) -> Scaled<I> {
         // SAFETY: the emissions and the row have room for this vector of pairs.
         unsafe {
-            let label = label.times(isa, Scaled::read(isa, self.emission(vector)));
+            let mantissas = self.emission(vector);
+            let exponent = isa.read(mantissas.add(I::LANES * I::LANES)).to_bits();
+            let label = label.times(isa, Scaled { mantissa: isa.read(mantissas), exponent });
             blank.times(isa, self.blank_emission).write(isa, self.row.add(4 * vector * I::LANES));
             label.write(isa, self.row.add((4 * vector + 2) * I::LANES));
             label

@@ -85,7 +85,7 @@ unsafe fn advance<I: Isa, const BACKWARD: bool, const BEST: bool, const MODE: u8
                 vectors,
                 row: row.as_mut_ptr(),
                 skips: skips.as_ptr(),
-                emissions: labels.wrapping_add(2 * lane * lanes),
+                emissions: labels.wrapping_add(lane * lanes),
                 table: table.wrapping_add(lane * vectors * Frame::<I>::table_bytes(BEST)),
                 blank_emission: Scaled::splat(isa, [blanks[lane], blanks[lanes + lane]]),
                 inverse_total,

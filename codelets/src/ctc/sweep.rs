@@ -302,7 +302,7 @@ unsafe fn gather<I: Isa>(isa: I, emissions: &[f32], sources: &[u32], strip: &mut
                 // SAFETY: the caller vouches for the rows, which have two vectors.
                 let square = unsafe { isa.read_crossed(&rows) };
                 for frame in 0..I::LANES {
-                    isa.store(&mut frames[2 * frame * I::LANES + half..], square[frame]);
+                    isa.store(&mut frames[(half + frame) * I::LANES..], square[frame]);
                 }
             }
         }
@@ -318,9 +318,9 @@ unsafe fn scatter<I: Isa>(isa: I, strip: &[f32], targets: &[u32], sums: &mut [f3
         for (targets, frames) in
             targets.chunks_exact(I::LANES).zip(strip.chunks_exact(2 * I::LANES * I::LANES))
         {
-            // SAFETY: `frames` has two vectors for each lane.
+            // SAFETY: `frames` starts with a vector for each lane.
             let square =
-                unsafe { squares::read_square(isa, frames.as_ptr(), 2 * I::LANES as isize) };
+                unsafe { squares::read_square(isa, frames.as_ptr(), I::LANES as isize) };
             for lane in 0..I::LANES {
                 // SAFETY: the caller vouches for the row, which has one vector.
                 unsafe {
