@@ -182,11 +182,11 @@ impl Plane {
                             );
                         }
                     }
-                    let square = with_element!(from_type, |S| squares::read_square(
-                        isa,
-                        from.cast::<S>(),
-                        from_step
-                    ));
+                    let mut square = [isa.zero(); MAX_LANES];
+                    with_element!(from_type, |S| for row in 0..I::LANES {
+                        square[row] = isa.read(from.cast::<S>().offset(row as isize * from_step));
+                    });
+                    isa.transpose(&mut square);
                     with_element!(to_type, |T| for row in 0..I::LANES {
                         isa.write(to.cast::<T>().offset(row as isize * to_step), square[row]);
                     });

@@ -295,12 +295,13 @@ unsafe fn gather<I: Isa>(isa: I, emissions: &[f32], sources: &[u32], strip: &mut
             sources.chunks_exact(I::LANES).zip(strip.chunks_exact_mut(2 * I::LANES * I::LANES))
         {
             for half in [0, I::LANES] {
-                let mut rows = [emissions.as_ptr().wrapping_add(half); MAX_LANES];
+                let mut square = [isa.zero(); MAX_LANES];
                 for lane in 0..I::LANES {
-                    rows[lane] = rows[lane].wrapping_add(sources[lane] as usize * 2 * I::LANES);
+                    let row = sources[lane] as usize * 2 * I::LANES;
+                    // SAFETY: the caller vouches for the row, which has two vectors.
+                    square[lane] = unsafe { isa.read(emissions.as_ptr().add(row + half)) };
                 }
-                // SAFETY: the caller vouches for the rows, which have two vectors.
-                let square = unsafe { isa.read_crossed(&rows) };
+                isa.transpose(&mut square);
                 for frame in 0..I::LANES {
                     isa.store(&mut frames[(half + frame) * I::LANES..], square[frame]);
                 }
@@ -319,8 +320,7 @@ unsafe fn scatter<I: Isa>(isa: I, strip: &[f32], targets: &[u32], sums: &mut [f3
             targets.chunks_exact(I::LANES).zip(strip.chunks_exact(2 * I::LANES * I::LANES))
         {
             // SAFETY: `frames` starts with a vector for each lane.
-            let square =
-                unsafe { squares::read_square(isa, frames.as_ptr(), I::LANES as isize) };
+            let square = unsafe { squares::read_square(isa, frames.as_ptr(), I::LANES as isize) };
             for lane in 0..I::LANES {
                 // SAFETY: the caller vouches for the row, which has one vector.
                 unsafe {

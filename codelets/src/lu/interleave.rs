@@ -105,13 +105,12 @@ impl<I: Isa> Interleaver<I> {
             for index in 0..len.div_ceil(I::LANES) {
                 let first = (index * I::LANES).min(len.saturating_sub(I::LANES));
                 // The places past the last are zero, and so repeat the first element.
-                let (mut lines, places) =
-                    ([start.cast_const(); MAX_LANES], &places[first..][..I::LANES]);
+                let (mut square, places) = ([isa.zero(); MAX_LANES], &places[first..][..I::LANES]);
                 for element in 0..I::LANES {
-                    lines[element] = start.add(places[element].into());
-                    largest = widest::<I>(largest, isa.read(lines[element]));
+                    square[element] = isa.read(start.add(places[element].into()));
+                    largest = widest::<I>(largest, square[element]);
                 }
-                let square = isa.read_crossed(&lines);
+                isa.transpose(&mut square);
                 if len < I::LANES {
                     // A copy, so that the whole squares stay in registers.
                     let lines = square;

@@ -4,7 +4,7 @@ use core::arch::x86_64::*;
 
 use half::f16;
 
-use super::isa::{FloatLanes, IntLanes, Isa, MAX_LANES, MaskLanes};
+use super::isa::{FloatLanes, IntLanes, Isa, MaskLanes};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Avx2(());
@@ -99,21 +99,6 @@ impl Isa for Avx2 {
                 rows[row] = Float(_mm256_permute2f128_ps::<0x20>(upper[row], lower[row]));
                 rows[row + 4] = Float(_mm256_permute2f128_ps::<0x31>(upper[row], lower[row]));
             }
-        }
-        // Loading each half into its place saves the shuffles that cross halves.
-        unsafe fn read_crossed(self, lines: &[*const f32; MAX_LANES]) -> [Float; MAX_LANES] {
-            let mut square = [self.zero(); MAX_LANES];
-            for half in 0..2 {
-                let mut rows = [_mm256_setzero_ps(); 4];
-                for row in 0..4 {
-                    rows[row] = _mm256_loadu2_m128(lines[row + 4].add(4 * half), lines[row].add(4 * half));
-                }
-                let columns = transpose_halves(rows);
-                for column in 0..4 {
-                    square[4 * half + column] = Float(columns[column]);
-                }
-            }
-            square
         }
     }
 

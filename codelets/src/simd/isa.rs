@@ -131,21 +131,6 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
         transpose_by_zips(self, rows);
     }
 
-    /// The transpose of the square whose lines start at the first `LANES` of `lines`.
-    ///
-    /// # Safety
-    /// `LANES` elements of each must be readable.
-    #[inline(always)]
-    unsafe fn read_crossed(self, lines: &[*const f32; MAX_LANES]) -> [Self::Float; MAX_LANES] {
-        let mut square = [self.zero(); MAX_LANES];
-        for line in 0..Self::LANES {
-            // SAFETY: the caller vouches for the line.
-            square[line] = unsafe { self.read_f32(lines[line]) };
-        }
-        self.transpose(&mut square);
-        square
-    }
-
     #[inline(always)]
     fn zero(self) -> Self::Float {
         self.splat(0.0)

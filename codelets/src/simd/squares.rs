@@ -12,14 +12,6 @@ pub(crate) unsafe fn read_square<I: Isa, T: Element>(
     from: *const T,
     stride: isize,
 ) -> [I::Float; MAX_LANES] {
-    if const { size_of::<T>() == size_of::<f32>() } {
-        let mut lines = [from.cast::<f32>(); MAX_LANES];
-        for line in 0..I::LANES {
-            lines[line] = lines[line].wrapping_offset(line as isize * stride);
-        }
-        // SAFETY: the caller vouches for the lines, and only `f32` has that size.
-        return unsafe { isa.read_crossed(&lines) };
-    }
     let mut square = [isa.zero(); MAX_LANES];
     for line in 0..I::LANES {
         // SAFETY: the caller vouches for the line.
