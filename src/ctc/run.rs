@@ -6,7 +6,7 @@ use super::program::{Step, steps};
 use super::verdict::Verdict;
 use super::{Batch, Job, Plan, Status};
 use crate::error::CHECKED;
-use crate::schedule::{Arena, Ranked, ScratchSize, Shared, Task, longest_first};
+use crate::schedule::{Arena, Ranked, ScratchSize, Shared, Task, longest_first, spread};
 use crate::{ArgumentError, Context, Result};
 
 impl Item<'_> {
@@ -95,7 +95,14 @@ impl Plan {
                 .find(|entry| entry.0 == step)
                 .map_or((1, 1), |entry| (entry.1, entry.2));
             let wave = &order[chunk_of(task.iteration / repeats, grid.wave_items, items)];
-            let places = chunk_of(task.tile / tiles, grid.tile_items, wave.len());
+            let mut part = task.tile / tiles;
+            // Where no item is longer than another, their order is free.
+            if step == Step::Fused
+                && order.first().map(|first| first[0]) == order.last().map(|last| last[0])
+            {
+                part = spread(part, task.tiles, layout.slots);
+            }
+            let places = chunk_of(part, grid.tile_items, wave.len());
             if step != Step::Fused {
                 for place in places {
                     let item = run.item(

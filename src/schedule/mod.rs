@@ -16,7 +16,7 @@ pub use context::{Context, Progress};
 #[cfg(feature = "rayon")]
 pub use executor::Rayon;
 pub use executor::{Executor, Serial};
-pub(crate) use order::{Ranked, longest_first};
+pub(crate) use order::{Ranked, longest_first, spread};
 pub use profile::{Profile, StepTime};
 pub(crate) use program::{Program, write_line};
 pub(crate) use run::{Runner, Task};

@@ -24,6 +24,14 @@ pub(crate) fn longest_first(order: &mut [Ranked], work: &dyn Fn(usize) -> u64) {
     }
 }
 
+/// The tile for a ticket, such that each of `slots` threads tends to walk a run of tiles of its own.
+///
+/// Neighbouring items share cache lines and prefetched ones, which two cores would pass back and forth.
+pub(crate) fn spread(ticket: usize, tiles: usize, slots: usize) -> usize {
+    let run = ticket % slots;
+    run * (tiles / slots) + run.min(tiles % slots) + ticket / slots
+}
+
 /// The root of the heap is the item that comes last.
 fn sift_down(heap: &mut [Ranked], mut parent: usize) {
     let lateness = |[work, item]: Ranked| u128::from(!work) << 64 | u128::from(item);
@@ -40,6 +48,16 @@ fn sift_down(heap: &mut [Ranked], mut parent: usize) {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn spread_tickets_reach_every_tile_once() {
+        for (tiles, slots) in (0..20).flat_map(|tiles| (1..7).map(move |slots| (tiles, slots))) {
+            let mut reached = Vec::from_iter((0..tiles).map(|at| super::spread(at, tiles, slots)));
+            reached.sort();
+            assert!(reached.into_iter().eq(0..tiles));
+        }
+        assert_eq!([0, 1, 2, 3].map(|ticket| super::spread(ticket, 8, 2)), [0, 4, 1, 5]);
+    }
+
     #[test]
     fn items_come_by_falling_work_and_then_by_number() {
         for (len, step) in (0..40).flat_map(|len| [0, 1, 5, 12].map(|step| (len, step))) {

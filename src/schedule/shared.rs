@@ -34,9 +34,10 @@ impl<const N: usize> Claim<N> {
 }
 
 /// Invariant: the first `count` claims are initialised. The rest are not, so a new ledger is free.
+#[repr(C)]
 struct Ledger<const N: usize> {
-    claims: [MaybeUninit<Claim<N>>; LOANS_PER_TASK * MAX_SLOTS],
     count: usize,
+    claims: [MaybeUninit<Claim<N>>; LOANS_PER_TASK * MAX_SLOTS],
 }
 
 impl<const N: usize> Ledger<N> {
@@ -47,9 +48,13 @@ impl<const N: usize> Ledger<N> {
 }
 
 /// A mutable view that tasks borrow regions of.
+///
+/// The lock, the count and the first claims lie together, and apart from what is only read, so that
+/// a loan moves few cache lines between cores.
+#[repr(C, align(128))]
 pub(crate) struct Shared<'a, T: Item, const N: usize> {
-    whole: ViewMut<'a, T, N>,
     ledger: Mutex<Ledger<N>>,
+    whole: ViewMut<'a, T, N>,
 }
 
 /// A region of a [`Shared`] view, held until dropped.
