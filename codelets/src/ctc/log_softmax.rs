@@ -287,13 +287,15 @@ fn exponentiate<I: Isa>(isa: I, values: &mut [f32], peak: f32, upcoming: Upcomin
 fn store_frame<I: Isa>(isa: I, values: &[f32], factor: f32, mut output: FloatsMut<1>) {
     with_element!(output.element_type(), |T| {
         if let Some(output) = output.reborrow().typed::<T>().into_slice() {
-            let (whole, tail) = output.split_at_mut(output.len() / I::LANES * I::LANES);
-            for (to, from) in whole.chunks_exact_mut(I::LANES).zip(values.chunks_exact(I::LANES)) {
-                isa.store(to, isa.load(from) * isa.splat(factor));
+            let (len, factor) = (output.len(), isa.splat(factor));
+            let Some(last) = len.checked_sub(I::LANES) else {
+                return isa.store_partial(output, isa.load_partial(values) * factor);
+            };
+            for (to, from) in output.chunks_exact_mut(I::LANES).zip(values.chunks_exact(I::LANES)) {
+                isa.store(to, isa.load(from) * factor);
             }
-            if !tail.is_empty() {
-                isa.store_partial(tail, isa.load(&values[whole.len()..]) * isa.splat(factor));
-            }
+            // The last vector overlaps the one before it, which is cheaper than a partial one.
+            isa.store(&mut output[last..], isa.load(&values[last..]) * factor);
             return;
         }
     });

@@ -15,6 +15,13 @@ const TILE_ROWS: usize = 3;
 /// Each step's pivot row in each lane.
 pub(super) type Chosen = [[u32; MAX_LANES]; Lanes::MAX_EXTENT];
 
+/// The vectors from one row to the next. With a multiple of sixteen, a column would crowd into a few
+/// sets of the cache.
+pub(super) fn pitch(columns: usize) -> usize {
+    let columns = columns.max(TINY);
+    if columns.is_multiple_of(16) { columns.saturating_add(2) } else { columns }
+}
+
 /// A matrix of vectors. It is valid while its memory, at least [`TINY`] square, is writable.
 #[derive(Clone, Copy)]
 pub(super) struct Group<I> {
@@ -44,7 +51,7 @@ impl<I: Isa> Group<I> {
         if rows.max(columns) <= TINY {
             memory.fill(0.0);
         }
-        let strides = [columns.max(TINY) * I::LANES, I::LANES];
+        let strides = [pitch(columns) * I::LANES, I::LANES];
         Self { isa, start: memory.as_mut_ptr(), rows, columns, strides }
     }
 

@@ -91,6 +91,8 @@ impl<I: Isa> Interleaver<I> {
         largest.cast_float()
     }
 
+    /// Its result may be zeros instead, if all is finite.
+    ///
     /// # Safety
     /// The group must be valid, and `count ≤ LANES` matrices writable at `to`.
     #[inline(always)]
@@ -108,9 +110,12 @@ impl<I: Isa> Interleaver<I> {
                 let (mut square, places) = ([isa.zero(); MAX_LANES], &places[first..][..I::LANES]);
                 for element in 0..I::LANES {
                     square[element] = isa.read(start.add(places[element].into()));
-                    largest = widest::<I>(largest, square[element]);
                 }
                 isa.transpose(&mut square);
+                // Taken before the transposition, the magnitudes would not fit the registers.
+                for lane in 0..I::LANES {
+                    largest = widest::<I>(largest, square[lane]);
+                }
                 if len < I::LANES {
                     // A copy, so that the whole squares stay in registers.
                     let lines = square;
@@ -121,8 +126,9 @@ impl<I: Isa> Interleaver<I> {
                     isa.write(to.add(lane * stride + first), square[lane]);
                 }
             }
+            let is_finite = largest.cast_float().lt(isa.splat(f32::INFINITY)).all();
+            if is_finite { isa.zero() } else { self.largest() }
         }
-        largest.cast_float()
     }
 
     /// # Safety

@@ -1,7 +1,7 @@
 //! The vertex that factors small matrices, one per SIMD lane.
 
 use super::copy::crossed;
-use super::group::{Chosen, Group, TINY};
+use super::group::{Chosen, Group, TINY, pitch};
 use super::interleave::Interleaver;
 use super::{Pivoting, Status};
 use crate::simd::prelude::*;
@@ -24,7 +24,7 @@ impl<'a> Lanes<'a> {
 
     /// The elements of scratch for matrices of this shape, at any level.
     pub fn scratch_len(rows: usize, columns: usize) -> usize {
-        rows.max(TINY).saturating_mul(columns.max(TINY)).saturating_mul(MAX_LANES)
+        rows.max(TINY).saturating_mul(pitch(columns)).saturating_mul(MAX_LANES)
     }
 
     /// Factors `input` into `factors`, or without it `factors` in place. Both are
