@@ -12,6 +12,9 @@ pub(super) const TINY: usize = 4;
 const PANEL: usize = 4;
 const TILE_ROWS: usize = 3;
 
+/// Memory that will soon be needed: its start, and the bytes of it that each step fetches.
+pub(super) type Upcoming = (*const u8, usize);
+
 /// Each step's pivot row in each lane.
 pub(super) type Chosen = [[u32; MAX_LANES]; Lanes::MAX_EXTENT];
 
@@ -129,7 +132,7 @@ impl<I: Isa> Group<I> {
     }
 
     /// Factors in Crout's order, a panel of [`PANEL`] steps at a time. Returns each lane's first step
-    /// with a zero pivot, or the number of steps. Each step prefetches `step_bytes` from `next` on.
+    /// with a zero pivot, or the number of steps. Each step prefetches its share of `upcoming`.
     ///
     /// # Safety
     /// The group must be valid.
@@ -138,7 +141,7 @@ impl<I: Isa> Group<I> {
         self,
         pivoting: Pivoting,
         chosen: &mut Chosen,
-        (next, step_bytes): (*const u8, usize),
+        upcoming: [Upcoming; 2],
     ) -> I::Int {
         let (isa, steps) = (self.isa, self.rows.min(self.columns));
         let (mut zero, mut first) = (isa.splat_int(steps as i32), 0);
@@ -150,8 +153,10 @@ impl<I: Isa> Group<I> {
                     self.catch_up(first..end, first, false);
                 }
                 for step in first..end {
-                    for line in 0..step_bytes.div_ceil(64) {
-                        isa.prefetch(next.wrapping_add(step * step_bytes + line * 64));
+                    for &(start, bytes) in &upcoming {
+                        for line in 0..bytes.div_ceil(64) {
+                            isa.prefetch(start.wrapping_add(step * bytes + line * 64));
+                        }
                     }
                     let this = isa.splat_int(step as i32);
                     let rows = if pivoting == Pivoting::Partial { self.search(step) } else { this };

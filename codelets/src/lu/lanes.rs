@@ -7,6 +7,9 @@ use super::{Pivoting, Status};
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats, ViewMut, Worker};
 
+/// Up to this many elements, a group leaves room in the first-level cache for its output.
+const SHARES_CACHE: usize = 4096;
+
 /// Factors a batch of small matrices, one per SIMD lane. Workers share the batch.
 #[derive(Debug)]
 pub struct Lanes<'a> {
@@ -74,15 +77,18 @@ impl<'a> Lanes<'a> {
         );
         let (start, size) = (input.as_bytes_ptr(), input.element_type().size());
         let bytes = input.strides()[0].wrapping_mul(size);
-        let step_bytes = if input.strides()[0] <= 2 * rows * columns {
-            (bytes * I::LANES).div_ceil(steps)
-        } else {
-            0
+        let step_bytes = |stride: usize, size: usize| match stride <= 2 * rows * columns {
+            true => (stride * size * I::LANES).div_ceil(steps),
+            false => 0,
         };
+        let input_bytes = step_bytes(input.strides()[0], size);
+        let fetches_output = self.input.is_some() && rows * columns * I::LANES <= SHARES_CACHE;
+        let output_bytes = step_bytes(self.factors.strides()[0], 4) * usize::from(fetches_output);
         let mut chosen: Chosen = [[0; MAX_LANES]; Self::MAX_EXTENT];
         while first < end {
             let count = I::LANES.min(end - first);
             let matrices = start.wrapping_add(first * bytes);
+            let factors = output.wrapping_add(first * self.factors.strides()[0]);
             // SAFETY: `new` checked the scratch and the shapes, and these matrices lie in the batch.
             let (largest, zero, factored) = unsafe {
                 let largest = reader.gather(input.element_type(), matrices, count);
@@ -90,7 +96,9 @@ impl<'a> Lanes<'a> {
                     group.in_registers(pivoting, &mut chosen)
                 } else {
                     let next = matrices.wrapping_add(bytes.wrapping_mul(I::LANES));
-                    let zero = group.crout(pivoting, &mut chosen, (next, step_bytes));
+                    let upcoming =
+                        [(next, input_bytes), (factors.cast_const().cast(), output_bytes)];
+                    let zero = group.crout(pivoting, &mut chosen, upcoming);
                     let stops = zero.lt(isa.splat_int(steps as i32)) & isa.first_lanes(count);
                     if pivoting == Pivoting::None && stops.any() {
                         reader.gather(input.element_type(), matrices, count);
@@ -98,11 +106,7 @@ impl<'a> Lanes<'a> {
                     }
                     zero
                 };
-                (
-                    largest,
-                    zero,
-                    writer.scatter(output.add(first * self.factors.strides()[0]), count),
-                )
+                (largest, zero, writer.scatter(factors, count))
             };
             report(
                 isa,
