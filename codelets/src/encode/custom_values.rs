@@ -109,30 +109,42 @@ impl Labels<'_> {
     }
 }
 
-#[inline(never)]
-fn encode<T: Pod>(level: Level, mut labels: Labels, [on, off]: [T; 2], mut output: ViewMut<T, 3>) {
-    let [mut rows, window, inner] = output.shape();
+fn encode<T: Pod>(level: Level, labels: Labels, values: [T; 2], mut output: ViewMut<T, 3>) {
+    let [rows, window, inner] = output.shape();
+    let mut compared = 0..0;
     if let Some(dense) = output.reborrow().into_slice().filter(|_| inner == 1)
-        && let Some(short) = ShortRows::new(level, labels.first_class, window, [on, off])
+        && let Some(short) = ShortRows::new(level, labels.first_class, window, values)
     {
-        let whole = rows - rows % level.lanes();
-        labels.for_each_batch(0..whole, &mut |before, classes| {
-            short.write(classes, &mut dense[before * window..]);
+        compared = short.whole_vectors(dense);
+        labels.for_each_batch(compared.clone(), &mut |before, classes| {
+            short.write(classes, &mut dense[(compared.start + before) * window..]);
         });
-        (labels.indices, output) =
-            (labels.indices.slice(whole..rows), output.slice(0, whole..rows));
-        rows -= whole;
     }
+    for rest in [0..compared.start, compared.end..rows] {
+        scatter(level, labels, values, output.reborrow(), rest);
+    }
+}
+
+/// Fills `rows` with off, and then stores each on value.
+#[inline(never)]
+fn scatter<T: Pod>(
+    level: Level,
+    labels: Labels,
+    [on, off]: [T; 2],
+    mut output: ViewMut<T, 3>,
+    rows: Range<usize>,
+) {
+    let [_, window, inner] = output.shape();
     let is_sparse = window >= SPARSE_BYTES / size_of::<T>();
     let block_rows = if is_sparse {
-        rows.max(1)
+        rows.len().max(1)
     } else {
         (BLOCK_BYTES / size_of::<T>() / (window * inner)).max(1)
     };
     // A class before the window wraps to beyond it.
     let column = |class: u32| class.wrapping_sub(labels.first_class) as usize;
-    for start in (0..rows).step_by(block_rows) {
-        let end = rows.min(start.saturating_add(block_rows));
+    for start in rows.clone().step_by(block_rows) {
+        let end = rows.end.min(start.saturating_add(block_rows));
         let mut block = output.reborrow().slice(0, start..end);
         let positions = start * inner..end * inner;
         if let Some(dense) = block.reborrow().into_slice().filter(|_| inner == 1) {

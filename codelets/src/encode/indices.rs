@@ -91,7 +91,7 @@ macro_rules! indices {
 indices!(U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, Usize usize, Isize isize);
 
 /// The indices that are looked at in one go.
-pub(super) const BATCH: usize = 256;
+pub(super) const BATCH: usize = 1024;
 
 impl Indices<'_> {
     /// Whether there is no index.

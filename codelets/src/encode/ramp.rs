@@ -1,16 +1,25 @@
 //! Computes blocks of a floating-point sequence so that each number is rounded only once.
 //!
-//! A fused multiply-add does that for an f32, while the position is exact in one. Rounding again to
-//! sixteen bits is wrong only from a tie, so a block that may hold one takes the slow way.
+//! A fused multiply-add does that for an f32, while the count of steps is exact in one. Rounding
+//! again to sixteen bits is wrong only from a tie, so a block that may hold one takes the slow way.
 //!
 //! There the numbers are held in an f64, then an f32, then perhaps an f16. Every step but the last
 //! rounds *to odd*: an inexact result gets a lowest bit of one. It can then never pass for a tie, so
 //! the last step rounds as if it saw the exact number.
 
+use core::cell::Cell;
+
+use crate::FloatsMut;
 use crate::simd::prelude::*;
 
 /// The most numbers in a block.
 pub(super) const BLOCK: usize = 256;
+
+/// Ties come in runs, so one is taken to stand for this many blocks.
+const TIED_BLOCKS: usize = 3;
+
+/// From here, an f32 counts exactly through a block and a vector more.
+const MAX_COUNT: usize = (1 << 24) - 2 * BLOCK;
 
 /// The bits of an f64's fraction that an f32 lacks.
 const DROPPED: u64 = (1 << 29) - 1;
@@ -27,6 +36,8 @@ pub(super) struct Ramp {
     start: f64,
     step: f64,
     exact: Exact,
+    /// Before this position, the quick way is not tried.
+    ties_until: Cell<usize>,
 }
 
 /// The value of the lowest set bit, or infinity for zero.
@@ -52,27 +63,48 @@ impl Ramp {
             units if units <= (1u64 << 52) as f64 => Exact::F64,
             _ => Exact::Neither,
         };
-        Self { start, step, exact }
+        Self { start, step, exact, ties_until: Cell::new(0) }
     }
 
     /// Writes the numbers from `position` on, up to [`BLOCK`] of them.
     #[inline(never)]
     pub fn write<T: Element>(&self, level: Level, position: usize, block: &mut [T]) {
-        let (start, step) = (self.start as f32, self.step as f32);
-        let is_done = if self.exact == Exact::F32 {
-            let base = (self.start + position as f64 * self.step) as f32;
-            write_products(level, (base, step), 0, block);
-            true
-        } else {
-            level.is_fused()
-                && position <= (1 << 24) - BLOCK
-                && !write_products(level, (start, step), position as i32, block)
-        };
-        if !is_done {
-            let wide = &mut [0.0; BLOCK][..block.len()];
-            self.write_wide(level, position, T::TYPE != ElementType::F32, wide);
-            dispatch!(level, |isa| isa.convert(wide, block));
+        if self.write_products(level, position, block) {
+            return;
         }
+        if let Some(singles) = FloatsMut::from(&mut *block).downcast::<f32>() {
+            return self.write_wide(
+                level,
+                position,
+                false,
+                singles.into_slice().unwrap_or_default(),
+            );
+        }
+        let wide = &mut [0.0; BLOCK][..block.len()];
+        self.write_wide(level, position, true, wide);
+        dispatch!(level, |isa| isa.convert(wide, block));
+    }
+
+    /// The quick way, in f32. Says whether it served.
+    #[inline]
+    fn write_products<T: Element>(&self, level: Level, position: usize, block: &mut [T]) -> bool {
+        // Counting from a round position, the number there often still fits an f32.
+        let first = if position <= MAX_COUNT { position } else { position % (1 << 20) };
+        let base = self.start + (position - first) as f64 * self.step;
+        let is_rebased = first < position;
+        if is_rebased && (self.exact == Exact::Neither || f64::from(base as f32) != base) {
+            return false;
+        }
+        let line = Line { base: base as f32, step: self.step as f32, first: first as i32 };
+        let is_exact = self.exact == Exact::F32;
+        if !is_exact && (!level.is_fused() || position < self.ties_until.get()) {
+            return false;
+        }
+        let may_tie = dispatch!(level, |isa| line.write(isa, block)) && !is_exact;
+        if may_tie {
+            self.ties_until.set(position.saturating_add(TIED_BLOCKS * BLOCK));
+        }
+        !may_tie
     }
 
     /// With `narrows`, each f32 will be rounded again.
@@ -111,38 +143,37 @@ impl Ramp {
     }
 }
 
-/// Writes `start + count · step` for the counts from `first` on. Says whether a number may have been
-/// a tie for a narrow type.
-#[inline(never)]
-fn write_products<T: Element>(level: Level, line: (f32, f32), first: i32, block: &mut [T]) -> bool {
-    dispatch!(level, |isa| write_vectors(isa, line, first, block))
+/// The numbers `base + count · step`, for the counts from `first` on.
+#[derive(Clone, Copy)]
+struct Line {
+    base: f32,
+    step: f32,
+    first: i32,
 }
 
-#[inline(always)]
-fn write_vectors<I: Isa, T: Element>(
-    isa: I,
-    (start, step): (f32, f32),
-    first: i32,
-    block: &mut [T],
-) -> bool {
-    // A tie is zero below the bit after the type's last, whether the type is normal there or not.
-    let below_tie = if T::TYPE == ElementType::F16 { 0x0FFF } else { 0x7FFF };
-    let (start, step, below_tie) = (isa.splat(start), isa.splat(step), isa.splat_int(below_tie));
-    let (mut counts, mut least) = (isa.lane_numbers() + isa.splat_int(first), below_tie);
-    let mut vectors = block.chunks_exact_mut(I::LANES);
-    for vector in &mut vectors {
-        let numbers = counts.to_float().mul_add(step, start);
-        isa.store(vector, numbers);
-        least = least.min(numbers.to_bits() & below_tie);
-        counts = counts + isa.splat_int(I::LANES as i32);
+impl Line {
+    /// Says whether a number may have been a tie for a narrow type.
+    #[inline(always)]
+    fn write<I: Isa, T: Element>(self, isa: I, block: &mut [T]) -> bool {
+        // A tie is zero below the bit after the type's last, whether the type is normal there or not.
+        let below_tie = isa.splat_int(if T::TYPE == ElementType::F16 { 0x0FFF } else { 0x7FFF });
+        let (base, step) = (isa.splat(self.base), isa.splat(self.step));
+        let (mut counts, mut least) = (isa.lane_numbers() + isa.splat_int(self.first), below_tie);
+        let mut vectors = block.chunks_exact_mut(I::LANES);
+        for vector in &mut vectors {
+            let numbers = counts.to_float().mul_add(step, base);
+            isa.store(vector, numbers);
+            least = least.min(numbers.to_bits() & below_tie);
+            counts = counts + isa.splat_int(I::LANES as i32);
+        }
+        let rest = vectors.into_remainder();
+        if !rest.is_empty() {
+            let numbers = counts.to_float().mul_add(step, base);
+            isa.store_partial(rest, numbers);
+            least = least.min(numbers.to_bits() & below_tie);
+        }
+        T::TYPE != ElementType::F32 && least.eq(isa.splat_int(0)).any()
     }
-    let rest = vectors.into_remainder();
-    if !rest.is_empty() {
-        let numbers = counts.to_float().mul_add(step, start);
-        isa.store_partial(rest, numbers);
-        least = least.min(numbers.to_bits() & below_tie);
-    }
-    T::TYPE != ElementType::F32 && least.eq(isa.splat_int(0)).any()
 }
 
 /// Rounds to odd if `dropped` is [`DROPPED`], and to nearest if it is zero. Numbers in the

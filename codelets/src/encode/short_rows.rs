@@ -3,6 +3,8 @@
 //! A vector of classes stands for `window` vectors of output. Each of their lanes takes its row's
 //! class, and is on if that equals its column.
 
+use core::ops::Range;
+
 use bytemuck::{Pod, cast_slice_mut};
 
 use crate::simd::prelude::*;
@@ -10,12 +12,13 @@ use crate::simd::prelude::*;
 /// Past this, a fill and one store for each row is faster.
 const MAX_WINDOW: usize = 16;
 
+#[repr(C, align(64))]
 pub(super) struct ShortRows<T> {
-    level: Level,
-    window: usize,
     /// The row and the class of each element that one vector of classes stands for.
     rows: [u32; MAX_WINDOW * MAX_LANES],
     columns: [u32; MAX_WINDOW * MAX_LANES],
+    level: Level,
+    window: usize,
     values: [T; 2],
 }
 
@@ -40,6 +43,14 @@ impl<T: Pod> ShortRows<T> {
             };
         }
         Some(Self { level, window, rows, columns, values })
+    }
+
+    /// The rows of `output` to write. They start at a vector's alignment if an early row does.
+    pub(super) fn whole_vectors(&self, output: &[T]) -> Range<usize> {
+        let (lanes, rows) = (self.level.lanes(), output.len() / self.window);
+        let address = |row: usize| output.as_ptr().addr() / size_of::<T>() + row * self.window;
+        let start = (0..lanes.min(rows)).find(|&row| address(row) % lanes == 0).unwrap_or(0);
+        start..rows - (rows - start) % lanes
     }
 
     /// Writes the rows of whole vectors of `classes`.
