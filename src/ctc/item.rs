@@ -10,7 +10,7 @@ use super::grid::{Blocks, Grid, chunk_of};
 use super::layout::Layout;
 use super::verdict::Verdict;
 use super::{Batch, LossOptions};
-use crate::schedule::{Loan, Shared};
+use crate::schedule::{Lender, Loan, Shared};
 use crate::{ArgumentError, Floats, FloatsMut};
 
 /// A step can fail only if the plan is wrong.
@@ -37,12 +37,7 @@ pub(super) struct Run<'a> {
 
 impl<'a> Run<'a> {
     /// Item `index`, whose workspace begins at word `base` of `words`.
-    pub(super) fn item(
-        &'a self,
-        index: usize,
-        words: &'a Shared<'a, f32, 1>,
-        base: usize,
-    ) -> Item<'a> {
+    pub(super) fn item(&'a self, index: usize, words: Lender<'a, f32, 1>, base: usize) -> Item<'a> {
         let (scores, labels) = (self.batch.frames(index), self.batch.target_lengths[index]);
         let chunks = scores.shape()[0].div_ceil(self.grid.chunk_frames);
         let (blocks, early_chunks) = (self.grid.blocks_of(labels), self.grid.early_chunks(chunks));
@@ -115,7 +110,7 @@ pub(super) struct Item<'a> {
     pub(super) chunks: usize,
     pub(super) early_chunks: usize,
     pub(super) blocks: Blocks,
-    words: &'a Shared<'a, f32, 1>,
+    words: Lender<'a, f32, 1>,
     base: usize,
 }
 
@@ -142,11 +137,16 @@ impl<'a> Target<'a> {
 
 impl<'a> Item<'a> {
     pub(super) fn read(&self, words: Range<usize>) -> Loan<'a, f32, 1, false> {
-        self.words.read_along(0, self.base + words.start..self.base + words.end)
+        self.lend(words)
     }
 
     pub(super) fn write(&self, words: Range<usize>) -> Loan<'a, f32, 1, true> {
-        self.words.write_along(0, self.base + words.start..self.base + words.end)
+        self.lend(words)
+    }
+
+    fn lend<const EXCLUSIVE: bool>(&self, words: Range<usize>) -> Loan<'a, f32, 1, EXCLUSIVE> {
+        let words = self.base + words.start..self.base + words.end;
+        self.words.lend([words])
     }
 
     pub(super) fn frame_count(&self) -> usize {

@@ -6,7 +6,7 @@ use super::program::{Step, steps};
 use super::verdict::Verdict;
 use super::{Batch, Job, Plan, Status};
 use crate::error::CHECKED;
-use crate::schedule::{Arena, Ranked, ScratchSize, Shared, Task, longest_first, spread};
+use crate::schedule::{Arena, Local, Ranked, ScratchSize, Shared, Task, longest_first, spread};
 use crate::{ArgumentError, Context, Result};
 
 impl Item<'_> {
@@ -73,7 +73,7 @@ impl Plan {
         };
         longest_first(order, &work);
 
-        // A fused tile keeps its workspace in its slot, so that tiles share no lock.
+        // A fused tile keeps its workspace in its slot, where it needs no lock.
         let (own_words, shared_words) = if grid.is_fused() {
             (layout.workspace_words, 0)
         } else {
@@ -107,16 +107,16 @@ impl Plan {
                 for place in places {
                     let item = run.item(
                         wave[place][1] as usize,
-                        &workspaces,
+                        workspaces.lender(),
                         place * layout.workspace_words,
                     );
                     item.run(step, task.iteration % repeats, task.tile % tiles, slot);
                 }
                 return;
             }
-            let workspace = Shared::new(own);
+            let workspace = Local::new(own);
             for &[_, index] in &wave[places] {
-                let item = run.item(index as usize, &workspace, 0);
+                let item = run.item(index as usize, workspace.lender(), 0);
                 for &(step, repeats, _) in &steps {
                     (0..repeats).for_each(|repeat| item.run(step, repeat, 0, slot));
                 }

@@ -23,7 +23,7 @@ pub(crate) use run::{Runner, Task};
 pub(crate) use scratch::{
     Arena, ScratchSize, Slots, filled, refused, reserved, zeroed, zeroed_numbers,
 };
-pub(crate) use shared::{Loan, Shared};
+pub(crate) use shared::{Lender, Loan, Local, Shared};
 
 /// The most tasks that run at once, each in a slot of its own.
 pub(crate) const MAX_SLOTS: usize = 64;

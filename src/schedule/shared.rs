@@ -3,9 +3,10 @@
 //! Tasks work out their regions from their tile numbers. Each loan is checked against the others
 //! at run time, so a mistake in a planner is a panic and never a data race.
 
+use std::cell::RefCell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use tilekit_codelets::Item;
 
@@ -41,6 +42,32 @@ struct Ledger<const N: usize> {
 }
 
 impl<const N: usize> Ledger<N> {
+    #[inline]
+    fn new() -> Self {
+        Self { count: 0, claims: [const { MaybeUninit::uninit() }; _] }
+    }
+
+    /// Panics if the claim conflicts with an open one.
+    #[inline]
+    fn add(&mut self, claim: Claim<N>) {
+        for open in self.open() {
+            assert!(!open.conflicts_with(&claim), "two tasks asked for the same memory");
+        }
+        self.claims[self.count].write(claim);
+        self.count += 1;
+    }
+
+    /// It looks at the latest claims first, since loans tend to nest.
+    #[inline]
+    fn remove(&mut self, claim: &Claim<N>) {
+        if let Some(position) = self.open().iter().rposition(|open| open == claim) {
+            self.count -= 1;
+            if position < self.count {
+                self.claims[position] = self.claims[self.count];
+            }
+        }
+    }
+
     fn open(&self) -> &[Claim<N>] {
         // SAFETY: the first `count` claims are initialised.
         unsafe { self.claims[..self.count].assume_init_ref() }
@@ -57,7 +84,37 @@ pub(crate) struct Shared<'a, T: Item, const N: usize> {
     whole: ViewMut<'a, T, N>,
 }
 
-/// A region of a [`Shared`] view, held until dropped.
+/// A buffer that one task lends to its own steps. It is checked like a [`Shared`] one, without a lock.
+pub(crate) struct Local<'a, T: Item> {
+    ledger: RefCell<Ledger<1>>,
+    whole: ViewMut<'a, T, 1>,
+}
+
+/// Lends the regions of either kind.
+#[derive(Clone, Copy)]
+pub(crate) struct Lender<'s, T: Item, const N: usize> {
+    ledger: Guarded<'s, N>,
+    whole: &'s ViewMut<'s, T, N>,
+}
+
+#[derive(Clone, Copy)]
+enum Guarded<'s, const N: usize> {
+    Shared(&'s Mutex<Ledger<N>>),
+    Local(&'s RefCell<Ledger<N>>),
+}
+
+impl<const N: usize> Guarded<'_, N> {
+    #[inline]
+    fn change(self, change: impl FnOnce(&mut Ledger<N>)) {
+        match self {
+            // The ledger is whole even if a refused loan panicked while holding it.
+            Self::Shared(lock) => change(&mut lock.lock().unwrap_or_else(PoisonError::into_inner)),
+            Self::Local(cell) => change(&mut cell.borrow_mut()),
+        }
+    }
+}
+
+/// A region of a view, held until dropped.
 pub(crate) struct Loan<'s, T: Item, const N: usize, const EXCLUSIVE: bool> {
     region: ViewMut<'s, T, N>,
     _entry: Entry<'s, N>,
@@ -67,22 +124,16 @@ pub(crate) struct Loan<'s, T: Item, const N: usize, const EXCLUSIVE: bool> {
 /// line, so that its code exists once for each rank.
 struct Entry<'s, const N: usize> {
     claim: Claim<N>,
-    ledger: &'s Mutex<Ledger<N>>,
+    ledger: Guarded<'s, N>,
 }
 
 impl<'s, const N: usize> Entry<'s, N> {
     /// Panics if the claim conflicts with an open one.
     #[inline(never)]
-    fn new(ledger: &'s Mutex<Ledger<N>>, ranges: &[Range<usize>; N], exclusive: bool) -> Self {
+    fn new(ledger: Guarded<'s, N>, ranges: &[Range<usize>; N], exclusive: bool) -> Self {
         let claim =
             Claim { bounds: array_of(|axis| [ranges[axis].start, ranges[axis].end]), exclusive };
-        let mut locked = lock(ledger);
-        for open in locked.open() {
-            assert!(!open.conflicts_with(&claim), "two tasks asked for the same memory");
-        }
-        let count = locked.count;
-        locked.claims[count].write(claim);
-        locked.count += 1;
+        ledger.change(|ledger| ledger.add(claim));
         Self { claim, ledger }
     }
 }
@@ -90,27 +141,43 @@ impl<'s, const N: usize> Entry<'s, N> {
 impl<const N: usize> Drop for Entry<'_, N> {
     #[inline(never)]
     fn drop(&mut self) {
-        let mut ledger = lock(self.ledger);
-        for position in 0..ledger.count {
-            if ledger.open()[position] == self.claim {
-                ledger.count -= 1;
-                ledger.claims[position] = ledger.claims[ledger.count];
-                return;
-            }
-        }
+        self.ledger.change(|ledger| ledger.remove(&self.claim));
     }
 }
 
-fn lock<const N: usize>(ledger: &Mutex<Ledger<N>>) -> MutexGuard<'_, Ledger<N>> {
-    // The ledger is whole even if a refused loan panicked while holding it.
-    ledger.lock().unwrap_or_else(PoisonError::into_inner)
+impl<'a, T: Copy> Local<'a, T> {
+    #[inline]
+    pub(crate) fn new(whole: &'a mut [T]) -> Self {
+        Self { ledger: RefCell::new(Ledger::new()), whole: whole.into() }
+    }
+
+    pub(crate) fn lender(&self) -> Lender<'_, T, 1> {
+        Lender { ledger: Guarded::Local(&self.ledger), whole: &self.whole }
+    }
+}
+
+impl<'s, T: Item, const N: usize> Lender<'s, T, N> {
+    /// Panics if the region meets an open loan, and either of the two is exclusive.
+    pub(crate) fn lend<const EXCLUSIVE: bool>(
+        &self,
+        ranges: [Range<usize>; N],
+    ) -> Loan<'s, T, N, EXCLUSIVE> {
+        let _entry = Entry::new(self.ledger, &ranges, EXCLUSIVE);
+        // SAFETY: no open loan conflicts with this one, and none can until it is dropped. A mutable
+        // view's distinct indices are distinct elements. Only an exclusive loan gives write access.
+        let region = unsafe { self.whole.region_unchecked(ranges) };
+        Loan { region, _entry }
+    }
 }
 
 impl<'a, T: Item + Send + Sync, const N: usize> Shared<'a, T, N> {
     #[inline]
     pub(crate) fn new(whole: impl Into<ViewMut<'a, T, N>>) -> Self {
-        let ledger = Ledger { claims: [const { MaybeUninit::uninit() }; _], count: 0 };
-        Self { whole: whole.into(), ledger: Mutex::new(ledger) }
+        Self { ledger: Mutex::new(Ledger::new()), whole: whole.into() }
+    }
+
+    pub(crate) fn lender(&self) -> Lender<'_, T, N> {
+        Lender { ledger: Guarded::Shared(&self.ledger), whole: &self.whole }
     }
 
     pub(crate) fn shape(&self) -> [usize; N] {
@@ -119,36 +186,28 @@ impl<'a, T: Item + Send + Sync, const N: usize> Shared<'a, T, N> {
 
     /// Borrows a region to read. Panics if a task is writing any of it.
     pub(crate) fn read(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, false> {
-        self.lend(ranges)
+        self.lender().lend(ranges)
     }
 
     /// Borrows a region to write. Panics if a task holds any of it.
     pub(crate) fn write(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, true> {
-        self.lend(ranges)
+        self.lender().lend(ranges)
     }
 
     /// Borrows `range` along `axis`, and all of the other axes, to read.
     pub(crate) fn read_along(&self, axis: usize, range: Range<usize>) -> Loan<'_, T, N, false> {
-        self.lend(self.along(axis, range))
+        self.lender().lend(self.along(axis, range))
     }
 
     /// Borrows `range` along `axis`, and all of the other axes, to write.
     pub(crate) fn write_along(&self, axis: usize, range: Range<usize>) -> Loan<'_, T, N, true> {
-        self.lend(self.along(axis, range))
+        self.lender().lend(self.along(axis, range))
     }
 
     fn along(&self, axis: usize, range: Range<usize>) -> [Range<usize>; N] {
         let mut ranges = whole(self.shape());
         ranges[axis] = range;
         ranges
-    }
-
-    fn lend<const EXCLUSIVE: bool>(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, EXCLUSIVE> {
-        let _entry = Entry::new(&self.ledger, &ranges, EXCLUSIVE);
-        // SAFETY: no open loan conflicts with this one, and none can until it is dropped. A mutable
-        // view's distinct indices are distinct elements. Only an exclusive loan gives write access.
-        let region = unsafe { self.whole.region_unchecked(ranges) };
-        Loan { region, _entry }
     }
 }
 

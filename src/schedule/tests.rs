@@ -116,6 +116,23 @@ fn overlapping_loans_are_refused_until_returned() {
 }
 
 #[test]
+fn a_local_buffer_is_checked_too() {
+    let mut data = [0; 6];
+    let local = Local::new(&mut data);
+    let refused = |borrow: &dyn Fn()| catch_unwind(AssertUnwindSafe(borrow)).is_err();
+    let part = |start: usize| [(start..start + 2); 1];
+    let (first, mut second) =
+        (local.lender().lend::<true>(part(0)), local.lender().lend::<true>(part(2)));
+    assert!(refused(&|| drop(local.lender().lend::<false>(part(1)))));
+    drop(first);
+    assert!(!refused(&|| drop(local.lender().lend::<true>(part(0)))));
+    assert!(refused(&|| drop(local.lender().lend::<false>(part(3)))));
+    second.slice().fill(1);
+    drop(second);
+    assert_eq!(data, [0, 0, 1, 1, 0, 0]);
+}
+
+#[test]
 fn scratch_of_any_alignment_holds_its_buffers() {
     let slot = ScratchSize::default().with::<u16>(3);
     let size = ScratchSize::default().with::<f32>(17).with_slots(2, slot).total();

@@ -123,31 +123,29 @@ impl<'a> LogSoftmax<'a> {
 
     #[inline(always)]
     fn run_frames<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
-        let classes = self.scores.shape()[1];
+        let (scores, classes) = (self.scores, self.scores.shape()[1]);
         let (pitch, group) = (classes.next_multiple_of(I::LANES), group_rows(classes));
         for start in frames.clone().step_by(group) {
             let rows = start..frames.end.min(start + group);
             let buffer = |frame: usize| (frame - start) * pitch..(frame - start + 1) * pitch;
             for frame in rows.clone() {
-                let peak = load_frame(
-                    isa,
-                    self.scores.index_axis(0, frame),
-                    &mut self.temp[buffer(frame)],
-                );
+                let peak =
+                    load_frame(isa, scores.index_axis(0, frame), &mut self.temp[buffer(frame)]);
                 if !self.given {
                     self.peaks[frame] = peak;
                 }
             }
             if let Some(sums) = &mut self.sums {
+                let output = match &self.output {
+                    Output::Nothing => scores,
+                    Output::LogProbabilities(output) | Output::Probabilities(output, _) => {
+                        output.as_view()
+                    }
+                };
                 for frame in rows.clone() {
                     let upcoming = Upcoming {
-                        scores: address(self.scores, frame + group),
-                        output: match &self.output {
-                            Output::Nothing => address(self.scores, frame),
-                            Output::LogProbabilities(output) | Output::Probabilities(output, _) => {
-                                address(output.as_view(), frame)
-                            }
-                        },
+                        scores: address(scores, frame + group),
+                        output: address(output, frame),
                     };
                     let sum = exponentiate(
                         isa,

@@ -151,13 +151,13 @@ impl<'a> Sweep<'a> {
         let (skips, sources) = tables.split_at_mut(vectors * lanes);
         let (sources, targets) =
             bytemuck::must_cast_slice_mut::<f32, u32>(sources).split_at_mut(vectors * lanes);
-        stripe_labels(block, lanes, skips, sources);
+        stripe_labels(isa, block, skips, sources);
         let (mode, table, inverse_total) = match extra {
             Extra::Nothing => (ADVANCE, core::ptr::null_mut(), ZERO),
             Extra::Record(table) => (RECORD, table.as_mut_ptr().cast::<u8>(), ZERO),
             Extra::Posterior(table, posteriors) => {
                 if posteriors.by_state {
-                    stripe(block, lanes, targets, |pair| pair as u32);
+                    stripe_pairs(block, lanes, targets);
                 } else {
                     targets.copy_from_slice(sources);
                 }
@@ -266,23 +266,38 @@ unsafe fn blanks_at_edge<I: Isa, const BACKWARD: bool>(
     sum.reduce_sum()
 }
 
-/// Puts a row number for each of the block's labels in striped order. Spare lanes get row zero: no
-/// path reaches them and then finishes, so their emissions do not matter and their posteriors are zero.
-fn stripe(block: Block, lanes: usize, striped: &mut [u32], row_of: impl Fn(usize) -> u32) {
+/// Puts each of the block's labels, and whether a path may skip into it, in striped order.
+///
+/// Spare lanes get row zero: no path reaches them and then finishes, so their emissions do not matter
+/// and their posteriors are zero.
+#[inline(always)]
+fn stripe_labels<I: Isa>(isa: I, block: Block, skips: &mut [f32], sources: &mut [u32]) {
+    let vectors = block.vectors(I::LANES);
+    for vector in 0..vectors {
+        isa.store(&mut skips[vector * I::LANES..], isa.zero());
+        isa.store_int(&mut sources[vector * I::LANES..], isa.splat_int(0));
+    }
+    let mut before = block.first.checked_sub(1).map(|pair| block.labels[pair]);
+    let (mut vector, mut lane) = (0, 0);
+    for &label in &block.labels[block.first..block.labels.len().min(block.first + block.width)] {
+        let may_skip = before.is_some_and(|before| before != label);
+        let place = vector * I::LANES + lane;
+        (sources[place], skips[place]) = (label, f32::from_bits(u32::from(may_skip) << 31));
+        before = Some(label);
+        (vector, lane) = if vector + 1 == vectors { (0, lane + 1) } else { (vector + 1, lane) };
+    }
+}
+
+/// Puts the number of each of the block's labels in striped order, and zero in the spare lanes.
+#[inline(never)]
+fn stripe_pairs(block: Block, lanes: usize, striped: &mut [u32]) {
     let (vectors, end) = (block.vectors(lanes), block.labels.len().min(block.first + block.width));
     for (vector, rows) in striped.chunks_exact_mut(lanes).enumerate() {
         for (lane, row) in rows.iter_mut().enumerate() {
             let pair = block.first + lane * vectors + vector;
-            *row = if pair < end { row_of(pair) } else { 0 };
+            *row = if pair < end { pair as u32 } else { 0 };
         }
     }
-}
-
-#[inline(never)]
-fn stripe_labels(block: Block, lanes: usize, skips: &mut [f32], sources: &mut [u32]) {
-    stripe(block, lanes, sources, |pair| block.labels[pair]);
-    let sign = |pair| u32::from(block.may_skip_into(pair)) << 31;
-    stripe(block, lanes, bytemuck::must_cast_slice_mut(skips), sign);
 }
 
 /// Turns the strip's rows by class into vectors of pairs by frame.
