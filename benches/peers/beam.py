@@ -134,7 +134,7 @@ def exact(width: int) -> None:
     report.table("Exact search, a frame", HEADER, rows)
     ratios = [float(str(row[5])) for row in rows]
     best = map(min, ratios[::2], ratios[1::2])
-    report.headline(f"Exact beam search, width {width}", "fast-ctc-decode", best)
+    report.headline(f"Exact beam search, width {width}", "fast-ctc-decode or flashlight", best)
 
 
 def pruned() -> None:
