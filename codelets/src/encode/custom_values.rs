@@ -70,6 +70,7 @@ impl<'a> EncodeOneHotCustomValues<'a> {
     }
 
     /// Writes one worker's share of the output.
+    #[allow(clippy::unnecessary_cast, reason = "one of the types of bits is u64")]
     pub fn run(&mut self, level: Level, worker: Worker) {
         let [rows, window, inner] = self.output.shape();
         let (rows, window) = if rows >= worker.count() {
@@ -84,15 +85,9 @@ impl<'a> EncodeOneHotCustomValues<'a> {
         };
         let output = self.output.reborrow().region([rows, window, 0..inner]);
         if !output.is_empty() {
-            #[allow(clippy::unnecessary_cast, reason = "one of the types is u64")]
-            {
-                with_bits!(output.scalar_type(), |B| encode(
-                    level,
-                    labels,
-                    self.values.map(|bits| bits as B),
-                    output.bits()
-                ));
-            }
+            with_bits!(output.scalar_type(), |B| {
+                encode(level, labels, self.values.map(|bits| bits as B), output.bits());
+            });
         }
     }
 }

@@ -18,7 +18,7 @@ pub(super) const BLOCK: usize = 256;
 /// Ties come in runs, so one is taken to stand for this many blocks.
 const TIED_BLOCKS: usize = 3;
 
-/// From here, an f32 counts exactly through a block and a vector more.
+/// Up to this position, an f32 counts exactly through a whole block.
 const MAX_COUNT: usize = (1 << 24) - 2 * BLOCK;
 
 /// The bits of an f64's fraction that an f32 lacks.
