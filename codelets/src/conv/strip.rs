@@ -130,6 +130,8 @@ impl Strip<'_> {
         // are too short for that to help, the next strip's.
         let mut coming = depth.chunks(depth.len().div_ceil((rows.len() / TILE_ROWS).max(1)).max(1));
         let ahead = (1 + usize::from(LANEWISE)) * VECTORS * I::LANES - 1;
+        let columns = self.columns.min(VECTORS * I::LANES);
+        let target = (self.block.sums, self.block.adds);
         // SAFETY: the caller vouches for every row.
         unsafe {
             while self.columns >= VECTORS * I::LANES
@@ -148,30 +150,17 @@ impl Strip<'_> {
                 self.store(isa, tile, &sums);
                 rows = rest;
             }
-            let columns = self.columns.min(VECTORS * I::LANES);
             for tile in rows.chunks(TILE_ROWS) {
                 if tile.len() > HALF_ROWS {
                     let sums = self.products::<I, TILE_ROWS, VECTORS, LANEWISE, 1>(isa, tile, bias);
-                    store_edge(
-                        isa,
-                        (self.block.sums, self.block.adds),
-                        tile,
-                        sums.as_flattened(),
-                        columns,
-                    );
+                    store_edge(isa, target, tile, sums.as_flattened(), columns);
                 } else {
                     let sums = self.products::<I, HALF_ROWS, VECTORS, LANEWISE, 1>(isa, tile, bias);
-                    store_edge(
-                        isa,
-                        (self.block.sums, self.block.adds),
-                        tile,
-                        sums.as_flattened(),
-                        columns,
-                    );
+                    store_edge(isa, target, tile, sums.as_flattened(), columns);
                 }
             }
         }
-        self.columns.min(VECTORS * I::LANES)
+        columns
     }
 
     /// A register tile, from a panel with the expected step.

@@ -277,13 +277,10 @@ fn stripe_labels<I: Isa>(isa: I, block: Block, skips: &mut [f32], sources: &mut 
         isa.store(&mut skips[vector * I::LANES..], isa.zero());
         isa.store_int(&mut sources[vector * I::LANES..], isa.splat_int(0));
     }
-    let mut before = block.first.checked_sub(1).map(|pair| block.labels[pair]);
     let (mut vector, mut lane) = (0, 0);
-    for &label in &block.labels[block.first..block.labels.len().min(block.first + block.width)] {
-        let may_skip = before.is_some_and(|before| before != label);
-        let place = vector * I::LANES + lane;
-        (sources[place], skips[place]) = (label, f32::from_bits(u32::from(may_skip) << 31));
-        before = Some(label);
+    for pair in block.first..block.labels.len().min(block.first + block.width) {
+        let (place, sign) = (vector * I::LANES + lane, u32::from(block.may_skip_into(pair)) << 31);
+        (sources[place], skips[place]) = (block.labels[pair], f32::from_bits(sign));
         (vector, lane) = if vector + 1 == vectors { (0, lane + 1) } else { (vector + 1, lane) };
     }
 }
