@@ -3,7 +3,7 @@
 use crate::simd::prelude::*;
 
 /// Adds `depth` outer products to `sums`:
-/// `sums[r][v] += left[r][k · left_step] · right[k · right_step + v · LANES ..]`.
+/// `sums[r][v] += left[r][k · left_step] · right[k · right_step + v · gap ..]`.
 ///
 /// # Safety
 /// Each of those elements must be readable, for every `k < depth`, `r < ROWS` and `v < VECTORS`.
@@ -13,13 +13,13 @@ pub(crate) unsafe fn accumulate<I: Isa, const ROWS: usize, const VECTORS: usize>
     sums: &mut [[I::Float; VECTORS]; ROWS],
     depth: usize,
     (left, left_step): ([*const f32; ROWS], usize),
-    (right, right_step): (*const f32, usize),
+    (right, right_step, gap): (*const f32, usize, usize),
 ) {
     for k in 0..depth {
         let mut columns = [isa.zero(); VECTORS];
         for v in 0..VECTORS {
             // SAFETY: the caller vouches for this vector.
-            columns[v] = unsafe { isa.read(right.add(k * right_step + v * I::LANES)) };
+            columns[v] = unsafe { isa.read(right.add(k * right_step + v * gap)) };
         }
         for r in 0..ROWS {
             // SAFETY: the caller vouches for this element.

@@ -276,7 +276,7 @@ unsafe fn add_term<I: Isa, const ROWS: usize, const VECTORS: usize, const LANEWI
     // SAFETY: the caller vouches for these elements.
     unsafe {
         if !LANEWISE {
-            return accumulate(isa, sums, 1, (left, 0), (right, 0));
+            return accumulate(isa, sums, 1, (left, 0), (right, 0, I::LANES));
         }
         for v in 0..VECTORS {
             let factor = isa.read(right.add(v * I::LANES));

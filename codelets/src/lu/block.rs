@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut, Widened};
+use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut, Widened, group_strips};
 use crate::product::accumulate;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
@@ -94,7 +94,10 @@ unsafe fn wide<I: Isa>(isa: I, left: Region, top: Region, target: Region) {
     // SAFETY: the caller's promise.
     unsafe {
         if const { I::LANES == 16 } {
-            bands::<I, 16, 1>(isa, left, top, target);
+            // With one strip, every multiply-add would need a load of its own.
+            let [(top, last_top), (target, last)] = [top.split_groups(2), target.split_groups(2)];
+            bands::<I, 12, 2>(isa, left, top, target);
+            bands::<I, 12, 1>(isa, left, last_top, last);
         } else if const { I::LANES == 8 } {
             bands::<I, 6, 2>(isa, left, top, target);
         } else if const { I::REGISTERS >= 32 } {
@@ -106,7 +109,8 @@ unsafe fn wide<I: Isa>(isa: I, left: Region, top: Region, target: Region) {
 }
 
 /// # Safety
-/// As for [`wide`], and `VECTORS` vectors must make one row of a strip.
+/// As for [`wide`], and `VECTORS` vectors must make one row of a group of strips, of which
+/// `target` has a whole number.
 #[inline(always)]
 unsafe fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
@@ -119,15 +123,17 @@ unsafe fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
     let mut start = 0;
     while start < target.rows() {
         let end = target.rows().min(start + band);
-        for strip in 0..target.strips() {
-            let (mut left, top) = (left.line(0, start), top.line(strip, 0));
+        for group in 0..target.strips() / group_strips::<I, VECTORS>() {
+            let (strip, gap) = (group * group_strips::<I, VECTORS>(), target.gap::<I>());
+            let (mut left, top) =
+                (left.line(0, start), (top.line(strip, 0).cast_const(), top.gap::<I>()));
             let (mut target, mut rows) = (target.line(strip, start), end - start);
             macro_rules! tiles {
                 ($($height:tt)*) => {$(
                     while $height <= ROWS && rows >= $height {
                         // SAFETY: the tile's rows lie within the band.
                         unsafe {
-                            tile::<I, $height, VECTORS>(isa, (left, stride), top, target, depth);
+                            tile::<I, $height, VECTORS>(isa, (left, stride), top, (target, gap), depth);
                             (left, target) = (left.add($height * STRIP), target.add($height * STRIP));
                         }
                         rows -= $height;
@@ -141,31 +147,34 @@ unsafe fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
 }
 
 /// # Safety
-/// As for [`product`], and `ROWS` rows of a strip must be writable at `target`.
+/// As for [`product`], and `ROWS` rows of `VECTORS` vectors, `gap` apart, must be writable at `target`.
 #[inline(always)]
 unsafe fn tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
     left: (*const f32, usize),
-    top: *const f32,
-    target: *mut f32,
+    top: (*const f32, usize),
+    (target, gap): (*mut f32, usize),
     depth: usize,
 ) {
     for row in 0..ROWS {
-        isa.prefetch(target.wrapping_add(row * STRIP));
+        for strip in 0..group_strips::<I, VECTORS>() {
+            isa.prefetch(target.wrapping_add(row * STRIP + strip * gap));
+        }
     }
     // SAFETY: the caller vouches for the operands and the tile.
     unsafe {
         let sums = product::<I, ROWS, VECTORS>(isa, left, top, 0..depth);
         for row in 0..ROWS {
             for vector in 0..VECTORS {
-                let at = target.add(row * STRIP + vector * I::LANES);
+                let at = target.add(row * STRIP + vector * gap);
                 isa.write(at, isa.read(at) - sums[row][vector]);
             }
         }
     }
 }
 
-/// The product of `ROWS` rows of a matrix, given by its first strip and its stride, with a strip.
+/// The product of `ROWS` rows of a matrix, given by its first strip and its stride, with a group
+/// of strips, given by its first row and the gap between its vectors.
 ///
 /// # Safety
 /// Those rows must be readable in the columns `steps`, and so must the rows `steps` of `top`.
@@ -173,7 +182,7 @@ unsafe fn tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
 pub(super) unsafe fn product<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
     (left, stride): (*const f32, usize),
-    top: *const f32,
+    (top, gap): (*const f32, usize),
     steps: Range<usize>,
 ) -> [[I::Float; VECTORS]; ROWS] {
     let mut sums = [[isa.zero(); VECTORS]; ROWS];
@@ -186,7 +195,7 @@ pub(super) unsafe fn product<I: Isa, const ROWS: usize, const VECTORS: usize>(
             }
             // SAFETY: the steps are among those that the caller vouches for.
             unsafe {
-                accumulate(isa, &mut sums, $depth, (rows, 1), (top.add($step * STRIP), STRIP))
+                accumulate(isa, &mut sums, $depth, (rows, 1), (top.add($step * STRIP), STRIP, gap))
             };
         }};
     }

@@ -1,7 +1,7 @@
 //! The vertex that solves with a diagonal block from the left.
 
 use super::block::product;
-use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut, Widened};
+use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut, Widened, group_strips};
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
@@ -97,28 +97,46 @@ unsafe fn ragged(level: Level, core: Region, triangle: Triangle, narrow: Region)
 /// # Safety
 /// As for [`row`], with no narrow strip.
 #[inline(always)]
-unsafe fn solve<I: Isa>(isa: I, core: Region, triangle: Triangle, right: Region) {
+unsafe fn solve<I: Isa>(isa: I, core: Region, triangle: Triangle, mut right: Region) {
+    // SAFETY: the caller's promise, and each part has whole groups.
+    unsafe {
+        if const { I::LANES == STRIP } {
+            // The sums of one strip are too few to hide a multiply-add's latency.
+            let (grouped, rest) = right.split_groups(4);
+            groups::<I, 4>(isa, core, triangle, grouped);
+            let (grouped, rest) = rest.split_groups(2);
+            groups::<I, 2>(isa, core, triangle, grouped);
+            right = rest;
+        }
+        with_vectors!(I, |VECTORS| groups::<I, VECTORS>(isa, core, triangle, right));
+    }
+}
+
+/// # Safety
+/// As for [`solve`], and `VECTORS` vectors must make one row of a group of strips, of which `right`
+/// has a whole number.
+#[inline(always)]
+unsafe fn groups<I: Isa, const VECTORS: usize>(
+    isa: I,
+    core: Region,
+    triangle: Triangle,
+    right: Region,
+) {
     let (order, core) = (core.rows(), (core.line(0, 0).cast_const(), core.stride()));
-    let grouped = order / GROUP * GROUP;
-    for strip in 0..right.strips() {
-        let (right, mut solved) = (right.line(strip, 0), 0);
+    let (grouped, strips) = (order / GROUP * GROUP, group_strips::<I, VECTORS>());
+    for group in 0..right.strips() / strips {
+        let (right, mut solved) = ((right.line(group * strips, 0), right.gap::<I>()), 0);
         while solved < order {
             let row = if triangle.is_lower() { solved } else { order - 1 - solved };
-            // SAFETY: every group lies within the order, at a multiple of its height.
-            solved += with_vectors!(I, |VECTORS| unsafe {
+            let first = row / GROUP * GROUP;
+            // SAFETY: the rows lie within the order, at a multiple of their number.
+            solved += unsafe {
                 if row < grouped {
-                    rows::<I, GROUP, VECTORS>(
-                        isa,
-                        core,
-                        order,
-                        triangle,
-                        right,
-                        row / GROUP * GROUP,
-                    )
+                    rows::<I, GROUP, VECTORS>(isa, core, order, triangle, right, first)
                 } else {
                     rows::<I, 1, VECTORS>(isa, core, order, triangle, right, row)
                 }
-            });
+            };
         }
     }
 }
@@ -127,7 +145,7 @@ unsafe fn solve<I: Isa>(isa: I, core: Region, triangle: Triangle, right: Region)
 /// Returns their number.
 ///
 /// # Safety
-/// `core` must be a readable square and `right` a writable strip, both of `order` rows, and the
+/// `core` must be a readable square and `right` a writable group of strips, both of `order` rows, and the
 /// columns `first..first + ROWS` must lie within one strip of `core`.
 #[inline(always)]
 unsafe fn rows<I: Isa, const ROWS: usize, const VECTORS: usize>(
@@ -135,16 +153,16 @@ unsafe fn rows<I: Isa, const ROWS: usize, const VECTORS: usize>(
     (core, stride): (*const f32, usize),
     order: usize,
     triangle: Triangle,
-    right: *mut f32,
+    (right, gap): (*mut f32, usize),
     first: usize,
 ) -> usize {
     let solved = if triangle.is_lower() { 0..first } else { first + ROWS..order };
     // SAFETY: every row and column lies below `order`.
     unsafe {
         let core = core.add(first * STRIP);
-        let known = product::<I, ROWS, VECTORS>(isa, (core, stride), right, solved);
+        let known = product::<I, ROWS, VECTORS>(isa, (core, stride), (right, gap), solved);
         let corner = core.add(first / STRIP * stride + first % STRIP);
-        let (right, unit) = (right.add(first * STRIP), triangle.is_unit());
+        let (right, unit) = ((right.add(first * STRIP), gap), triangle.is_unit());
         if triangle.is_lower() {
             solve_corner::<I, ROWS, VECTORS, false>(isa, corner, unit, right, known);
         } else {
@@ -163,7 +181,7 @@ unsafe fn solve_corner<I: Isa, const ROWS: usize, const VECTORS: usize, const UP
     isa: I,
     corner: *const f32,
     unit: bool,
-    right: *mut f32,
+    (right, gap): (*mut f32, usize),
     mut values: [[I::Float; VECTORS]; ROWS],
 ) {
     for turn in 0..ROWS {
@@ -171,7 +189,7 @@ unsafe fn solve_corner<I: Isa, const ROWS: usize, const VECTORS: usize, const UP
         for vector in 0..VECTORS {
             // SAFETY: every row and column lies below `ROWS`.
             unsafe {
-                let at = right.add(row * STRIP + vector * I::LANES);
+                let at = right.add(row * STRIP + vector * gap);
                 let mut value = isa.read(at) - values[row][vector];
                 for earlier in 0..turn {
                     let other = if UPPER { ROWS - 1 - earlier } else { earlier };

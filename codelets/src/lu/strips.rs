@@ -7,6 +7,7 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use crate::ArgumentError;
+use crate::simd::prelude::Isa;
 
 /// The columns of a strip. Column ranges begin at multiples of this.
 pub const STRIP: usize = 16;
@@ -17,6 +18,11 @@ pub const MAX_EXTENT: usize = 1 << 28;
 
 /// Up to this many rows or columns, each kind of padding costs less than half a MiB.
 const PADDED_EXTENT: usize = 8192;
+
+/// The strips that a row of `VECTORS` vectors spans.
+pub(super) const fn group_strips<I: Isa, const VECTORS: usize>() -> usize {
+    VECTORS * I::LANES / STRIP
+}
 
 /// The size of a matrix in strips.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -136,6 +142,12 @@ impl Region {
         self.layout.stride
     }
 
+    /// The elements from one vector of a row to the next, which is in the next strip if one fills it.
+    #[inline(always)]
+    pub(super) fn gap<I: Isa>(self) -> usize {
+        if I::LANES == STRIP { self.stride() } else { I::LANES }
+    }
+
     #[inline(always)]
     pub(super) fn width(self, strip: usize) -> usize {
         STRIP.min(self.columns() - strip * STRIP)
@@ -175,6 +187,13 @@ impl Region {
         );
         let layout = self.layout.narrowed(range.clone());
         Self { start: self.start.wrapping_add(range.start / STRIP * self.stride()), layout, ..self }
+    }
+
+    /// The whole groups of `strips` strips, and the rest.
+    #[inline(always)]
+    pub(super) fn split_groups(self, strips: usize) -> (Self, Self) {
+        let cut = (self.strips() / strips * strips * STRIP).min(self.columns());
+        (self.slice_columns(0..cut), self.slice_columns(cut..self.columns()))
     }
 
     /// The strips of full pitch, and the narrow one if there is one.
