@@ -207,8 +207,10 @@ impl Cost {
         let tiles = product(&lowering.cuts(&lowering.slice(0)).counts) as f64;
         // Threads never finish together, and smaller tiles even them out.
         let rounds = (tiles / slots).ceil() + if slots > 1.0 && tiles > 1.0 { 0.15 } else { 0.0 };
-        // The shared cache is not ours to count on, so a larger slot must earn its keep.
-        let caution = 1.0 + 0.015 * (buffers.slot.len() as f64 / CACHE).log2().max(0.0);
+        // The shared cache is not ours to count on, so a larger slot must earn its keep. Wider
+        // vectors lose more work while they wait.
+        let doublings = (buffers.slot.len() as f64 / CACHE).log2().max(0.0);
+        let caution = 1.0 + 0.015 * (model.lanes / 8.0).max(1.0) * doublings;
         let convolve = model.tile(&lowering.largest_tile()).times(rounds * slices * caution);
         let copy = |elements: f64| {
             Cycles { compute: elements / 2.0, exchange: elements * FAR }.times(slices / slots)

@@ -56,7 +56,13 @@ impl Lowering {
     pub fn new(problem: &Problem, partition: Partition, level: Level) -> Self {
         let method = partition.method;
         let [_, columns] = method.arrange(problem.groups, problem.outs);
-        let strip = level.lanes() * if level.registers() >= 32 { 4 } else { 2 };
+        // Depthwise products load a vector each, so wide panels would mostly add padding.
+        let vectors = match (method, problem.layout) {
+            (Method::Depthwise, Layout::ChannelsFirst) => 1,
+            (Method::Depthwise, _) => 2,
+            _ => level.registers() / 8,
+        };
+        let strip = level.lanes() * vectors;
         let panel_width = strip.min(columns.next_power_of_two()).max(PANEL_GRAIN);
         let serial = partition[Field::SerialOuts];
         let [_, slice_grain] = method.arrange(1, grain(problem.outs, serial, panel_width));
@@ -74,16 +80,14 @@ impl Lowering {
     }
 
     /// The layout of a staged window. The products are fastest where the terms of a sum are
-    /// neighbours, which repays a transposition if each element is in enough products.
+    /// neighbours, which repays a transposition if each element is in enough products. It takes
+    /// fewer beside a wide panel, which drives scattered terms out of the first-level cache.
     pub fn window_layout(&self) -> Layout {
         let outs = self.slice_widths[0] / self.partition[Field::Outs];
+        let uses = product(&self.problem.whole().kernel_lens()).saturating_mul(outs);
+        let enough = REPAYING_USES * PANEL_GRAIN / self.panel_width;
         match self.problem.writes_weights() {
-            _ if product(&self.problem.whole().kernel_lens()).saturating_mul(outs)
-                < REPAYING_USES
-                || self.problem.ins < PANEL_GRAIN =>
-            {
-                self.problem.layout
-            }
+            _ if uses < enough || self.problem.ins < PANEL_GRAIN => self.problem.layout,
             true => Layout::ChannelsFirst,
             false => Layout::ChannelsLast,
         }
