@@ -94,10 +94,13 @@ unsafe fn wide<I: Isa>(isa: I, left: Region, top: Region, target: Region) {
     // SAFETY: the caller's promise.
     unsafe {
         if const { I::LANES == 16 } {
-            // With one strip, every multiply-add would need a load of its own.
-            let [(top, last_top), (target, last)] = [top.split_groups(2), target.split_groups(2)];
-            bands::<I, 12, 2>(isa, left, top, target);
-            bands::<I, 12, 1>(isa, left, last_top, last);
+            // The widest tiles first: they take the fewest loads for their multiply-adds.
+            let (fours, top) = top.split_groups(4);
+            let (of_fours, target) = target.split_groups(4);
+            bands::<I, 6, 4>(isa, left, fours, of_fours);
+            let [(two, one), (of_two, of_one)] = [top.split_groups(2), target.split_groups(2)];
+            bands::<I, 8, 2>(isa, left, two, of_two);
+            bands::<I, 8, 1>(isa, left, one, of_one);
         } else if const { I::LANES == 8 } {
             bands::<I, 6, 2>(isa, left, top, target);
         } else if const { I::REGISTERS >= 32 } {

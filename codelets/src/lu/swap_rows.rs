@@ -73,6 +73,8 @@ pub(super) unsafe fn swap_rows(
                         start.add((first + step) * pitch),
                         start.add(pivots[step] as usize * pitch),
                     );
+                    // The same row of the next strip, which no hardware prefetcher foresees.
+                    isa.prefetch(lower.wrapping_add(matrix.stride()));
                     swap(isa, upper, lower, pitch);
                 }
             }
