@@ -6,10 +6,11 @@
 use core::f32::consts::LOG2_E;
 use core::ops::Range;
 
+use super::by_class::read_classes;
 use super::scaled::Scaled;
 use super::{check_below, padded};
 use crate::simd::prelude::*;
-use crate::{ArgumentError, Floats, View, Worker};
+use crate::{ArgumentError, Floats, Worker};
 
 /// The words of the emissions of `classes` classes over `frames` frames.
 #[inline]
@@ -63,71 +64,14 @@ impl<'a> Emissions<'a> {
             let strip = start..frames.end.min(start + I::LANES);
             let table = &mut self.table[2 * rows * start..][..2 * rows * I::LANES];
             let scores = self.scores.slice(0, strip.clone());
-            with_element!(scores.element_type(), |T| match self.classes {
-                None if scores.has_dense_rows() =>
-                    transpose_scores(isa, scores.typed::<T>(), table),
-                classes => gather_scores(isa, scores.typed::<T>(), classes, table),
-            });
+            // SAFETY: the strip has that many frames, and the constructor checked the classes.
+            unsafe { read_classes(isa, scores, self.classes, table) };
             // Lanes past the last frame repeat it.
             let peaks = isa.load_or(&self.peaks[strip.clone()], self.peaks[strip.end - 1]);
             for row in table.chunks_exact_mut(2 * I::LANES) {
                 probabilities(isa, isa.load(row), peaks).store(isa, row);
             }
         }
-    }
-}
-
-/// Puts every class's scores in the first vector of its row.
-#[inline(always)]
-fn transpose_scores<I: Isa, T: Element>(isa: I, scores: View<T, 2>, table: &mut [f32]) {
-    let [frames, classes] = scores.shape();
-    let stride = scores.strides()[0] as isize;
-    for start in (0..classes).step_by(I::LANES) {
-        // The last square overlaps the one before it, if there is one.
-        let start = start.min(classes.saturating_sub(I::LANES));
-        let (from, rows) =
-            (scores.as_ptr().wrapping_add(start), &mut table[2 * start * I::LANES..]);
-        if frames.min(classes) >= I::LANES {
-            // SAFETY: the rows are dense, and the square lies within the view.
-            let square = unsafe { squares::read_square(isa, from, stride) };
-            let rows = &mut rows[..2 * I::LANES * I::LANES];
-            for lane in 0..I::LANES {
-                isa.store(&mut rows[2 * lane * I::LANES..], square[lane]);
-            }
-        } else {
-            let (mut square, len) = ([isa.zero(); MAX_LANES], classes.min(I::LANES));
-            // SAFETY: the rows are dense, and the part of a square lies within the view.
-            unsafe {
-                squares::read_partial_square(isa, (from, stride), [frames, len], &mut square)
-            };
-            // Lanes past the last frame repeat it.
-            let sources = isa.lane_numbers().min(isa.splat_int(frames as i32 - 1));
-            for (row, scores) in rows.chunks_exact_mut(2 * I::LANES).zip(&square[..len]) {
-                isa.store(row, scores.permute(sources));
-            }
-        }
-    }
-}
-
-/// Puts the scores of each of `classes` in the first vector of its row.
-#[inline(always)]
-fn gather_scores<I: Isa, T: Element>(
-    isa: I,
-    scores: View<T, 2>,
-    classes: Option<&[u32]>,
-    table: &mut [f32],
-) {
-    let ([frames, _], [frame_stride, class_stride]) = (scores.shape(), scores.strides());
-    for (index, row) in table.chunks_exact_mut(2 * I::LANES).enumerate() {
-        let class = classes.map_or(index, |classes| classes[index] as usize);
-        let mut lanes = [T::default(); MAX_LANES];
-        for lane in 0..I::LANES {
-            // SAFETY: the frame is one of the view's, and the constructor checked the class.
-            lanes[lane] = unsafe {
-                *scores.as_ptr().add(lane.min(frames - 1) * frame_stride + class * class_stride)
-            };
-        }
-        isa.store(row, isa.load(&lanes));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use super::by_class::read_classes;
 use super::terms::{Sum, softmax_terms};
 use super::{MAX_CLASSES, padded};
 use crate::simd::prelude::*;
@@ -11,13 +12,17 @@ use crate::{ArgumentError, Floats, FloatsMut, Worker};
 const GROUP_ROWS: usize = 8;
 const GROUP_WORDS: usize = 1024;
 
+/// Up to this many classes, the frames lie in the lanes, so that no vector has to be reduced.
+const FEW_CLASSES: usize = 64;
+
 fn group_rows(classes: usize) -> usize {
     (GROUP_WORDS / padded(classes).max(1)).clamp(1, GROUP_ROWS)
 }
 
 /// The temporary words of [`LogSoftmax`].
 pub fn softmax_len(classes: usize) -> usize {
-    padded(classes).max(GROUP_WORDS.min(padded(classes).saturating_mul(GROUP_ROWS)))
+    // Two vectors for each of a few classes are more than a group of rows.
+    padded(classes).max(2 * MAX_LANES * padded(classes).min(FEW_CLASSES))
 }
 
 /// The sum of the logarithms of the frames' sums, which normalises a path's score.
@@ -118,7 +123,26 @@ impl<'a> LogSoftmax<'a> {
     /// Does `worker`'s share.
     pub fn run(&mut self, level: Level, worker: Worker) {
         let frames = worker.share(self.scores.shape()[0], 1);
+        let few = (1..=FEW_CLASSES).contains(&self.scores.shape()[1]);
+        if few && !self.given && matches!(self.output, Output::Nothing) {
+            return dispatch!(level, |isa| self.run_strips(isa, frames));
+        }
         dispatch!(level, |isa| self.run_frames(isa, frames));
+    }
+
+    #[inline(always)]
+    fn run_strips<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
+        let table = &mut self.temp[..2 * I::LANES * self.scores.shape()[1]];
+        for start in frames.clone().step_by(I::LANES) {
+            let strip = start..frames.end.min(start + I::LANES);
+            // SAFETY: the strip has from one to `LANES` frames, and the table is cut to the classes.
+            unsafe { read_classes(isa, self.scores.slice(0, strip.clone()), None, table) };
+            let peaks = strip_peaks(isa, table);
+            isa.store_partial(&mut self.peaks[strip.clone()], peaks);
+            if let Some(sums) = &mut self.sums {
+                isa.store_partial(&mut sums[strip], strip_sums(isa, table, peaks));
+            }
+        }
     }
 
     #[inline(always)]
@@ -183,6 +207,36 @@ impl<'a> LogSoftmax<'a> {
             }
         }
     }
+}
+
+/// The peaks of the frames that [`read_classes`] put in `table`.
+#[inline(always)]
+fn strip_peaks<I: Isa>(isa: I, table: &[f32]) -> I::Float {
+    let lowest = isa.splat(f32::NEG_INFINITY);
+    let (mut even, mut odd, mut valid) = (lowest, lowest, lowest.eq(lowest));
+    for class in table.chunks_exact(2 * I::LANES) {
+        let scores = isa.load(class);
+        (even, odd, valid) = (odd, scores.max(even), valid & scores.lt(isa.splat(f32::INFINITY)));
+    }
+    valid.select(even.max(odd), isa.splat(f32::NAN))
+}
+
+/// The sums of those frames.
+#[inline(always)]
+fn strip_sums<I: Isa>(isa: I, table: &[f32], peaks: I::Float) -> I::Float {
+    let (mut sum, mut quads) = (Sum::new(isa), table.chunks_exact(8 * I::LANES));
+    for quad in quads.by_ref() {
+        let mut terms = [isa.zero(); 4];
+        for part in 0..4 {
+            terms[part] = isa.load(&quad[2 * part * I::LANES..]);
+        }
+        terms = softmax_terms(isa, terms, peaks);
+        sum.add((terms[0] + terms[1]) + (terms[2] + terms[3]));
+    }
+    for class in quads.remainder().chunks_exact(2 * I::LANES) {
+        sum.add(softmax_terms(isa, [isa.load(class)], peaks)[0]);
+    }
+    sum.lanes()
 }
 
 /// The rows that the next steps will touch, as an address and the bytes of an element.
@@ -273,6 +327,10 @@ fn exponentiate<I: Isa>(isa: I, values: &mut [f32], peak: f32, upcoming: Upcomin
         isa.prefetch(row);
     }
     for vector in quads.into_remainder().chunks_exact_mut(I::LANES) {
+        for (row, size) in [&mut scores, &mut output] {
+            *row = row.wrapping_add(I::LANES * *size);
+            isa.prefetch(*row);
+        }
         let [term] = softmax_terms(isa, [isa.load(vector)], peak);
         isa.store(vector, term);
         sum.add(term);

@@ -41,6 +41,7 @@
 //! ```
 
 mod block;
+mod by_class;
 mod emissions;
 mod exact;
 mod fixed;

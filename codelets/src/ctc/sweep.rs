@@ -297,6 +297,14 @@ fn stripe_pairs(block: Block, lanes: usize, striped: &mut [u32]) {
     }
 }
 
+/// Where a row of `vectors` vectors begins.
+#[inline(always)]
+fn row_start<I: Isa>(row: &u32, vectors: usize) -> usize {
+    // Volatile, or the compiler computes the addresses in vectors and spends shuffles to get them out.
+    // SAFETY: it is a reference.
+    unsafe { core::ptr::read_volatile(row) as usize * vectors * I::LANES }
+}
+
 /// Turns the strip's rows by class into vectors of pairs by frame.
 ///
 /// # Safety
@@ -306,16 +314,17 @@ unsafe fn gather<I: Isa>(isa: I, emissions: &[f32], sources: &[u32], strip: &mut
         for (sources, frames) in
             sources.chunks_exact(I::LANES).zip(strip.chunks_exact_mut(2 * I::LANES * I::LANES))
         {
-            for half in [0, I::LANES] {
-                let mut square = [isa.zero(); MAX_LANES];
+            for half in 0..2 {
+                let (from, mut square) =
+                    (emissions.as_ptr().wrapping_add(half * I::LANES), [isa.zero(); MAX_LANES]);
                 for lane in 0..I::LANES {
-                    let row = sources[lane] as usize * 2 * I::LANES;
                     // SAFETY: the caller vouches for the row, which has two vectors.
-                    square[lane] = unsafe { isa.read(emissions.as_ptr().add(row + half)) };
+                    square[lane] = unsafe { isa.read(from.add(row_start::<I>(&sources[lane], 2))) };
                 }
                 isa.transpose(&mut square);
+                let frames = &mut frames[half * I::LANES * I::LANES..][..I::LANES * I::LANES];
                 for frame in 0..I::LANES {
-                    isa.store(&mut frames[(half + frame) * I::LANES..], square[frame]);
+                    isa.store(&mut frames[frame * I::LANES..], square[frame]);
                 }
             }
         }
@@ -336,7 +345,7 @@ unsafe fn scatter<I: Isa>(isa: I, strip: &[f32], targets: &[u32], sums: &mut [f3
             for lane in 0..I::LANES {
                 // SAFETY: the caller vouches for the row, which has one vector.
                 unsafe {
-                    let row = sums.as_mut_ptr().add(targets[lane] as usize * I::LANES);
+                    let row = sums.as_mut_ptr().add(row_start::<I>(&targets[lane], 1));
                     isa.write(row, isa.read(row) + square[lane]);
                 }
             }

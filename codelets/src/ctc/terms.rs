@@ -58,6 +58,11 @@ impl<I: Isa> Sum<I> {
         (self.excess, self.total) = ((total - self.total) - value, total);
     }
 
+    #[inline(always)]
+    pub(super) fn lanes(self) -> I::Float {
+        self.total - self.excess
+    }
+
     /// The whole parts of the lanes add up exactly, so the result is rounded about once.
     #[inline(always)]
     pub(super) fn reduce(self, isa: I) -> f32 {
