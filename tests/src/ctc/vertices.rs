@@ -42,6 +42,18 @@ pub fn check_vertices(u: &mut Unstructured) -> Result<()> {
     workers.clone().for_each(|worker| softmax.run(level, worker));
     let is_bad = exact.iter().flatten().any(|score| score.is_nan() || *score == f64::INFINITY);
     assert_eq!(peaks.iter().any(|peak| peak.is_nan()), is_bad);
+    // Without an output, few classes go through the lanes the other way.
+    let (mut bare_peaks, mut bare_sums) = (dirty(frames, end), dirty(frames, end));
+    let mut bare =
+        LogSoftmax::new(scores, &mut bare_peaks, Some(&mut bare_sums), &mut temp).unwrap();
+    workers.clone().for_each(|worker| bare.run(level, worker));
+    for (frame, scores) in exact.iter().enumerate() {
+        let (peak, sum) = (bare_peaks[frame], f64::from(bare_sums[frame]));
+        assert!(peak == peaks[frame] || peak.is_nan() && peaks[frame].is_nan());
+        let terms = scores.iter().map(|score| (score - f64::from(peak)).exp());
+        let expected = if peak.is_finite() { terms.sum() } else { 0.0 };
+        assert!((sum - expected).abs() <= 5e-7 * expected, "{sum} for {expected}");
+    }
     if is_bad || peaks.contains(&f32::NEG_INFINITY) {
         return Ok(());
     }
