@@ -43,6 +43,7 @@ fn an_input_is_never_overwritten() {
 fn a_doubtful_result_gets_a_warning() {
     let folder = with_batch(&[2, 1, 2]);
     folder.write_npy("tiny.npy", &[1, 1], Order::C, &[1e-60f64]);
+    folder.write("tiny.mtx", "%%MatrixMarket matrix array real general\n1 1\n1e-60\n");
     for (line, warning) in [
         ("ctc-loss batch --out out --log-probs", "batch: a probability is above 1"),
         (
@@ -51,7 +52,8 @@ fn a_doubtful_result_gets_a_warning() {
         ),
         ("lu a.npy --solve b.npy --out out", "b.npy: matrix 0: the solution holds inf"),
         ("lu a.npy --out out.npy", "out.npy: the output is in the .safetensors format"),
-        ("lu tiny.npy", "1e-60, which becomes zero"),
+        ("lu tiny.mtx", "tiny.mtx: row 1, column 1 is 1e-60, which becomes zero"),
+        ("lu tiny.npy", "tiny.npy: element 0 is 1e-60, which becomes zero"),
     ] {
         let output = folder.run(line);
         let message = String::from_utf8_lossy(&output.stderr);

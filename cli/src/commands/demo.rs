@@ -26,8 +26,11 @@ fn timed<R>(mut call: impl FnMut() -> tilekit::Result<R>) -> Result<(R, Duration
 }
 
 pub fn run() -> Result<String> {
-    let (clip, vocabulary, options) =
-        (npy::parse(CLIP)?, vocabulary::parse(VOCABULARY)?, Options::new());
+    let (clip, vocabulary, options) = (
+        npy::parse("the demo's clip".as_ref(), CLIP)?,
+        vocabulary::parse(VOCABULARY)?,
+        Options::new(),
+    );
     let [frames, classes] = clip.dimensions("[frames, classes]")?;
     let transcript = Transcript::new(TEXT, &vocabulary, 0)?;
     let (input_lengths, target_lengths) = ([frames], [transcript.labels().len()]);

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nalgebra_sparse::io::{MatrixMarketScalar, load_coo_from_matrix_market_str};
 
-use super::tensor::{Tensor, Values, zeroed};
+use super::tensor::{Narrower, Tensor, Values, zeroed};
 
 /// A few bytes can describe a vast sparse matrix, and it is made dense: at most 16,384 × 16,384.
 const MAX_ELEMENTS: u64 = 1 << 28;
@@ -25,10 +25,10 @@ pub fn read(path: &Path) -> Result<Tensor> {
         };
         let text = screen(&text, format == "coordinate")?;
         match field {
-            "integer" => dense(&text, |value: i128| value as f64),
-            "pattern" => dense(&text, |()| 1.0),
+            "integer" => dense(path, &text, |value: i128| value as f64),
+            "pattern" => dense(path, &text, |()| 1.0),
             "complex" => bail!("the matrix is complex, expected real, integer or pattern"),
-            _ => dense(&text, |value: f64| value),
+            _ => dense(path, &text, |value: f64| value),
         }
     })
 }
@@ -65,20 +65,19 @@ fn screen(text: &str, coordinates: bool) -> Result<String> {
     Ok(screened)
 }
 
-fn dense<T: MatrixMarketScalar + Copy>(text: &str, widen: fn(T) -> f64) -> Result<Tensor> {
+fn dense<T: MatrixMarketScalar + Copy>(
+    path: &Path,
+    text: &str,
+    widen: fn(T) -> f64,
+) -> Result<Tensor> {
     let matrix = load_coo_from_matrix_market_str::<T>(text)
         .map_err(|error| anyhow!("{}", error.message().trim()))?;
     let mut values = zeroed::<f32>(matrix.nrows() * matrix.ncols())?;
+    let mut narrower = Narrower::new(path);
     for (row, column, &value) in matrix.triplet_iter() {
         let element = &mut values[row * matrix.ncols() + column];
         let sum = f64::from(*element) + widen(value);
-        *element = sum as f32;
-        ensure!(
-            element.is_finite() || !sum.is_finite(),
-            "row {}, column {} is {sum:e}, which is too large for f32",
-            row + 1,
-            column + 1
-        );
+        *element = narrower.one(sum, format_args!("row {}, column {}", row + 1, column + 1))?;
     }
     Ok(Tensor { shape: vec![matrix.nrows(), matrix.ncols()], values: Values::F32(values) })
 }

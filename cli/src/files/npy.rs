@@ -5,14 +5,15 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, NpyFile, Order, TypeChar};
 
-use super::tensor::{Tensor, Values, narrow, with_values};
+use super::tensor::{Narrower, Tensor, Values, with_values};
 
 pub fn read(path: &Path) -> Result<Tensor> {
-    super::about(path, || parse(&std::fs::read(path)?))
+    super::about(path, || parse(path, &std::fs::read(path)?))
 }
 
 /// Takes f16, f32 and f64, and 32-bit and 64-bit integers, in either order. All but f16 become f32.
-pub fn parse(bytes: &[u8]) -> Result<Tensor> {
+/// `path` names the file in warnings.
+pub fn parse(path: &Path, bytes: &[u8]) -> Result<Tensor> {
     let file = NpyFile::new(bytes).context("not a readable .npy file")?;
     let shape = file
         .shape()
@@ -33,7 +34,9 @@ pub fn parse(bytes: &[u8]) -> Result<Tensor> {
     let mut values = match (dtype.type_char(), dtype.size_field()) {
         (TypeChar::Float, 2) => Values::F16(file.into_vec().context(cut_short)?),
         (TypeChar::Float, 4) => Values::F32(file.into_vec().context(cut_short)?),
-        (TypeChar::Float, 8) => Values::F32(narrow(file.into_vec().context(cut_short)?)?),
+        (TypeChar::Float, 8) => {
+            Values::F32(Narrower::new(path).all(file.into_vec().context(cut_short)?)?)
+        }
         (TypeChar::Int, 4) => Values::F32(
             file.into_vec::<i32>().context(cut_short)?.iter().map(|&value| value as f32).collect(),
         ),

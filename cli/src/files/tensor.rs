@@ -1,7 +1,12 @@
 //! An owned, row-major tensor of floats.
 
+use std::fmt::Arguments;
+use std::path::Path;
+
 use anyhow::{Result, anyhow, ensure};
 use tilekit::{ElementType, Floats, FloatsMut, View, ViewMut, bf16, f16};
+
+use crate::report::warn;
 
 #[derive(Clone)]
 pub struct Tensor {
@@ -35,21 +40,34 @@ pub fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
         .map_err(|()| anyhow!("could not allocate {} bytes", count.saturating_mul(size_of::<T>())))
 }
 
-/// Rounds to `f32`. It refuses a finite value that would become infinite, and warns of the first
-/// that becomes zero.
-pub fn narrow(values: impl IntoIterator<Item = f64>) -> Result<Vec<f32>> {
-    let mut has_warned = false;
-    let narrow_one = |(position, value): (usize, f64)| {
+/// Rounds one file's numbers to `f32`. It refuses a finite value that would become infinite, and
+/// warns of the first that becomes zero.
+pub struct Narrower<'a> {
+    path: &'a Path,
+    has_warned: bool,
+}
+
+impl<'a> Narrower<'a> {
+    pub fn new(path: &'a Path) -> Self {
+        Self { path, has_warned: false }
+    }
+
+    pub fn one(&mut self, value: f64, place: Arguments) -> Result<f32> {
+        let narrow = value as f32;
         ensure!(
-            (value as f32).is_finite() || !value.is_finite(),
-            "element {position} is {value:e}, which is too large for f32"
+            narrow.is_finite() || !value.is_finite(),
+            "{place} is {value:e}, which is too large for f32"
         );
-        if value as f32 == 0.0 && value != 0.0 && !std::mem::replace(&mut has_warned, true) {
-            eprintln!("warning: element {position} is {value:e}, which becomes zero in f32");
+        if narrow == 0.0 && value != 0.0 && !std::mem::replace(&mut self.has_warned, true) {
+            warn(self.path, format_args!("{place} is {value:e}, which becomes zero in f32"));
         }
-        Ok(value as f32)
-    };
-    values.into_iter().enumerate().map(narrow_one).collect()
+        Ok(narrow)
+    }
+
+    pub fn all(mut self, values: Vec<f64>) -> Result<Vec<f32>> {
+        let narrow = |(at, value)| self.one(value, format_args!("element {at}"));
+        values.into_iter().enumerate().map(narrow).collect()
+    }
 }
 
 impl Tensor {

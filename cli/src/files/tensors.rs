@@ -1,7 +1,7 @@
 //! `.safetensors` files.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::pod_collect_to_vec;
@@ -9,10 +9,11 @@ use safetensors::tensor::{Metadata, TensorView};
 use safetensors::{Dtype, SafeTensors};
 use tilekit::ElementType;
 
-use super::tensor::{Tensor, Values, narrow};
+use super::tensor::{Narrower, Tensor, Values};
 
 /// The tensors and metadata of one file. The errors of its methods do not name the file: use [`super::about`].
 pub struct Tensors {
+    path: PathBuf,
     bytes: Vec<u8>,
     data_start: usize,
     header: Metadata,
@@ -25,7 +26,12 @@ impl Tensors {
             ensure!(!bytes.starts_with(b"\x93NUMPY"), "this is a .npy file, expected .safetensors");
             let (header_bytes, header) =
                 SafeTensors::read_metadata(&bytes).context("not a readable .safetensors file")?;
-            Ok(Self { data_start: size_of::<u64>() + header_bytes, bytes, header })
+            Ok(Self {
+                path: path.into(),
+                data_start: size_of::<u64>() + header_bytes,
+                bytes,
+                header,
+            })
         })
     }
 
@@ -58,7 +64,9 @@ impl Tensors {
             Dtype::F16 => Values::F16(pod_collect_to_vec(bytes)),
             Dtype::BF16 => Values::Bf16(pod_collect_to_vec(bytes)),
             Dtype::F64 => Values::F32(
-                narrow(pod_collect_to_vec(bytes)).with_context(|| format!("tensor `{name}`"))?,
+                Narrower::new(&self.path)
+                    .all(pod_collect_to_vec(bytes))
+                    .with_context(|| format!("tensor `{name}`"))?,
             ),
             other => bail!("tensor `{name}` holds {other}, expected F16, BF16, F32 or F64"),
         };
