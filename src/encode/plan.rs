@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use tilekit_codelets::encode::BYPASS_BYTES;
+
 use super::{IotaParams, MASKED_LABEL, OneHotParams, ScalarType};
 use crate::estimate::WAKE_NANOS;
 use crate::fields::write_fields;
@@ -16,9 +18,6 @@ const TILE_BYTES: usize = 2 << 20;
 
 /// More tiles than threads let a thread that starts late take less.
 const TILES_PER_THREAD: usize = 4;
-
-/// An output this large pushes itself out of a last-level cache, so it may as well bypass it.
-const BYPASS_BYTES: usize = 24 << 20;
 
 /// `memset` is fastest on a range larger than a last-level cache, so a one-hot keeps such tiles whole.
 const CLEAR_BYTES: usize = 32 << 20;

@@ -6,6 +6,7 @@ use bytemuck::Pod;
 
 use super::indices::{BATCH, check_classes};
 use super::short_rows::ShortRows;
+use super::stream::{BYPASS_BYTES, stream_fill};
 use super::{Indices, OutOfRange, ScalarsMut, Value};
 use crate::{ArgumentError, Level, ViewMut, Worker};
 
@@ -186,6 +187,8 @@ fn fill<T: Pod>(level: Level, values: &mut [T], value: T) {
     if bytemuck::bytes_of(&value).iter().all(|&byte| byte == 0) {
         // This becomes `memset`, whose string instructions write a line without reading it first.
         bytemuck::fill_zeroes(values);
+    } else if size_of_val(values) >= BYPASS_BYTES {
+        stream_fill(level, values, value);
     } else {
         dispatch!(level, |isa| values.fill(value));
     }

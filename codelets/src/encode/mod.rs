@@ -18,5 +18,6 @@ pub use iota::{Iota, Region};
 pub use one_hot::EncodeOneHot;
 pub use scalar::{Scalar, ScalarType, Value};
 pub use sequence::Sequence;
+pub use stream::BYPASS_BYTES;
 
 pub use crate::view::scalars::{AnyScalar, ScalarsMut};

@@ -1,9 +1,26 @@
 //! Writes large outputs past the cache, which saves reading each line before it is overwritten.
 
+use bytemuck::{Pod, cast_slice_mut};
+
 use crate::simd::prelude::*;
+
+/// An output this large pushes itself out of a last-level cache, so it may as well bypass it.
+pub const BYPASS_BYTES: usize = 24 << 20;
 
 /// Streamed memory starts and ends at a multiple of this many bytes: a cache line.
 pub(super) const LINE: usize = 64;
+
+const MAX_PIECE: usize = 2048;
+
+pub(super) fn stream_fill<T: Pod>(level: Level, values: &mut [T], value: T) {
+    let (head, rest) = values.split_at_mut(values.as_ptr().align_offset(LINE).min(values.len()));
+    let (lines, tail) = rest.split_at_mut(size_of_val(rest) / LINE * LINE / size_of::<T>());
+    head.fill(value);
+    tail.fill(value);
+    if !lines.is_empty() {
+        stream(level, cast_slice_mut(lines), MAX_PIECE, &|_, to| cast_slice_mut(to).fill(value));
+    }
+}
 
 /// Makes all of `to` from pieces. `produce` fills a buffer with the bytes from an offset on; it gets
 /// at most `piece` bytes, and both are multiples of [`LINE`].
@@ -17,7 +34,7 @@ pub(super) fn stream(
     produce: &dyn Fn(usize, &mut [u8]),
 ) {
     #[repr(align(64))]
-    struct Buffer([u8; 2048]);
+    struct Buffer([u8; MAX_PIECE]);
 
     assert!([to.as_ptr().addr(), to.len(), piece].iter().all(|bytes| bytes.is_multiple_of(LINE)));
     let mut buffer = Buffer([0; _]);

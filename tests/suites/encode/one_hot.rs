@@ -1,5 +1,5 @@
 use tilekit::codelets::Worker;
-use tilekit::codelets::encode::{EncodeOneHot, EncodeOneHotCustomValues};
+use tilekit::codelets::encode::{BYPASS_BYTES, EncodeOneHot, EncodeOneHotCustomValues};
 use tilekit::encode::{
     MASKED_LABEL, OneHotParams, OneHotPlan, OutOfRange, ScalarType, Value, one_hot, one_hot_with,
 };
@@ -40,6 +40,20 @@ fn the_masked_label_is_off_unless_it_wraps() {
 fn an_off_value_of_negative_zero_keeps_its_sign() {
     let row = one_hot_with(&[0], 2, OutOfRange::Error, 1f32, -0.0, &Options::new()).unwrap();
     assert!(row[1].is_sign_negative());
+}
+
+#[test]
+fn an_output_that_bypasses_the_cache_is_whole_to_both_ends() {
+    let classes = BYPASS_BYTES / 4 + 5;
+    for (level, end) in Level::available().zip(ENDS.into_iter().cycle()) {
+        let mut memory = Guarded::filled(classes + 2, 9i32, end);
+        let output = ViewMut::new(&mut memory[1..=classes], [1, classes]).unwrap();
+        let params = OneHotParams::new(1, classes, ScalarType::I32);
+        let plan = OneHotPlan::new(&params, &Options::new().level(level)).unwrap();
+        plan.run(&[70], 1, -1, output, &mut Context::new(&mut [])).unwrap();
+        let others = memory.iter().copied().enumerate().filter(|&(_, value)| value != -1);
+        assert_eq!(others.take(4).collect::<Vec<_>>(), [(0, 9), (71, 1), (classes + 1, 9)]);
+    }
 }
 
 #[test]
