@@ -8,10 +8,11 @@ pub struct Threads(pub usize);
 impl Executor for Threads {
     fn run(&self, _: usize, job: &(dyn Fn() + Sync)) {
         std::thread::scope(|scope| {
-            for _ in 1..self.0 {
-                scope.spawn(job);
-            }
+            let threads: Vec<_> = (1..self.0).map(|_| scope.spawn(job)).collect();
             job();
+            // A scope does not wait for its threads to exit, and LeakSanitizer takes what a thread
+            // holds while it exits for a leak.
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
         });
     }
 }
