@@ -2,6 +2,7 @@
 
 pub mod allocator;
 pub mod cases;
+#[cfg(feature = "data")]
 pub mod data;
 #[cfg(unix)]
 pub mod guard;
