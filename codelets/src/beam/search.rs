@@ -11,7 +11,6 @@ use super::scorer::Scorer;
 use super::settings::Settings;
 use super::status::Status;
 use super::step::{Offsets, Step};
-use crate::Input;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats, ViewMut};
 
@@ -274,12 +273,8 @@ impl<'s> Progress<'s> {
             let beam = step.candidates.beams[..count].get(rank).copied();
             let length = step.prefixes.trace(beam, tokens.reborrow().index_axis(0, rank));
             *summary = beam.map_or(Summary::default(), |beam| {
-                let mut acoustic =
-                    self.offsets.acoustic + f64::from(step.beams.totals[beam as usize]);
-                if self.settings.input == Input::Logits {
-                    acoustic = acoustic.min(0.0);
-                }
-                let language = self.offsets.language + f64::from(step.keys[beam as usize]);
+                let relative = [step.beams.totals[beam as usize], step.keys[beam as usize]];
+                let [acoustic, language] = self.offsets.added_to(relative, self.settings.input);
                 Summary { length, score: acoustic + language, acoustic, language }
             });
         }
@@ -365,9 +360,16 @@ fn order(step: &mut Step<'_>, is_final: bool, top: usize) -> usize {
         step.candidates.beams[count] = beam as u32;
         count += usize::from(languages[beam].is_finite());
     }
-    let score =
-        |beam: &u32| f64::from(totals[*beam as usize]) + f64::from(languages[*beam as usize]);
-    let better_first = |a: &u32, b: &u32| score(b).total_cmp(&score(a)).then(a.cmp(b));
+    // By the score that is given out; where a large offset makes two equal, by the one without it.
+    let (offsets, input) = (step.offsets, step.settings.input);
+    let scores = |beam: &u32| {
+        let relative = [totals[*beam as usize], languages[*beam as usize]];
+        [offsets.added_to(relative, input), relative.map(f64::from)].map(|[a, b]| a + b)
+    };
+    let better_first = |a: &u32, b: &u32| {
+        let (of_a, of_b) = (scores(a), scores(b));
+        of_b[0].total_cmp(&of_a[0]).then(of_b[1].total_cmp(&of_a[1])).then(a.cmp(b))
+    };
     let beams = &mut step.candidates.beams[..count];
     if top == 1 {
         if let Some(best) = beams.iter().copied().min_by(better_first) {

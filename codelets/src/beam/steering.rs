@@ -250,7 +250,7 @@ impl<'a> Steering<'a> {
         }
         core::mem::swap(&mut self.verdicts, &mut self.next_verdicts);
         self.answered = 0;
-        let offset = self.verdicts[..count].first().map_or(0.0, |verdict| verdict.language);
+        let offset = language_offset(&self.verdicts[..count]);
         self.spread(count, offset);
         offset
     }
@@ -271,4 +271,14 @@ impl<'a> Steering<'a> {
             reprieves[beam] = if outlook.reprieve > 0.0 { outlook.reprieve } else { 0.0 };
         }
     }
+}
+
+/// The language score of a beam that is not far out: taking a huge penalty off the others would
+/// round their scores away.
+#[inline(always)]
+fn language_offset(verdicts: &[Verdict]) -> f32 {
+    const NEAR: f32 = 64.0;
+    let languages = || verdicts.iter().map(|verdict| verdict.language);
+    let nearest = || languages().min_by(|a, b| a.abs().total_cmp(&b.abs()));
+    languages().find(|language| language.abs() <= NEAR).or_else(nearest).unwrap_or(0.0)
 }

@@ -18,6 +18,7 @@ use super::select_extend::SelectExtend;
 use super::settings::Settings;
 use super::steering::{Before, Ceilings, Steering};
 use super::update::Update;
+use crate::Input;
 use crate::simd::prelude::*;
 
 /// What the scores of the beams are relative to.
@@ -25,6 +26,14 @@ use crate::simd::prelude::*;
 pub(super) struct Offsets {
     pub acoustic: f64,
     pub language: f64,
+}
+
+impl Offsets {
+    /// The true acoustic and language scores of a beam.
+    pub fn added_to(self, [acoustic, language]: [f32; 2], input: Input) -> [f64; 2] {
+        let most = if input == Input::Logits { 0.0 } else { f64::INFINITY };
+        [(self.acoustic + f64::from(acoustic)).min(most), self.language + f64::from(language)]
+    }
 }
 
 /// The arrays of a search, but for the frame's.

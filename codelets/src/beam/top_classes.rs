@@ -12,7 +12,8 @@ const SHORT_LIST: usize = 128;
 /// Raises `cut` until it keeps `count` classes. Those that lose a tie are moved just below it.
 #[inline(always)]
 pub(super) fn keep_top<I: Isa>(isa: I, row: &mut [f32], count: usize, cut: f32, max: f32) -> f32 {
-    if count == 1 && count_above(isa, row, max.next_down()) == 1 {
+    // A cut that already keeps only one class must stay, since reprieves are measured from it.
+    if count == 1 && cut == f32::MIN && count_above(isa, row, max.next_down()) == 1 {
         return max;
     }
     let floor = cut.next_down();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use arbitrary::{Result, Unstructured};
 use tilekit::beam::{Config, Decoded, Input, Scorer, Status};
 
-use super::reference::{self, are_close, log_probs};
+use super::reference::{self, log_probs};
 use crate::cases;
 
 /// `frames` rows of `classes` scores: flat, peaky, tied or mostly impossible, at times with special values.
@@ -59,7 +59,7 @@ pub fn assert_sound(decoded: &Decoded, frames: &[Vec<f64>], config: &Config) {
     let hypotheses = &decoded.hypotheses;
     assert_eq!(hypotheses.is_empty(), decoded.status != Status::Ok);
     assert!(hypotheses.len() <= config.top);
-    assert!(hypotheses.is_sorted_by(|a, b| a.score >= b.score || are_close(a.score, b.score)));
+    assert!(hypotheses.is_sorted_by(|a, b| a.score >= b.score));
     let distinct: HashSet<Vec<u32>> = hypotheses.iter().map(|one| one.ids().collect()).collect();
     assert_eq!(distinct.len(), hypotheses.len(), "a prefix is in the beam twice");
     let is_extreme = is_extreme(frames);

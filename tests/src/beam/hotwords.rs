@@ -65,7 +65,8 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
     let expected: f32 = phrases.iter().map(earned).sum();
     assert!((total(&hotwords, &ids) - expected).abs() < 1e-3, "{phrases:?} in {text:?}");
 
-    let noise = Noise(u.arbitrary()?);
+    // An odd seed gives no huge penalty, in which the weights would be lost.
+    let noise = Noise(u.arbitrary::<u32>()? | 1);
     let (alone, both) = (total(&noise, &ids), total(&hotwords.with_model(&noise).unwrap(), &ids));
     assert!(!alone.is_finite() || (both - alone - expected).abs() < 1e-3);
     Ok(())

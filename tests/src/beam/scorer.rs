@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tilekit::beam::{Extension, Outlook, Scorer, State};
 
 /// Draws each prefix's bounds and scores from a hash of its tokens. Many scores reach their bound,
-/// and a few forbid their extension.
+/// a few forbid their extension, and with every fourth seed a few are huge penalties.
 #[derive(Debug)]
 pub struct Noise(pub u32);
 
@@ -36,6 +36,7 @@ impl Scorer for Noise {
             *score = match rng.u8(..32) {
                 0 => f32::NEG_INFINITY,
                 1 => f32::NAN,
+                2 if self.0.is_multiple_of(4) => -1e9,
                 2..12 => bound,
                 _ => bound - 3.0 * rng.f32(),
             };

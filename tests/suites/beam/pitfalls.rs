@@ -1,6 +1,7 @@
 //! Small inputs on which other decoders have gone wrong.
 
-use tilekit::beam::{self, Batch, Config, Decoded, Pruning, Stream};
+use tilekit::beam::{self, Batch, Config, Decoded, Input, Pruning, Stream};
+use tilekit::beam::{Extension, Outlook, Scorer, State};
 use tilekit::hotword::Hotwords;
 use tilekit::text::Vocabulary;
 use tilekit::{Level, Options, View};
@@ -158,6 +159,65 @@ fn each_pruning_works_alone() {
             &vocabulary,
             &all[..kept],
         );
+    }
+}
+
+/// Gives each token its own score, and favours all of them by `reprieve`.
+struct Table {
+    scores: [f32; 4],
+    reprieve: f32,
+}
+
+impl Scorer for Table {
+    fn start(&self) -> (State, Outlook) {
+        (State::default(), Outlook::at_most(0.0).favouring(u32::MAX, 0.0, self.reprieve))
+    }
+
+    fn extend(&self, batch: &mut [Extension]) {
+        for extension in batch {
+            extension.score = self.scores[extension.token as usize];
+            extension.outlook = self.start().1;
+        }
+    }
+
+    fn finish(&self, _: &State) -> f32 {
+        0.0
+    }
+}
+
+#[test]
+fn a_limit_on_classes_that_drops_none_leaves_the_cut_alone() {
+    // `b` is within the reprieve of the least probability, but not of the best class.
+    let (rows, scorer) = ([[0.04, 0.8, 0.15, 0.01]], Table { scores: [0.0; 4], reprieve: 1.0 });
+    for top_classes in [1, 2, 4] {
+        let pruning = Pruning::EXACT.min_probability(0.3).top_classes(top_classes);
+        let results = decode_all(&rows, Config::new(4).top(4).pruning(pruning), Some(&scorer));
+        assert_texts(&results, &numbered("_ a b c"), &[("a", 0.8f64.ln()), ("b", 0.15f64.ln())]);
+    }
+}
+
+#[test]
+fn a_huge_penalty_leaves_the_other_scores_alone() {
+    for penalty in [-1e5, -1e9, f32::MIN] {
+        let scorer = Table { scores: [0.0, penalty, -1.3, -0.2], reprieve: 0.0 };
+        let results = decode_all(&[[0.0, 0.5, 0.3, 0.2]], Config::new(4).top(4), Some(&scorer));
+        let expected = [
+            ("c", 0.2f64.ln() - 0.2),
+            ("b", 0.3f64.ln() - 1.3),
+            ("a", 0.5f64.ln() + f64::from(penalty)),
+        ];
+        assert_texts(&results, &numbered("_ a b c"), &expected);
+    }
+}
+
+#[test]
+fn hypotheses_stay_in_order_behind_a_huge_log_probability() {
+    let scores = [f32::NEG_INFINITY, f32::MAX, -1.0, -1.0];
+    let scorer = Table { scores: [0.0, 0.0, -1.3, -0.2], reprieve: 0.0 };
+    let config = Config::new(4).top(4).input(Input::LogProbs);
+    for level in Level::available() {
+        let decoded = decode_on(level, matrix(&scores, 4), &config, Some(&scorer));
+        assert!(decoded.hypotheses.iter().flat_map(|one| one.ids()).eq([1, 3, 2]));
     }
 }
 
