@@ -2,6 +2,8 @@
 
 use tilekit::ctc::{self, Job, LossOptions, Reduction, Status};
 use tilekit::{Level, Options};
+use tilekit_codelets::Worker;
+use tilekit_codelets::ctc::RemapLabels;
 use tilekit_tests::ctc::{Case, Results};
 
 use crate::{levels, random_case, run};
@@ -63,7 +65,7 @@ fn no_alignment_is_infinite_and_flagged() {
 
 #[test]
 fn the_softmax_does_not_underflow() {
-    for depth in [800.0, 65504.0, 3e8, 1e9, 1e30, f32::MAX] {
+    for depth in [800.0, 65504.0, 3e8, 5.3e8, 5.8e8, 7e8, 1e9, 1e30, f32::MAX] {
         expect(&Case::single(&[[0.0, -depth, 0.0]], &[1]), depth + 2f32.ln(), &[0.5, -1.0, 0.5]);
     }
 }
@@ -100,6 +102,20 @@ fn a_masked_class_leaves_its_frame_alone() {
         let results =
             expect(&Case::single(&[[0.0, 0.0, mask]; 2], &[1]), 0.287682, &[slopes; 2].concat());
         assert_eq!(results.gradient.values()[2], 0.0);
+    }
+}
+
+/// The blank's posterior is one minus the others', which must leave no rounding error behind.
+#[test]
+fn a_masked_blank_has_a_gradient_of_exactly_zero() {
+    let mut case = random_case([60, 1, 5], 20);
+    let mut scores: Vec<f32> = case.scores.values().iter().map(|&score| score as f32).collect();
+    scores.iter_mut().step_by(10).for_each(|blank| *blank = MASKED);
+    case.scores = case.scores.clone().holding(&scores);
+    for options in levels() {
+        let results = run(&case, Job::Gradient, &options);
+        let masked: Vec<f64> = results.gradient.values().into_iter().step_by(10).collect();
+        assert_eq!((results.status[0], masked), (Status::Ok, vec![0.0; 30]));
     }
 }
 
@@ -220,4 +236,13 @@ fn the_one_call_forms_agree_with_a_plan() {
     let probabilities =
         alignments[0].frame_scores[span.start..span.end].iter().map(|score| score.exp());
     assert_eq!(span.confidence, probabilities.sum::<f32>() / (span.end - span.start) as f32);
+}
+
+#[test]
+fn remapping_again_changes_nothing() {
+    let (mut labels, mut classes, mut temp) = ([4, 1, 4], [0; 4], [0; 5]);
+    let mut remap = RemapLabels::new(&mut labels, 3, &mut classes, &mut temp).unwrap();
+    remap.run(Level::portable(), Worker::WHOLE);
+    remap.run(Level::portable(), Worker::WHOLE);
+    assert_eq!((remap.count(), labels, &classes[..3]), (3, [1, 2, 1], &[3, 4, 1][..]));
 }
