@@ -2,9 +2,9 @@
 
 use core::ops::Range;
 
-use super::lanes::{NEVER, beams_of, for_vectors, look_up};
-use super::masses::Masses;
-use super::prefixes::check_links;
+use crate::beam::data::lanes::{NEVER, beams_of, for_vectors, look_up};
+use crate::beam::data::masses::Masses;
+use crate::beam::data::prefixes::check_links;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
@@ -14,15 +14,15 @@ use crate::{ArgumentError, Worker};
 /// a beam without a parent.
 #[derive(Debug)]
 pub struct Merge<'a> {
-    pub(super) beams: Masses<&'a [f32]>,
-    pub(super) lasts: &'a [u32],
-    pub(super) parents: &'a [u32],
-    pub(super) inflows: &'a mut [f32],
+    pub(crate) beams: Masses<&'a [f32]>,
+    pub(crate) lasts: &'a [u32],
+    pub(crate) parents: &'a [u32],
+    pub(crate) inflows: &'a mut [f32],
 }
 
 impl<'a> Merge<'a> {
     /// `parents[b]` is the beam whose prefix is that of `b` less its last token, or
-    /// [`NO_PARENT`](super::NO_PARENT).
+    /// [`NO_PARENT`](crate::beam::NO_PARENT).
     ///
     /// # Errors
     /// If the arrays are not padded alike, or a parent is no beam.
@@ -45,7 +45,7 @@ impl<'a> Merge<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
+    pub(crate) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
         let lasts: &[f32] = bytemuck::must_cast_slice(self.lasts);
         let (blanks, totals) =
             (&self.beams.blanks[..lasts.len()], &self.beams.totals[..lasts.len()]);

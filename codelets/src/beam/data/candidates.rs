@@ -16,7 +16,7 @@ pub struct Candidates<'a> {
 }
 
 impl<'a> Candidates<'a> {
-    pub(super) fn carve(memory: &mut Carver<'a>, len: usize) -> Self {
+    pub(crate) fn carve(memory: &mut Carver<'a>, len: usize) -> Self {
         Self { keys: memory.take(len), beams: memory.take(len), classes: memory.take(len) }
     }
 
@@ -27,7 +27,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// The common length of the arrays.
-    pub(super) fn checked_len(&self) -> Result<usize, ArgumentError> {
+    pub(crate) fn checked_len(&self) -> Result<usize, ArgumentError> {
         let len = self.keys.len();
         check_padded(&[
             ("keys", len),
@@ -38,7 +38,7 @@ impl<'a> Candidates<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn copy(&mut self, from: usize, to: usize) {
+    pub(crate) fn copy(&mut self, from: usize, to: usize) {
         self.keys[to] = self.keys[from];
         self.beams[to] = self.beams[from];
         self.classes[to] = self.classes[from];

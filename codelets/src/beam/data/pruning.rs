@@ -3,7 +3,7 @@
 use core::cmp::Ordering;
 use core::hash::{Hash, Hasher};
 
-use super::rank;
+use super::limits::check_margin;
 use crate::ArgumentError;
 
 /// Ways to trade exactness for speed. The default has none, and each works alone.
@@ -50,13 +50,13 @@ impl Pruning {
         (self.min_probability.to_bits(), self.top_classes, self.margin.to_bits())
     }
 
-    pub(super) fn check(&self) -> Result<(), ArgumentError> {
+    pub(crate) fn check(&self) -> Result<(), ArgumentError> {
         if !(0.0..=1.0).contains(&self.min_probability) {
             let expected = "a number from 0 to 1";
             return Err(ArgumentError::number("min_probability", self.min_probability, expected));
         }
         ArgumentError::check(self.top_classes > 0, "top_classes", 0, "at least 1")?;
-        rank::check_margin(self.margin)
+        check_margin(self.margin)
     }
 }
 

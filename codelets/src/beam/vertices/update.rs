@@ -2,33 +2,39 @@
 
 use core::hint::select_unpredictable;
 
-use super::frame::Frame;
-use super::history::Record;
-use super::lanes::{GRAIN, NEVER};
-use super::masses::Masses;
-use super::prefixes::{Fate, Link, NO_PARENT, Prefixes};
-use super::scorer::Outlook;
-use super::select_copy::Timing;
+use crate::beam::data::frame::Frame;
+use crate::beam::data::history::{Link, Record};
+use crate::beam::data::lanes::{GRAIN, NEVER};
+use crate::beam::data::masses::{Masses, Timing};
+use crate::beam::data::prefixes::{Fate, NO_PARENT, Prefixes};
+use crate::beam::data::scorer::Outlook;
 use crate::{ArgumentError, Level, Worker};
+
+/// For each winner: its acoustic score, the beam that it comes from, and the class that it appends.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Winners<'a> {
+    pub keys: &'a [f32],
+    pub sources: &'a [u32],
+    pub classes: &'a [u32],
+}
 
 /// Writes the winners' masses, adds their tokens to the history, and links each to its parent.
 ///
 /// It follows links between all the beams, so it is scalar, and the first worker does everything.
 #[derive(Debug)]
 pub struct Update<'a, 'm> {
-    pub(super) frame: &'a Frame<'a>,
-    /// For each winner: its acoustic score, its beam and its class.
-    pub(super) winners: (&'a [f32], &'a [u32], &'a [u32]),
-    pub(super) copies: Masses<&'a [f32]>,
-    pub(super) timings: &'a [u32],
-    pub(super) prefixes: &'a mut Prefixes<'m>,
-    pub(super) beams: Masses<&'a mut [f32]>,
-    pub(super) is_done: bool,
+    pub(crate) frame: &'a Frame<'a>,
+    pub(crate) winners: Winners<'a>,
+    pub(crate) copies: Masses<&'a [f32]>,
+    pub(crate) timings: &'a [u32],
+    pub(crate) prefixes: &'a mut Prefixes<'m>,
+    pub(crate) beams: Masses<&'a mut [f32]>,
+    pub(crate) is_done: bool,
 }
 
 impl<'a, 'm> Update<'a, 'm> {
-    /// `winners` are the keys, beams and classes that [`Reduce`](super::Reduce) left, without what
-    /// follows them. `copies` and `timings` come from [`SelectCopy`](super::SelectCopy).
+    /// `winners` are the keys, beams and classes that [`Reduce`](crate::beam::Reduce) left, without what
+    /// follows them. `copies` and `timings` come from [`SelectCopy`](crate::beam::SelectCopy).
     ///
     /// # Errors
     /// If an array does not fit the width of `prefixes`, its memory is full, a winner names no beam
@@ -57,6 +63,7 @@ impl<'a, 'm> Update<'a, 'm> {
             ArgumentError::check(is_valid, "winners", source, expected)
                 .map_err(|error| error.at_position(place))?;
         }
+        let winners = Winners { keys, sources, classes };
         Ok(Self { frame, winners, copies, timings, prefixes, beams, is_done: false })
     }
 
@@ -66,7 +73,7 @@ impl<'a, 'm> Update<'a, 'm> {
         if worker.index() > 0 || core::mem::replace(&mut self.is_done, true) {
             return;
         }
-        let count = self.winners.0.len();
+        let count = self.winners.keys.len();
         for array in [&mut self.beams.totals, &mut self.beams.blanks, &mut self.beams.symbols] {
             array[count..].fill(NEVER);
         }
@@ -78,8 +85,8 @@ impl<'a, 'm> Update<'a, 'm> {
 
     /// For arrays that have room for a grain after the winners: pads just that.
     #[inline(always)]
-    pub(super) fn compute_and_pad(mut self) {
-        let count = self.winners.0.len();
+    pub(crate) fn compute_and_pad(mut self) {
+        let count = self.winners.keys.len();
         for array in [&mut self.beams.totals, &mut self.beams.blanks, &mut self.beams.symbols] {
             array[count..][..GRAIN].fill(NEVER);
         }
@@ -89,20 +96,20 @@ impl<'a, 'm> Update<'a, 'm> {
 
     #[inline(never)]
     fn compute(&mut self) {
-        let copies = self.winners.2.partition_point(|&class| class == self.frame.blank);
+        let copies = self.winners.classes.partition_point(|&class| class == self.frame.blank);
         self.prefixes.fates[..self.prefixes.position.count].fill(Fate::UNKNOWN);
-        if copies < self.winners.2.len() {
+        if copies < self.winners.classes.len() {
             self.add_extensions(copies);
             self.prefixes.find_returned();
         }
         self.keep_copies(copies);
-        self.prefixes.relink(self.winners.2.len());
+        self.prefixes.relink(self.winners.classes.len());
     }
 
     /// Until the links are final, the new prefix at `place` goes by the number `width + place`.
     #[inline(always)]
     fn add_extensions(&mut self, start: usize) {
-        let (keys, sources, classes) = self.winners;
+        let Winners { keys, sources, classes } = self.winners;
         let (count, frame) = (keys.len(), *self.frame);
         let Prefixes { width, position, links, next_links, fates, history, .. } = self.prefixes;
         let Masses { totals, blanks, symbols, peaks } = self.beams.reborrow();
@@ -137,7 +144,7 @@ impl<'a, 'm> Update<'a, 'm> {
 
     #[inline(always)]
     fn keep_copies(&mut self, count: usize) {
-        let (keys, sources) = (&self.winners.0[..count], &self.winners.1[..count]);
+        let (keys, sources) = (&self.winners.keys[..count], &self.winners.sources[..count]);
         let Prefixes { position, links, next_links, fates, history, .. } = self.prefixes;
         let Masses { totals, blanks, symbols, peaks } = self.beams.reborrow();
         let (totals, blanks, symbols) =

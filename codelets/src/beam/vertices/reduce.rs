@@ -2,23 +2,24 @@
 
 use core::ops::Range;
 
-use super::lanes::for_vectors;
-use super::pool::Candidates;
-use super::rank::{Cut, check_groups};
+use super::rank::check_groups;
+use crate::beam::data::candidates::Candidates;
+use crate::beam::data::lanes::for_vectors;
+use crate::beam::data::selection::Cut;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
 /// Moves the winners of each group to its front, in their order. What follows them is overwritten.
 #[derive(Debug)]
 pub struct Reduce<'a> {
-    pub(super) candidates: Candidates<'a>,
+    pub(crate) candidates: Candidates<'a>,
     /// A further array that moves along: where a scorer's answers are.
-    pub(super) notes: Option<&'a mut [u32]>,
-    pub(super) cuts: &'a [Cut],
+    pub(crate) notes: Option<&'a mut [u32]>,
+    pub(crate) cuts: &'a [Cut],
 }
 
 impl<'a> Reduce<'a> {
-    /// `cuts` comes from [`Rank`](super::Rank).
+    /// `cuts` comes from [`Rank`](crate::beam::Rank).
     ///
     /// # Errors
     /// If the candidates do not divide into one padded group for each cut.
@@ -36,7 +37,7 @@ impl<'a> Reduce<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn compute<I: Isa>(&mut self, isa: I, group: usize, places: Range<usize>) {
+    pub(crate) fn compute<I: Isa>(&mut self, isa: I, group: usize, places: Range<usize>) {
         let cut = self.cuts[group];
         if cut.ties > 0 {
             return self.compute_with_ties(cut, places);
@@ -69,7 +70,7 @@ impl<'a> Reduce<'a> {
 /// Moves the candidates that exceed `threshold` to the start of `places`, which are whole vectors,
 /// and gives the place after them.
 #[inline(always)]
-pub(super) fn keep_above<I: Isa>(
+pub(crate) fn keep_above<I: Isa>(
     isa: I,
     Candidates { keys, beams, classes }: Candidates<'_>,
     mut notes: Option<&mut [u32]>,

@@ -2,10 +2,10 @@
 
 use core::ops::Range;
 
-use super::frame::Frame;
-use super::lanes::{NEVER, beams_of, check_padded, for_vectors};
-use super::masses::Masses;
-use super::steering::Bounds;
+use crate::beam::data::bounds::Bounds;
+use crate::beam::data::frame::Frame;
+use crate::beam::data::lanes::{NEVER, beams_of, check_padded, for_vectors};
+use crate::beam::data::masses::Masses;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
@@ -15,13 +15,13 @@ use crate::{ArgumentError, Worker};
 /// for its total. `y` is −∞ for a pruned class.
 #[derive(Debug)]
 pub struct GenerateExtend<'a> {
-    pub(super) class: u32,
-    pub(super) score: f32,
-    pub(super) beams: Masses<&'a [f32]>,
-    pub(super) lasts: &'a [u32],
+    pub(crate) class: u32,
+    pub(crate) score: f32,
+    pub(crate) beams: Masses<&'a [f32]>,
+    pub(crate) lasts: &'a [u32],
     /// The most that a scorer can make of each extension, on top of its acoustic score.
-    pub(super) bounds: Option<Bounds<'a>>,
-    pub(super) keys: &'a mut [f32],
+    pub(crate) bounds: Option<Bounds<'a>>,
+    pub(crate) keys: &'a mut [f32],
 }
 
 impl<'a> GenerateExtend<'a> {
@@ -56,7 +56,7 @@ impl<'a> GenerateExtend<'a> {
 
     /// Gives the largest key of each lane.
     #[inline(always)]
-    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> I::Float {
+    pub(crate) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> I::Float {
         let (lasts, keys) = (&self.lasts[..beams.end], &mut self.keys[..beams.end]);
         let (blanks, totals) = (&self.beams.blanks[..beams.end], &self.beams.totals[..beams.end]);
         let mut most = isa.splat(NEVER);

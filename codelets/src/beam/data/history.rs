@@ -1,15 +1,14 @@
 //! The tokens of all beams, as a tree that grows at its end and is compacted now and then.
 
 use super::memory::plain_words;
-use super::prefixes::Link;
 
 /// The record of the empty prefix. It is its own predecessor.
-pub(super) const ROOT: u32 = 0;
+pub(crate) const ROOT: u32 = 0;
 
 /// One token of one or more beams. It comes after its predecessor, in memory and in time.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(super) struct Record {
+pub(crate) struct Record {
     pub previous: u32,
     pub token: u32,
     /// Modulo 2³², since a stream can be longer.
@@ -25,6 +24,23 @@ impl Record {
     }
 }
 
+/// Where a beam ends in the history, and which other beam begins it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Link {
+    /// The record of the last token.
+    pub node: u32,
+    /// The tokens that are not yet committed.
+    pub length: u32,
+    pub last: u32,
+    /// A beam, or the number that stands for none.
+    pub ancestor: u32,
+    /// The token that follows the ancestor's.
+    pub branch: u32,
+    /// The [stamp](Record::stamp) of the first token that is not yet committed.
+    pub first: u32,
+}
+
 /// Which of [`BLOCK`] records are alive, and how many are before them.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -33,16 +49,16 @@ struct Marks {
     before: u32,
 }
 
-plain_words!(Record: 4, Marks: 2);
+plain_words!(Record: 4, Link: 6, Marks: 2);
 
 const BLOCK: usize = u32::BITS as usize;
 const RECORD_WORDS: usize = size_of::<Record>() / 4;
 const BLOCK_WORDS: usize = BLOCK * RECORD_WORDS + size_of::<Marks>() / 4;
-pub(super) const MAX_RECORDS: usize = i32::MAX as usize / BLOCK * BLOCK;
+pub(crate) const MAX_RECORDS: usize = i32::MAX as usize / BLOCK * BLOCK;
 
 /// How far a history has come.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Extent {
+pub(crate) struct Extent {
     pub len: usize,
     /// The records below this have outlived a collection.
     old: usize,
@@ -60,7 +76,7 @@ impl Extent {
 }
 
 #[derive(Debug)]
-pub(super) struct History<'a> {
+pub(crate) struct History<'a> {
     pub records: &'a mut [Record],
     marks: &'a mut [Marks],
     pub extent: Extent,

@@ -1,7 +1,7 @@
 //! Finds the pruning cut that keeps a frame's best classes.
 
 use super::lanes::{GRAIN, NEVER, count_above, for_vectors};
-use super::rank::{Cut, divide, least_above};
+use super::selection::{Cut, divide, least_above};
 use crate::simd::prelude::*;
 
 /// The groups that a long row is dealt into.
@@ -11,7 +11,7 @@ const SHORT_LIST: usize = 128;
 
 /// Raises `cut` until it keeps `count` classes. Those that lose a tie are moved just below it.
 #[inline(always)]
-pub(super) fn keep_top<I: Isa>(isa: I, row: &mut [f32], count: usize, cut: f32, max: f32) -> f32 {
+pub(crate) fn keep_top<I: Isa>(isa: I, row: &mut [f32], count: usize, cut: f32, max: f32) -> f32 {
     // A cut that already keeps only one class must stay, since reprieves are measured from it.
     if count == 1 && cut == f32::MIN && count_above(isa, row, max.next_down()) == 1 {
         return max;

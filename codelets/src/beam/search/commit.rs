@@ -1,12 +1,12 @@
 //! Takes the oldest tokens off the beams of a stream.
 
-use super::frame::Frame;
-use super::generate_output::Token;
-use super::history::ROOT;
-use super::prefixes::{Link, Prefixes};
-use super::select_copy::Timing;
 use super::step::Step;
 use crate::ViewMut;
+use crate::beam::data::frame::Frame;
+use crate::beam::data::history::{Link, ROOT};
+use crate::beam::data::masses::Timing;
+use crate::beam::data::prefixes::Prefixes;
+use crate::beam::data::tokens::Token;
 
 impl Prefixes<'_> {
     /// How many tokens all beams share, times included. A beam's last token can still move.

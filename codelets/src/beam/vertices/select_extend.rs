@@ -2,29 +2,29 @@
 
 use core::ops::Range;
 
-use super::lanes::{NEVER, WORD, for_vectors};
-use super::pool::Candidates;
-use super::prefixes::check_links;
+use crate::beam::data::candidates::Candidates;
+use crate::beam::data::lanes::{NEVER, WORD, for_vectors};
+use crate::beam::data::prefixes::check_links;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
 /// Appends the extensions by one class that score above `threshold` to the candidates, in the order
-/// of their beams. It leaves out those that [`Merge`](super::Merge) took, and sets their keys to −∞.
+/// of their beams. It leaves out those that [`Merge`](crate::beam::Merge) took, and sets their keys to −∞.
 ///
 /// Each append depends on the one before, so the first worker does everything.
 #[derive(Debug)]
 pub struct SelectExtend<'a> {
-    pub(super) class: u32,
-    pub(super) threshold: f32,
-    pub(super) keys: &'a mut [f32],
-    pub(super) lasts: &'a [u32],
-    pub(super) parents: &'a [u32],
-    pub(super) candidates: Candidates<'a>,
-    pub(super) count: usize,
+    pub(crate) class: u32,
+    pub(crate) threshold: f32,
+    pub(crate) keys: &'a mut [f32],
+    pub(crate) lasts: &'a [u32],
+    pub(crate) parents: &'a [u32],
+    pub(crate) candidates: Candidates<'a>,
+    pub(crate) count: usize,
 }
 
 impl<'a> SelectExtend<'a> {
-    /// `keys` comes from [`GenerateExtend`](super::GenerateExtend), and `count` candidates are there
+    /// `keys` comes from [`GenerateExtend`](crate::beam::GenerateExtend), and `count` candidates are there
     /// already.
     ///
     /// # Errors
@@ -60,7 +60,7 @@ impl<'a> SelectExtend<'a> {
 
     /// Masks the extensions that spell one of the first `len` beams.
     #[inline(always)]
-    pub(super) fn mask_merged<I: Isa>(&mut self, isa: I, len: usize) {
+    pub(crate) fn mask_merged<I: Isa>(&mut self, isa: I, len: usize) {
         // One word of bits serves several vectors, so that few loops end unpredictably.
         let mut start = 0;
         while start < len {
@@ -80,7 +80,7 @@ impl<'a> SelectExtend<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn append<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> usize {
+    pub(crate) fn append<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> usize {
         let mut count = self.count;
         for_vectors!(at in beams, I, {
             let keys = isa.load(&self.keys[at..]);

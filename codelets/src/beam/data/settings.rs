@@ -1,22 +1,13 @@
 //! What a search is asked to do, and in what portions.
 
-use super::history::Extent;
 use super::lanes::GRAIN;
-use super::memory::Carver;
-use super::prefixes::{Position, Prefixes};
+use super::limits::{MAX_WIDTH, check_classes, check_width};
 use super::pruning::Pruning;
 use super::scorer::Scorer;
-use super::step::Step;
 use crate::ArgumentError;
 use crate::Input;
 
-/// The widest beam.
-pub const MAX_WIDTH: usize = 1 << 20;
-
-/// The most classes.
-pub const MAX_CLASSES: usize = 1 << 22;
-
-/// The settings of a [`Search`](super::Search). The last three change its speed, never its result.
+/// The settings of a [`Search`](crate::beam::Search). The last three change its speed, never its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Settings {
@@ -53,23 +44,6 @@ impl Settings {
         }
     }
 
-    /// The words of memory that so many frames can need, with or without a scorer.
-    ///
-    /// # Errors
-    /// If a setting is out of range, or width times frames is 2³¹ or more.
-    pub fn memory_len(&self, frames: usize, scorer: bool) -> Result<usize, ArgumentError> {
-        self.check()?;
-        let history = Prefixes::memory_len(self.width, frames)? - Prefixes::fixed_words(self.width);
-        Ok(self.fixed_words(scorer).saturating_add(history))
-    }
-
-    /// The words before the history.
-    pub(super) fn fixed_words(&self, has_scorer: bool) -> usize {
-        let mut memory = Carver::new(&mut []);
-        Step::carve(&mut memory, self, has_scorer, Position::START, Extent::EMPTY);
-        memory.words
-    }
-
     /// Checks that a scorer was built for these classes.
     ///
     /// # Errors
@@ -102,18 +76,7 @@ impl Settings {
     }
 
     /// The most candidates at any time, with padding.
-    pub(super) fn candidates(&self) -> usize {
+    pub(crate) fn candidates(&self) -> usize {
         (self.width + self.surplus + self.beam_group).next_multiple_of(GRAIN) + GRAIN
     }
-}
-
-pub(super) fn check_width(width: usize) -> Result<(), ArgumentError> {
-    ArgumentError::check(width > 0, "width", width, "at least 1")?;
-    ArgumentError::check_limit("width", width, MAX_WIDTH)
-}
-
-pub(super) fn check_classes(classes: usize, blank: usize) -> Result<(), ArgumentError> {
-    ArgumentError::check(classes > 0, "classes", classes, "at least 1")?;
-    ArgumentError::check_limit("classes", classes, MAX_CLASSES)?;
-    ArgumentError::check_blank(blank, classes)
 }

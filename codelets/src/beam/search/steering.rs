@@ -3,20 +3,21 @@
 use core::hint::select_unpredictable;
 use core::ops::Range;
 
-use super::frame::Frame;
-use super::lanes::{NEVER, for_vectors};
-use super::masses::Masses;
-use super::memory::{Carver, plain_words};
-use super::pool::Candidates;
-use super::prefixes::room_for;
-use super::scorer::{Extension, Outlook, Scorer, State};
-use super::settings::Settings;
+use crate::beam::data::bounds::Bounds;
+use crate::beam::data::candidates::Candidates;
+use crate::beam::data::frame::Frame;
+use crate::beam::data::lanes::{NEVER, for_vectors};
+use crate::beam::data::masses::Masses;
+use crate::beam::data::memory::{Carver, plain_words};
+use crate::beam::data::prefixes::room_for;
+use crate::beam::data::scorer::{Extension, Outlook, Scorer, State};
+use crate::beam::data::settings::Settings;
 use crate::simd::prelude::*;
 
 /// What the scorer has said about one beam.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(super) struct Verdict {
+pub(super) struct Standing {
     pub state: State,
     outlook: Outlook,
     /// The sum of its scores, less the search's offset.
@@ -25,7 +26,7 @@ pub(super) struct Verdict {
     last_reprieve: f32,
 }
 
-plain_words!(Verdict: 14);
+plain_words!(Standing: 14);
 
 /// Bounds over all the beams of a frame.
 #[derive(Clone, Copy)]
@@ -46,33 +47,11 @@ impl Ceilings {
     }
 }
 
-/// The most that the scorer can make of each beam's extension by one class.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Bounds<'a> {
-    plain: &'a [f32],
-    raised: &'a [f32],
-    favoured: &'a [u32],
-    reprieves: &'a [f32],
-    shortfall: f32,
-}
-
-impl Bounds<'_> {
-    /// For the beams from `at` on; −∞ where the class is pruned.
-    #[inline(always)]
-    pub fn load<I: Isa>(&self, isa: I, class: u32, at: usize) -> I::Float {
-        let bit = isa.splat_int(Outlook::bit(class) as i32);
-        let favours = (isa.load_int(&self.favoured[at..]) & bit).eq(bit);
-        let bounds = favours.select(isa.load(&self.raised[at..]), isa.load(&self.plain[at..]));
-        let is_kept = isa.splat(self.shortfall).le(favours.keep(isa.load(&self.reprieves[at..])));
-        is_kept.select(bounds, isa.splat(NEVER))
-    }
-}
-
 /// The scorer's view of the beams and of the candidates.
 pub(super) struct Steering<'a> {
-    pub verdicts: &'a mut [Verdict],
-    next_verdicts: &'a mut [Verdict],
-    // The verdicts again, as arrays for the vector loops. The bounds include `languages`.
+    pub standings: &'a mut [Standing],
+    next_standings: &'a mut [Standing],
+    // The standings again, as arrays for the vector loops. The bounds include `languages`.
     pub languages: &'a mut [f32],
     pub last_reprieves: &'a mut [f32],
     plain_bounds: &'a mut [f32],
@@ -108,10 +87,11 @@ impl<'a> Steering<'a> {
     pub fn carve(memory: &mut Carver<'a>, settings: &Settings, is_flipped: bool) -> Self {
         let (width, room) = (settings.width, room_for(settings.width));
         let (first, second) = (memory.take(width), memory.take(width));
-        let (verdicts, next_verdicts) = if is_flipped { (second, first) } else { (first, second) };
+        let (standings, next_standings) =
+            if is_flipped { (second, first) } else { (first, second) };
         Self {
-            verdicts,
-            next_verdicts,
+            standings,
+            next_standings,
             languages: memory.take(room),
             last_reprieves: memory.take(room),
             plain_bounds: memory.take(room),
@@ -127,7 +107,7 @@ impl<'a> Steering<'a> {
 
     pub fn start(&mut self, scorer: &dyn Scorer) {
         let (state, outlook) = scorer.start();
-        self.verdicts[0] = Verdict { state, outlook, language: 0.0, last_reprieve: 0.0 };
+        self.standings[0] = Standing { state, outlook, language: 0.0, last_reprieve: 0.0 };
         self.spread(1, 0.0);
     }
 
@@ -187,7 +167,7 @@ impl<'a> Steering<'a> {
         let asked =
             candidates.beams[pending.clone()].iter().zip(&candidates.classes[pending.clone()]);
         for (question, (&beam, &class)) in batch.iter_mut().zip(asked) {
-            (question.state, question.token) = (self.verdicts[beam as usize].state, class);
+            (question.state, question.token) = (self.standings[beam as usize].state, class);
         }
         scorer.extend(batch);
 
@@ -229,18 +209,18 @@ impl<'a> Steering<'a> {
     ) -> f32 {
         let count = beams.len();
         let first_extension = classes.partition_point(|&class| class == before.frame.blank);
-        let (next, acoustics) = (&mut self.next_verdicts[..count], &mut self.acoustics[..count]);
+        let (next, acoustics) = (&mut self.next_standings[..count], &mut self.acoustics[..count]);
         for place in 0..first_extension {
             let beam = beams[place] as usize;
-            (next[place], acoustics[place]) = (self.verdicts[beam], copies[beam]);
+            (next[place], acoustics[place]) = (self.standings[beam], copies[beam]);
         }
         for place in first_extension..count {
             let (beam, class) = (beams[place] as usize, classes[place]);
             let (parent, answer) =
-                (&self.verdicts[beam], &self.answers[self.notes[place] as usize]);
+                (&self.standings[beam], &self.answers[self.notes[place] as usize]);
             let is_favoured = parent.outlook.favoured & Outlook::bit(class) != 0;
             let reprieve = select_unpredictable(is_favoured, self.reprieves[beam].to_bits(), 0);
-            next[place] = Verdict {
+            next[place] = Standing {
                 state: answer.state,
                 outlook: answer.outlook,
                 language: parent.language + answer.score,
@@ -248,9 +228,9 @@ impl<'a> Steering<'a> {
             };
             acoustics[place] = before.mass(beam, class) + before.frame.score(class);
         }
-        core::mem::swap(&mut self.verdicts, &mut self.next_verdicts);
+        core::mem::swap(&mut self.standings, &mut self.next_standings);
         self.answered = 0;
-        let offset = language_offset(&self.verdicts[..count]);
+        let offset = language_offset(&self.standings[..count]);
         self.spread(count, offset);
         offset
     }
@@ -261,9 +241,9 @@ impl<'a> Steering<'a> {
             (&mut self.languages[..count], &mut self.last_reprieves[..count]);
         let (plain, raised) = (&mut self.plain_bounds[..count], &mut self.favoured_bounds[..count]);
         let (favoured, reprieves) = (&mut self.favoured[..count], &mut self.reprieves[..count]);
-        for (beam, verdict) in self.verdicts[..count].iter_mut().enumerate() {
-            verdict.language -= offset;
-            let Verdict { outlook, language, last_reprieve, .. } = *verdict;
+        for (beam, standing) in self.standings[..count].iter_mut().enumerate() {
+            standing.language -= offset;
+            let Standing { outlook, language, last_reprieve, .. } = *standing;
             (languages[beam], last_reprieves[beam]) = (language, last_reprieve);
             (plain[beam], raised[beam]) =
                 (language + outlook.bonus, language + outlook.favoured_bonus);
@@ -276,9 +256,9 @@ impl<'a> Steering<'a> {
 /// The language score of a beam that is not far out: taking a huge penalty off the others would
 /// round their scores away.
 #[inline(always)]
-fn language_offset(verdicts: &[Verdict]) -> f32 {
+fn language_offset(standings: &[Standing]) -> f32 {
     const NEAR: f32 = 64.0;
-    let languages = || verdicts.iter().map(|verdict| verdict.language);
+    let languages = || standings.iter().map(|standing| standing.language);
     let nearest = || languages().min_by(|a, b| a.abs().total_cmp(&b.abs()));
     languages().find(|language| language.abs() <= NEAR).or_else(nearest).unwrap_or(0.0)
 }

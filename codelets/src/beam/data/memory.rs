@@ -12,11 +12,11 @@ macro_rules! plain_words {
         unsafe impl bytemuck::Pod for $type {}
     )*};
 }
-pub(super) use plain_words;
+pub(crate) use plain_words;
 
 /// Hands out arrays and counts their words. Over too little memory it gives empty arrays, so the
 /// code that lays a search out also measures it.
-pub(super) struct Carver<'a> {
+pub(crate) struct Carver<'a> {
     rest: &'a mut [u32],
     pub words: usize,
 }

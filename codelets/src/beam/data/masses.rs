@@ -17,6 +17,19 @@ pub struct Masses<S> {
     pub peaks: S,
 }
 
+/// What a frame does to the time of a beam's last token. Arrays hold it as a `u32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[repr(u32)]
+pub enum Timing {
+    /// Nothing.
+    Kept = 0,
+    /// The token repeats and is more probable than before, so it moves to this frame.
+    Moved = 1,
+    /// The likeliest way comes from the parent, so the beam takes the parent's times and this frame.
+    Merged = 2,
+}
+
 impl<S: AsRef<[f32]>> Masses<S> {
     /// The same arrays, to read.
     #[inline(always)]
@@ -30,7 +43,7 @@ impl<S: AsRef<[f32]>> Masses<S> {
     }
 
     /// The common length of the arrays.
-    pub(super) fn checked_len(&self) -> Result<usize, ArgumentError> {
+    pub(crate) fn checked_len(&self) -> Result<usize, ArgumentError> {
         let Masses { totals, blanks, symbols, peaks } = self.as_ref();
         check_padded(&[
             ("totals", totals.len()),
@@ -43,7 +56,7 @@ impl<S: AsRef<[f32]>> Masses<S> {
 }
 
 impl<'a> Masses<&'a mut [f32]> {
-    pub(super) fn carve(memory: &mut Carver<'a>, len: usize) -> Self {
+    pub(crate) fn carve(memory: &mut Carver<'a>, len: usize) -> Self {
         Self {
             totals: memory.take(len),
             blanks: memory.take(len),

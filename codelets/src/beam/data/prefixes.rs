@@ -4,38 +4,22 @@
 //! each beam links to its *ancestor*: the longest other beam that begins it. The link outlives the
 //! prefixes in between, and one of those that comes back is found on it. No hash is involved.
 
-use super::history::{Extent, History, MAX_RECORDS, ROOT, Record};
+use super::history::{Extent, History, Link, MAX_RECORDS, ROOT, Record};
 use super::lanes::{GRAIN, check_padded};
+use super::limits::{MAX_CLASSES, check_width};
 use super::memory::{Carver, plain_words};
-use super::settings::check_width;
 use crate::ArgumentError;
 
 /// The parent of a beam whose prefix, less its last token, is not in the beam.
 pub const NO_PARENT: u32 = u32::MAX;
 
+/// What one [`Update`](crate::beam::Update) notes about a beam or a newly made prefix.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(super) struct Link {
-    /// The record of the last token.
-    pub node: u32,
-    /// The tokens that are not yet committed.
-    pub length: u32,
-    pub last: u32,
-    /// A beam, or [`Prefixes::no_ancestor`].
-    pub ancestor: u32,
-    /// The token that follows the ancestor's.
-    pub branch: u32,
-    /// The [stamp](Record::stamp) of the first token that is not yet committed.
-    pub first: u32,
-}
-
-/// What one [`Update`](super::Update) notes about a beam or a newly made prefix.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub(super) struct Fate {
+pub(crate) struct Fate {
     /// Its place in the next frame's beam, or [`Fate::DROPPED`].
     pub place: u32,
-    /// The [bits](super::Outlook::bit) of the tokens that it was just extended by.
+    /// The [bits](crate::beam::Outlook::bit) of the tokens that it was just extended by.
     pub extended_by: u32,
     /// For a beam, its latest new child; for a new prefix, the child before it.
     pub child: u32,
@@ -47,11 +31,11 @@ impl Fate {
     pub const UNKNOWN: Self = Self { place: Self::DROPPED, extended_by: 0, child: Self::NO_CHILD };
 }
 
-plain_words!(Link: 6, Fate: 3);
+plain_words!(Fate: 3);
 
 /// What a [`Prefixes`] holds besides its memory.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Position {
+pub(crate) struct Position {
     pub count: usize,
     pub frames: u64,
     /// Whether the two arrays of links have changed places.
@@ -61,15 +45,15 @@ pub(super) struct Position {
 /// The token sequences of the beams, with their times and parent links.
 #[derive(Debug)]
 pub struct Prefixes<'a> {
-    pub(super) width: usize,
-    pub(super) position: Position,
+    pub(crate) width: usize,
+    pub(crate) position: Position,
     /// The beams, room for as many new prefixes, and an entry for no ancestor.
-    pub(super) links: &'a mut [Link],
-    pub(super) next_links: &'a mut [Link],
-    pub(super) fates: &'a mut [Fate],
-    pub(super) lasts: &'a mut [u32],
-    pub(super) parents: &'a mut [u32],
-    pub(super) history: History<'a>,
+    pub(crate) links: &'a mut [Link],
+    pub(crate) next_links: &'a mut [Link],
+    pub(crate) fates: &'a mut [Fate],
+    pub(crate) lasts: &'a mut [u32],
+    pub(crate) parents: &'a mut [u32],
+    pub(crate) history: History<'a>,
 }
 
 impl Position {
@@ -88,7 +72,7 @@ impl<'a> Prefixes<'a> {
     }
 
     /// The words before the history.
-    pub(super) fn fixed_words(width: usize) -> usize {
+    pub(crate) fn fixed_words(width: usize) -> usize {
         let mut memory = Carver::new(&mut []);
         Prefixes::carve(&mut memory, width, Position::START, Extent::EMPTY);
         memory.words
@@ -99,7 +83,7 @@ impl<'a> Prefixes<'a> {
     /// # Errors
     /// If the width or the blank is out of range, or the memory is too short for zero frames.
     pub fn new(memory: &'a mut [u32], width: usize, blank: usize) -> Result<Self, ArgumentError> {
-        ArgumentError::check_blank(blank, super::MAX_CLASSES)?;
+        ArgumentError::check_blank(blank, MAX_CLASSES)?;
         ArgumentError::check_length("memory", memory.len(), Self::memory_len(width, 0)?)?;
         let mut prefixes =
             Self::carve(&mut Carver::new(memory), width, Position::START, Extent::EMPTY);
@@ -108,7 +92,7 @@ impl<'a> Prefixes<'a> {
     }
 
     /// Takes all that is left of `memory`.
-    pub(super) fn carve(
+    pub(crate) fn carve(
         memory: &mut Carver<'a>,
         width: usize,
         position: Position,
@@ -123,7 +107,7 @@ impl<'a> Prefixes<'a> {
         Self { width, position, links, next_links, fates, lasts, parents, history }
     }
 
-    pub(super) fn start(&mut self, blank: u32) {
+    pub(crate) fn start(&mut self, blank: u32) {
         let none = self.no_ancestor();
         let empty =
             Link { node: ROOT, length: 0, last: blank, ancestor: none, branch: blank, first: 0 };
@@ -138,7 +122,7 @@ impl<'a> Prefixes<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn no_ancestor(&self) -> u32 {
+    pub(crate) fn no_ancestor(&self) -> u32 {
         2 * self.width as u32
     }
 
@@ -163,21 +147,21 @@ impl<'a> Prefixes<'a> {
         self.beams().iter().map(|link| link.length as usize).max().unwrap_or(0)
     }
 
-    pub(super) fn beams(&self) -> &[Link] {
+    pub(crate) fn beams(&self) -> &[Link] {
         &self.links[..self.count()]
     }
 
-    pub(super) fn collect(&mut self, fully: bool) {
+    pub(crate) fn collect(&mut self, fully: bool) {
         self.history.collect(&mut self.links[..self.position.count], fully);
     }
 }
 
 /// The length of an array in which any count of beams can be followed by a grain of padding.
-pub(super) fn room_for(width: usize) -> usize {
+pub(crate) fn room_for(width: usize) -> usize {
     width.next_multiple_of(GRAIN) + GRAIN
 }
 
-pub(super) fn check_links(len: usize, lasts: &[u32], parents: &[u32]) -> Result<(), ArgumentError> {
+pub(crate) fn check_links(len: usize, lasts: &[u32], parents: &[u32]) -> Result<(), ArgumentError> {
     check_padded(&[("beams", len), ("lasts", lasts.len()), ("parents", parents.len())])?;
     match parents.iter().position(|&parent| parent != NO_PARENT && parent as usize >= len) {
         Some(beam) => {

@@ -9,10 +9,10 @@ use crate::{ArgumentError, Worker};
 pub const GRAIN: usize = MAX_LANES;
 
 /// The logarithm of zero.
-pub(super) const NEVER: f32 = f32::NEG_INFINITY;
+pub(crate) const NEVER: f32 = f32::NEG_INFINITY;
 
 /// Checks that the first array is padded, and that the others are as long.
-pub(super) fn check_padded(arrays: &[(&'static str, usize)]) -> Result<(), ArgumentError> {
+pub(crate) fn check_padded(arrays: &[(&'static str, usize)]) -> Result<(), ArgumentError> {
     let (first, len) = arrays[0];
     ArgumentError::check(len % GRAIN == 0, first, len, "a length that is a multiple of 16")?;
     ArgumentError::check_limit(first, len, i32::MAX as usize)?;
@@ -20,7 +20,7 @@ pub(super) fn check_padded(arrays: &[(&'static str, usize)]) -> Result<(), Argum
 }
 
 /// A worker's beams.
-pub(super) fn beams_of(worker: Worker, level: Level, len: usize) -> Range<usize> {
+pub(crate) fn beams_of(worker: Worker, level: Level, len: usize) -> Range<usize> {
     worker.share(len, level.lanes())
 }
 
@@ -36,11 +36,11 @@ macro_rules! for_vectors {
         }
     };
 }
-pub(super) use for_vectors;
+pub(crate) use for_vectors;
 
 /// `table[indices]`, with the indices clamped to the table, which is one or more whole vectors.
 #[inline(always)]
-pub(super) fn look_up<I: Isa>(isa: I, table: &[f32], indices: I::Int) -> I::Float {
+pub(crate) fn look_up<I: Isa>(isa: I, table: &[f32], indices: I::Int) -> I::Float {
     /// Up to this many vectors, permuting each beats loading lane by lane.
     const FEW: usize = 4;
     assert!((I::LANES..=i32::MAX as usize).contains(&table.len()));
@@ -63,7 +63,7 @@ pub(super) fn look_up<I: Isa>(isa: I, table: &[f32], indices: I::Int) -> I::Floa
 
 /// The largest of whole vectors of values, NaN aside.
 #[inline(always)]
-pub(super) fn largest<I: Isa>(isa: I, values: &[f32]) -> f32 {
+pub(crate) fn largest<I: Isa>(isa: I, values: &[f32]) -> f32 {
     let mut most = isa.splat(NEVER);
     for vector in values.chunks_exact(I::LANES) {
         most = isa.load(vector).max(most);
@@ -73,7 +73,7 @@ pub(super) fn largest<I: Isa>(isa: I, values: &[f32]) -> f32 {
 
 /// How many of whole vectors of values exceed `threshold`.
 #[inline(always)]
-pub(super) fn count_above<I: Isa>(isa: I, values: &[f32], threshold: f32) -> usize {
+pub(crate) fn count_above<I: Isa>(isa: I, values: &[f32], threshold: f32) -> usize {
     let mut count = 0;
     for vector in values.chunks_exact(I::LANES) {
         count += isa.load(vector).gt(isa.splat(threshold)).bits().count_ones() as usize;
@@ -82,18 +82,18 @@ pub(super) fn count_above<I: Isa>(isa: I, values: &[f32], threshold: f32) -> usi
 }
 
 /// The values that one word of bits stands for.
-pub(super) const WORD: usize = u64::BITS as usize;
+pub(crate) const WORD: usize = u64::BITS as usize;
 
 /// `exp(x)` for `x ≤ 0`. Zero for NaN, and where its square would be subnormal.
 #[inline(always)]
-pub(super) fn exp_or_zero<I: Isa>(isa: I, x: I::Float) -> I::Float {
+pub(crate) fn exp_or_zero<I: Isa>(isa: I, x: I::Float) -> I::Float {
     const NEGLIGIBLE: f32 = -30.0;
     x.gt(isa.splat(NEGLIGIBLE)).keep(math::exp(isa, x))
 }
 
 /// `ln(1 + x)` for `0 ≤ x ≤ 2`, within 3e-7 relative: twice the `atanh` of `x / (2 + x)`.
 #[inline(always)]
-pub(super) fn ln_1p<I: Isa>(isa: I, x: I::Float) -> I::Float {
+pub(crate) fn ln_1p<I: Isa>(isa: I, x: I::Float) -> I::Float {
     let s = x / (x + isa.splat(2.0));
     let square = s * s;
     let mut series = isa.splat(0.325_546_77);

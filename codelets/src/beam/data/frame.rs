@@ -1,8 +1,8 @@
 //! Reads one frame: widens it, normalises it, and finds where pruning cuts it.
 
 use super::lanes::{GRAIN, NEVER, for_vectors};
+use super::limits::check_classes;
 use super::pruning::Pruning;
-use super::settings::check_classes;
 use super::status::Status;
 use super::top_classes::keep_top;
 use crate::Input;
@@ -13,23 +13,23 @@ use crate::{ArgumentError, Floats};
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<'a> {
     /// The input, widened and padded.
-    pub(super) row: &'a [f32],
-    pub(super) classes: usize,
-    pub(super) blank: u32,
+    pub(crate) row: &'a [f32],
+    pub(crate) classes: usize,
+    pub(crate) blank: u32,
     /// The first class that has the largest input, `max`.
-    pub(super) best: u32,
-    pub(super) max: f32,
+    pub(crate) best: u32,
+    pub(crate) max: f32,
     /// The log-probability of the best class.
-    pub(super) top: f32,
+    pub(crate) top: f32,
     /// The score of the best class. A search sets it so that its beams stay near zero.
-    pub(super) shift: f32,
+    pub(crate) shift: f32,
     /// Pruning keeps the inputs from this up.
-    pub(super) cut: f32,
+    pub(crate) cut: f32,
 }
 
 /// What reading a frame needs to know.
 #[derive(Clone, Copy)]
-pub(super) struct Reader {
+pub(crate) struct Reader {
     pub blank: u32,
     pub input: Input,
     pub least_log_prob: f32,
@@ -58,7 +58,7 @@ impl<'a> Frame<'a> {
     }
 
     /// For an update that only drops beams.
-    pub(super) fn empty(blank: u32) -> Self {
+    pub(crate) fn empty(blank: u32) -> Self {
         Self { row: &[], classes: 0, blank, best: blank, max: 0.0, top: 0.0, shift: 0.0, cut: 0.0 }
     }
 
@@ -70,25 +70,25 @@ impl<'a> Frame<'a> {
 
     /// What a class adds to a beam's score, before pruning.
     #[inline(always)]
-    pub(super) fn score(&self, class: u32) -> f32 {
+    pub(crate) fn score(&self, class: u32) -> f32 {
         (self.row[class as usize] - self.max) + self.shift
     }
 
     /// How far below the pruning cut a class is; not positive if it is kept.
     #[inline(always)]
-    pub(super) fn shortfall(&self, class: u32) -> f32 {
+    pub(crate) fn shortfall(&self, class: u32) -> f32 {
         self.cut - self.row[class as usize]
     }
 
     /// [`score`](Self::score) for a vector of inputs.
     #[inline(always)]
-    pub(super) fn scores<I: Isa>(&self, isa: I, inputs: I::Float) -> I::Float {
+    pub(crate) fn scores<I: Isa>(&self, isa: I, inputs: I::Float) -> I::Float {
         (inputs - isa.splat(self.max)) + isa.splat(self.shift)
     }
 
     /// Whether pruning, even if eased by `reprieve`, leaves nothing but the blank.
     #[inline(always)]
-    pub(super) fn is_silent<I: Isa>(&self, isa: I, reprieve: f32) -> bool {
+    pub(crate) fn is_silent<I: Isa>(&self, isa: I, reprieve: f32) -> bool {
         let mut kept = 0;
         if self.best == self.blank {
             for inputs in self.row.chunks_exact(I::LANES) {
@@ -100,11 +100,11 @@ impl<'a> Frame<'a> {
 
     /// The inputs that pruning keeps, if eased by `reprieves`.
     #[inline(always)]
-    pub(super) fn kept<I: Isa>(&self, isa: I, inputs: I::Float, reprieves: I::Float) -> I::Mask {
+    pub(crate) fn kept<I: Isa>(&self, isa: I, inputs: I::Float, reprieves: I::Float) -> I::Mask {
         (isa.splat(self.cut) - inputs).le(reprieves)
     }
 
-    pub(super) fn check_class(&self, class: u32) -> Result<(), ArgumentError> {
+    pub(crate) fn check_class(&self, class: u32) -> Result<(), ArgumentError> {
         let is_token = (class as usize) < self.classes && class != self.blank;
         ArgumentError::check(is_token, "class", class, "a class of the frame other than the blank")
     }

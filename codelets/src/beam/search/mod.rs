@@ -1,16 +1,21 @@
-//! The whole search of one utterance.
+//! The whole search of one utterance: the vertices, fused.
+
+mod commit;
+mod size;
+mod steering;
+mod step;
 
 use core::fmt;
 
-use super::frame::Reader;
-use super::generate_output::Token;
-use super::history::{Extent, History};
-use super::memory::Carver;
-use super::prefixes::Position;
-use super::scorer::Scorer;
-use super::settings::Settings;
-use super::status::Status;
-use super::step::{Offsets, Step};
+use self::step::{Offsets, Step};
+use crate::beam::data::frame::Reader;
+use crate::beam::data::history::{Extent, History};
+use crate::beam::data::memory::Carver;
+use crate::beam::data::prefixes::Position;
+use crate::beam::data::scorer::Scorer;
+use crate::beam::data::settings::Settings;
+use crate::beam::data::status::Status;
+use crate::beam::data::tokens::Token;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Floats, ViewMut};
 
@@ -58,13 +63,13 @@ impl Default for Summary {
 /// # Ok::<(), tilekit_codelets::ArgumentError>(())
 /// ```
 pub struct Search<'s, M> {
-    progress: Progress<'s>,
+    bookmark: Bookmark<'s>,
     memory: M,
 }
 
 /// All of a search that is not in its memory. Its methods are not generic, so they compile here.
 #[derive(Clone, Copy)]
-struct Progress<'s> {
+struct Bookmark<'s> {
     settings: Settings,
     reader: Reader,
     scorer: Option<&'s dyn Scorer>,
@@ -87,7 +92,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
         scorer: Option<&'s dyn Scorer>,
         mut memory: M,
     ) -> Result<Self, ArgumentError> {
-        Ok(Self { progress: Progress::start(settings, scorer, memory.as_mut())?, memory })
+        Ok(Self { bookmark: Bookmark::start(settings, scorer, memory.as_mut())?, memory })
     }
 
     /// Searches `scores`, which are `[frames, classes]`, and says how many frames it took.
@@ -98,7 +103,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
     /// # Errors
     /// If the count of classes differs from the settings'.
     pub fn feed(&mut self, level: Level, scores: Floats<'_, 2>) -> Result<usize, ArgumentError> {
-        self.progress.feed(self.memory.as_mut(), level, scores)
+        self.bookmark.feed(self.memory.as_mut(), level, scores)
     }
 
     /// Writes the best hypotheses, one for each of `summaries`, and their tokens, `[summaries, room]`.
@@ -112,7 +117,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
         summaries: &mut [Summary],
         tokens: ViewMut<'_, Token, 2>,
     ) -> Result<Status, ArgumentError> {
-        self.progress.output(self.memory.as_mut(), is_final, summaries, tokens)
+        self.bookmark.output(self.memory.as_mut(), is_final, summaries, tokens)
     }
 
     /// Takes tokens off the start of all hypotheses, puts them at the start of `tokens`, and gives
@@ -128,24 +133,24 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
         max_age: Option<usize>,
         tokens: &mut [Token],
     ) -> Result<usize, ArgumentError> {
-        self.progress.commit(self.memory.as_mut(), max_age, tokens)
+        self.bookmark.commit(self.memory.as_mut(), max_age, tokens)
     }
 
     /// How many tokens a [`commit`](Self::commit) without `max_age` would take.
     pub fn settled(&mut self) -> usize {
-        self.progress.settled(self.memory.as_mut())
+        self.bookmark.settled(self.memory.as_mut())
     }
 
     /// The most uncommitted tokens of any hypothesis.
     pub fn longest(&mut self) -> usize {
-        self.progress.longest(self.memory.as_mut())
+        self.bookmark.longest(self.memory.as_mut())
     }
 
     /// Whether live history fills over half its memory. Such a search spends its time on
     /// collecting, and should move unless it is about to end.
     pub fn is_crowded(&mut self) -> bool {
-        let words = self.memory.as_mut().len().saturating_sub(self.progress.fixed_words);
-        2 * (self.progress.extent.held + self.progress.settings.width) > History::capacity(words)
+        let words = self.memory.as_mut().len().saturating_sub(self.bookmark.fixed_words);
+        2 * (self.bookmark.extent.held + self.bookmark.settings.width) > History::capacity(words)
     }
 
     /// Goes on in other memory, and gives the old one back.
@@ -155,7 +160,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
     pub fn move_to(&mut self, mut memory: M) -> Result<M, ArgumentError> {
         let (old, new) = (self.memory.as_mut(), memory.as_mut());
         ArgumentError::check_length("memory", new.len(), old.len())?;
-        let used = self.progress.fixed_words + self.progress.extent.words();
+        let used = self.bookmark.fixed_words + self.bookmark.extent.words();
         new[..used].copy_from_slice(&old[..used]);
         Ok(core::mem::replace(&mut self.memory, memory))
     }
@@ -164,18 +169,18 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
 impl<M> Search<'_, M> {
     /// Whether the search has failed so far, and where.
     pub fn status(&self) -> Status {
-        self.progress.status
+        self.bookmark.status
     }
 }
 
 impl<M> fmt::Debug for Search<'_, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Progress { settings, status, .. } = &self.progress;
+        let Bookmark { settings, status, .. } = &self.bookmark;
         f.debug_struct("Search").field("settings", settings).field("status", status).finish()
     }
 }
 
-impl<'s> Progress<'s> {
+impl<'s> Bookmark<'s> {
     fn start(
         settings: &Settings,
         scorer: Option<&'s dyn Scorer>,
@@ -187,7 +192,7 @@ impl<'s> Progress<'s> {
             settings.memory_len(0, scorer.is_some())?,
         )?;
         settings.check_scorer(scorer)?;
-        let progress = Self {
+        let bookmark = Self {
             settings: *settings,
             reader: Reader::new(settings.blank, settings.input, &settings.pruning),
             scorer,
@@ -197,9 +202,9 @@ impl<'s> Progress<'s> {
             offsets: Offsets::default(),
             status: Status::Ok,
         };
-        memory[..progress.fixed_words].fill(0);
-        progress.resume(memory).0.start();
-        Ok(progress)
+        memory[..bookmark.fixed_words].fill(0);
+        bookmark.resume(memory).0.start();
+        Ok(bookmark)
     }
 
     fn resume<'a>(&self, memory: &'a mut [u32]) -> (Step<'a>, &'a mut [f32])
@@ -352,8 +357,8 @@ fn order(step: &mut Step<'_>, is_final: bool, top: usize) -> usize {
     for beam in 0..step.prefixes.count() {
         languages[beam] = match (&step.steering, step.scorer) {
             (Some(steering), Some(scorer)) => {
-                let verdict = &steering.verdicts[beam];
-                verdict.language + if is_final { scorer.finish(&verdict.state) } else { 0.0 }
+                let standing = &steering.standings[beam];
+                standing.language + if is_final { scorer.finish(&standing.state) } else { 0.0 }
             }
             _ => 0.0,
         };

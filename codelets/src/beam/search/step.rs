@@ -1,24 +1,24 @@
 //! One frame of a search: the vertices, fused.
 
-use super::frame::Frame;
-use super::generate_copy::GenerateCopy;
-use super::generate_extend::GenerateExtend;
-use super::history::Extent;
-use super::lanes::{GRAIN, NEVER, WORD, for_vectors, largest};
-use super::masses::Masses;
-use super::memory::Carver;
-use super::merge::Merge;
-use super::pool::Candidates;
-use super::prefixes::{Position, Prefixes, room_for};
-use super::rank::{floor_below, rank};
-use super::reduce::{Reduce, keep_above};
-use super::scorer::{Outlook, Scorer};
-use super::select_copy::SelectCopy;
-use super::select_extend::SelectExtend;
-use super::settings::Settings;
 use super::steering::{Before, Ceilings, Steering};
-use super::update::Update;
 use crate::Input;
+use crate::beam::data::candidates::Candidates;
+use crate::beam::data::frame::Frame;
+use crate::beam::data::history::Extent;
+use crate::beam::data::lanes::{GRAIN, NEVER, WORD, for_vectors, largest};
+use crate::beam::data::masses::Masses;
+use crate::beam::data::memory::Carver;
+use crate::beam::data::prefixes::{Position, Prefixes, room_for};
+use crate::beam::data::scorer::{Outlook, Scorer};
+use crate::beam::data::selection::{floor_below, rank};
+use crate::beam::data::settings::Settings;
+use crate::beam::vertices::generate_copy::GenerateCopy;
+use crate::beam::vertices::generate_extend::GenerateExtend;
+use crate::beam::vertices::merge::Merge;
+use crate::beam::vertices::reduce::{Reduce, keep_above};
+use crate::beam::vertices::select_copy::SelectCopy;
+use crate::beam::vertices::select_extend::SelectExtend;
+use crate::beam::vertices::update::{Update, Winners};
 use crate::simd::prelude::*;
 
 /// What the scores of the beams are relative to.
@@ -352,7 +352,7 @@ impl<'a> Step<'a> {
         }
         Update {
             frame,
-            winners: (acoustics, sources, classes),
+            winners: Winners { keys: acoustics, sources, classes },
             copies: self.copies.as_ref(),
             timings: self.timings,
             prefixes: &mut self.prefixes,

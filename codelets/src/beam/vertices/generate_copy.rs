@@ -2,24 +2,24 @@
 
 use core::ops::Range;
 
-use super::frame::Frame;
-use super::lanes::{NEVER, beams_of, check_padded, for_vectors, look_up};
+use crate::beam::data::frame::Frame;
+use crate::beam::data::lanes::{NEVER, beams_of, check_padded, for_vectors, look_up};
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
 /// Scores the two ways for each prefix to stay as it is: a blank, or its last token once more.
 ///
 /// `blanks[b] = totals[b] + y(blank)` and `repeats[b] = y(lasts[b])`, where `y` is −∞ for a pruned
-/// class. [`SelectCopy`](super::SelectCopy) adds the repeat to the paths that can take it.
+/// class. [`SelectCopy`](crate::beam::SelectCopy) adds the repeat to the paths that can take it.
 #[derive(Debug)]
 pub struct GenerateCopy<'a> {
-    pub(super) frame: &'a Frame<'a>,
-    pub(super) totals: &'a [f32],
-    pub(super) lasts: &'a [u32],
+    pub(crate) frame: &'a Frame<'a>,
+    pub(crate) totals: &'a [f32],
+    pub(crate) lasts: &'a [u32],
     /// How far a scorer eases pruning for each beam's last token.
-    pub(super) reprieves: Option<&'a [f32]>,
-    pub(super) blanks: &'a mut [f32],
-    pub(super) repeats: &'a mut [f32],
+    pub(crate) reprieves: Option<&'a [f32]>,
+    pub(crate) blanks: &'a mut [f32],
+    pub(crate) repeats: &'a mut [f32],
 }
 
 impl<'a> GenerateCopy<'a> {
@@ -54,7 +54,7 @@ impl<'a> GenerateCopy<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
+    pub(crate) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) {
         let frame = *self.frame;
         let blank =
             if frame.shortfall(frame.blank) <= 0.0 { frame.score(frame.blank) } else { NEVER };

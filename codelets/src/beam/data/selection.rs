@@ -1,10 +1,9 @@
-//! Finds the score that divides the best candidates from the rest, without sorting them.
+//! Finds the score that divides the best keys from the rest, without sorting them.
 
 use core::hint::select_unpredictable;
 
-use super::lanes::{GRAIN, NEVER, count_above, largest};
+use super::lanes::{NEVER, count_above, largest};
 use crate::simd::prelude::*;
-use crate::{ArgumentError, Worker};
 
 /// The winners of a ranking: the keys above `threshold`, and the first `ties` that equal it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -18,62 +17,14 @@ pub struct Cut {
     pub winners: usize,
 }
 
-/// Ranks equal groups of keys, each apart. The winners of a group are its `keep` best, less those
-/// that are −∞, NaN, or more than `margin` below its best. Ties favour the earlier key.
-///
-/// It bisects on the score, and each step counts the keys above a pivot.
-#[derive(Debug)]
-pub struct Rank<'a> {
-    keys: &'a [f32],
-    keep: usize,
-    margin: f32,
-    cuts: &'a mut [Cut],
-}
-
-impl<'a> Rank<'a> {
-    /// There is one group for each of `cuts`.
-    ///
-    /// # Errors
-    /// If the keys do not divide into padded groups, `keep` is zero, or `margin` is negative.
-    pub fn new(
-        keys: &'a [f32],
-        keep: usize,
-        margin: f32,
-        cuts: &'a mut [Cut],
-    ) -> Result<Self, ArgumentError> {
-        check_groups(keys.len(), cuts.len())?;
-        ArgumentError::check(keep > 0, "keep", keep, "at least 1")?;
-        check_margin(margin)?;
-        Ok(Self { keys, keep, margin, cuts })
-    }
-
-    /// Does one worker's share of the groups.
-    pub fn run(&mut self, level: Level, worker: Worker) {
-        for group in worker.share(self.cuts.len(), 1) {
-            let len = self.keys.len() / self.cuts.len();
-            let keys = &self.keys[group * len..][..len];
-            self.cuts[group] = dispatch!(level, |isa| rank(isa, keys, self.keep, self.margin));
-        }
-    }
-}
-
-pub(super) fn check_groups(keys: usize, groups: usize) -> Result<(), ArgumentError> {
-    let divides = keys.is_multiple_of(groups.saturating_mul(GRAIN));
-    ArgumentError::check(divides, "keys", keys, "a length that is a multiple of 16 for each group")
-}
-
-pub(super) fn check_margin(margin: f32) -> Result<(), ArgumentError> {
-    if margin >= 0.0 { Ok(()) } else { Err(ArgumentError::number("margin", margin, "0 or more")) }
-}
-
 /// The highest score that is too far below `best`.
 #[inline(always)]
-pub(super) fn floor_below(best: f32, margin: f32) -> f32 {
+pub(crate) fn floor_below(best: f32, margin: f32) -> f32 {
     if margin == f32::INFINITY { NEVER } else { (best - margin).next_down() }
 }
 
 #[inline(always)]
-pub(super) fn rank<I: Isa>(isa: I, keys: &[f32], keep: usize, margin: f32) -> Cut {
+pub(crate) fn rank<I: Isa>(isa: I, keys: &[f32], keep: usize, margin: f32) -> Cut {
     let best = largest(isa, keys);
     let floor = floor_below(best, margin);
     let alive = count_above(isa, keys, floor);
@@ -84,7 +35,7 @@ pub(super) fn rank<I: Isa>(isa: I, keys: &[f32], keep: usize, margin: f32) -> Cu
 }
 
 #[inline(always)]
-pub(super) fn least_above<I: Isa>(isa: I, keys: &[f32], floor: f32) -> f32 {
+pub(crate) fn least_above<I: Isa>(isa: I, keys: &[f32], floor: f32) -> f32 {
     let mut least = isa.splat(f32::INFINITY);
     for vector in keys.chunks_exact(I::LANES) {
         let keys = isa.load(vector);
@@ -95,7 +46,7 @@ pub(super) fn least_above<I: Isa>(isa: I, keys: &[f32], floor: f32) -> f32 {
 
 /// Cuts off the `keep` best, given that more exceed `floor` and none exceeds `best`.
 #[inline(always)]
-pub(super) fn divide<I: Isa>(isa: I, keys: &[f32], keep: usize, floor: f32, best: f32) -> Cut {
+pub(crate) fn divide<I: Isa>(isa: I, keys: &[f32], keep: usize, floor: f32, best: f32) -> Cut {
     /// Enough to part all but near ties.
     const QUICK_STEPS: usize = 18;
     /// So few keys are quicker to compare in all pairs, which needs no branch.

@@ -2,38 +2,25 @@
 
 use core::ops::Range;
 
-use super::frame::Frame;
-use super::lanes::{beams_of, check_padded, exp_or_zero, for_vectors, ln_1p};
-use super::masses::Masses;
+use crate::beam::data::frame::Frame;
+use crate::beam::data::lanes::{beams_of, check_padded, exp_or_zero, for_vectors, ln_1p};
+use crate::beam::data::masses::{Masses, Timing};
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
-/// What a frame does to the time of a beam's last token. Arrays hold it as a `u32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[repr(u32)]
-pub enum Timing {
-    /// Nothing.
-    Kept = 0,
-    /// The token repeats and is more probable than before, so it moves to this frame.
-    Moved = 1,
-    /// The likeliest way comes from the parent, so the beam takes the parent's times and this frame.
-    Merged = 2,
-}
-
-/// Completes the copy candidates from the outputs of [`GenerateCopy`](super::GenerateCopy) and
-/// [`Merge`](super::Merge).
+/// Completes the copy candidates from the outputs of [`GenerateCopy`](crate::beam::GenerateCopy) and
+/// [`Merge`](crate::beam::Merge).
 ///
 /// With ⊕ for log-add, `symbols = (beams.symbols ⊕ inflows) + repeats` and
 /// `totals = blanks ⊕ symbols`.
 #[derive(Debug)]
 pub struct SelectCopy<'a> {
-    pub(super) frame: &'a Frame<'a>,
-    pub(super) beams: Masses<&'a [f32]>,
-    pub(super) repeats: &'a [f32],
-    pub(super) inflows: &'a [f32],
-    pub(super) copies: Masses<&'a mut [f32]>,
-    pub(super) timings: &'a mut [u32],
+    pub(crate) frame: &'a Frame<'a>,
+    pub(crate) beams: Masses<&'a [f32]>,
+    pub(crate) repeats: &'a [f32],
+    pub(crate) inflows: &'a [f32],
+    pub(crate) copies: Masses<&'a mut [f32]>,
+    pub(crate) timings: &'a mut [u32],
 }
 
 impl<'a> SelectCopy<'a> {
@@ -67,7 +54,7 @@ impl<'a> SelectCopy<'a> {
 
     /// Says whether any time changes.
     #[inline(always)]
-    pub(super) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> bool {
+    pub(crate) fn compute<I: Isa>(&mut self, isa: I, beams: Range<usize>) -> bool {
         let to_log_prob = isa.splat(self.frame.top - self.frame.shift);
         let mut changes = 0;
         for_vectors!(at in beams, I, {

@@ -1,0 +1,48 @@
+//! Traces beams back through the history.
+
+use crate::beam::data::prefixes::Prefixes;
+use crate::beam::data::tokens::Token;
+use crate::{ArgumentError, Level, ViewMut, Worker};
+
+/// Writes the tokens of chosen beams, one beam to a row, and fills the rest with default tokens.
+///
+/// It follows links, so it is scalar.
+#[derive(Debug)]
+pub struct GenerateOutput<'a> {
+    prefixes: &'a Prefixes<'a>,
+    beams: &'a [u32],
+    tokens: ViewMut<'a, Token, 2>,
+    lengths: &'a mut [usize],
+}
+
+impl<'a> GenerateOutput<'a> {
+    /// Row `i` of `tokens` and `lengths[i]` are for beam `beams[i]`.
+    ///
+    /// # Errors
+    /// If one of `beams` is not live, or the outputs lack a row for each or room for its tokens.
+    pub fn new(
+        prefixes: &'a Prefixes<'a>,
+        beams: &'a [u32],
+        tokens: ViewMut<'a, Token, 2>,
+        lengths: &'a mut [usize],
+    ) -> Result<Self, ArgumentError> {
+        let [rows, room] = tokens.shape();
+        ArgumentError::check_shape("tokens", [rows], [beams.len()])?;
+        ArgumentError::check_shape("lengths", [lengths.len()], [beams.len()])?;
+        for (path, &beam) in beams.iter().enumerate() {
+            let link = prefixes.beams().get(beam as usize);
+            let link =
+                link.ok_or(ArgumentError::value("beams", beam, "a live beam").at_position(path))?;
+            ArgumentError::check_length("tokens", room, link.length as usize)?;
+        }
+        Ok(Self { prefixes, beams, tokens, lengths })
+    }
+
+    /// Does one worker's share of the paths.
+    pub fn run(&mut self, _level: Level, worker: Worker) {
+        for path in worker.share(self.beams.len(), 1) {
+            let row = self.tokens.reborrow().index_axis(0, path);
+            self.lengths[path] = self.prefixes.trace(Some(self.beams[path]), row);
+        }
+    }
+}
