@@ -2,7 +2,8 @@
 //!
 //! A *vertex* is a struct of borrowed [`View`]s and a few scalars. Its constructor checks the
 //! arguments, and `run(level, worker)` does one [`Worker`]'s share of the work with the
-//! instructions of one [`Level`]. The `tilekit` crate plans whole operations on top of these.
+//! instructions of one [`Level`]. To run the shares at the same time, [`Split`] the vertex into parts.
+//! The `tilekit` crate plans whole operations on top of these.
 #![no_std]
 
 #[cfg(test)]
@@ -10,11 +11,18 @@ extern crate std;
 
 #[macro_use]
 mod simd;
+#[macro_use]
+#[cfg_attr(
+    not(all(feature = "ctc", feature = "conv")),
+    allow(dead_code, reason = "each operation uses only a part of it")
+)]
+mod split;
+#[cfg(any(feature = "lu", feature = "conv"))]
+#[macro_use]
+mod product;
 
 mod error;
 mod input;
-#[cfg(any(feature = "lu", feature = "conv"))]
-mod product;
 mod view;
 mod worker;
 mod zeroed;
@@ -35,6 +43,7 @@ pub use half::{bf16, f16};
 pub use input::Input;
 pub use simd::element::{Element, ElementType};
 pub use simd::level::Level;
+pub use split::{Part, Parts, Split};
 pub use view::{AnyFloat, Floats, FloatsMut, Item, View, ViewMut};
 pub use worker::Worker;
 #[doc(hidden)]

@@ -6,7 +6,8 @@ use crate::ArgumentError;
 
 /// Share `index` of `count` of one vertex's work.
 ///
-/// The shares write disjoint memory, and together they do the whole.
+/// The shares write disjoint memory, and together they do the whole. A vertex's `run` borrows all of
+/// its output, so to run shares at the same time, [`Split`](crate::Split) the vertex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Worker {
     index: usize,

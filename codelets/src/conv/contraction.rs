@@ -2,16 +2,17 @@
 
 use core::array;
 use core::marker::PhantomData;
+use core::ops::Range;
 
 use super::walk::{Loop, Walk, merged};
+use crate::product::tiles::TILE_ROWS;
 use crate::simd::prelude::MAX_LANES;
+use crate::split::{Border, Division};
 use crate::{ArgumentError, View, ViewMut, Worker};
 
 /// A panel's width is a multiple of this many columns, which every level's vectors divide.
 pub const PANEL_GRAIN: usize = MAX_LANES;
 
-/// The rows of a register tile. Each needs an address register, which rules out more.
-pub const TILE_ROWS: usize = 6;
 /// The terms summed in registers at a time: that much of a panel stays in the first-level cache.
 pub const DEPTH_BLOCK: usize = 288;
 /// The rows that pass over such a piece of a panel.
@@ -36,9 +37,10 @@ pub(super) struct Contraction<'a> {
     panels: *const f32,
     sums: *mut f32,
     start: Start<'a>,
-    repeats: usize,
-    /// In the source, the panels and the sums.
-    repeat_strides: [usize; 3],
+    /// The repeats and the rows to do: all of them, unless it is a part. No two parts share a sum.
+    repeats: Range<usize>,
+    row_range: Range<usize>,
+    repeat_strides: RepeatStrides,
     /// Through the source and the sums.
     pub rows: [Loop; 4],
     /// Through the source and the panels.
@@ -53,7 +55,20 @@ pub(super) struct Contraction<'a> {
     borrow: PhantomData<&'a mut f32>,
 }
 
-// SAFETY: the pointers stand for two shared views and one exclusive view of `f32`.
+/// The distance from one repeat to the next.
+#[derive(Clone, Copy, Debug)]
+struct RepeatStrides {
+    source: usize,
+    panels: usize,
+    sums: usize,
+}
+
+/// The axes that workers share.
+const REPEATS: usize = 0;
+const ROWS: usize = 1;
+
+// SAFETY: the pointers stand for two shared views of `f32`, and for exclusive access to the sums of
+// its repeats and rows.
 unsafe impl Send for Contraction<'_> {}
 // SAFETY: nothing is reachable through a shared reference.
 unsafe impl Sync for Contraction<'_> {}
@@ -99,8 +114,9 @@ impl<'a> Contraction<'a> {
             panels: panels.as_ptr(),
             sums: sums.as_mut_ptr(),
             start,
-            repeats: if sums.is_empty() { 0 } else { repeats },
-            repeat_strides: [from[0], by[0], to[0]],
+            repeats: 0..if sums.is_empty() { 0 } else { repeats },
+            row_range: 0..usize::MAX,
+            repeat_strides: RepeatStrides { source: from[0], panels: by[0], sums: to[0] },
             rows: array::from_fn(|i| Loop::new(source_shape[1 + i], [from[1 + i], to[1 + i]])),
             depth: array::from_fn(|i| Loop::new(source_shape[5 + i], [from[5 + i], by[2 + i]])),
             columns,
@@ -112,18 +128,45 @@ impl<'a> Contraction<'a> {
         })
     }
 
-    /// Calls `sweep` for every block of `worker`'s share of `rows`, the blocks of terms in order.
-    pub fn for_each_block(&self, rows: [Loop; 4], worker: Worker, sweep: &dyn Fn(&Block<'_>)) {
-        if self.repeats == 0 {
+    /// Its own of the rows that `loops` reach, which are the same for all parts of a vertex.
+    fn own_rows(&self, loops: &[Loop; 4]) -> Range<usize> {
+        self.row_range.start..self.row_range.end.min(count(loops))
+    }
+
+    pub fn division(&self, rows: &[Loop; 4]) -> Division {
+        match (self.repeats.len(), self.own_rows(rows).len()) {
+            (repeats, rows) if repeats > rows / TILE_ROWS => {
+                Division::new(repeats, 1).along(REPEATS)
+            }
+            (_, rows) => Division::new(rows, TILE_ROWS).along(ROWS),
+        }
+    }
+
+    pub fn cut(self, Border { axis, at }: Border) -> (Self, Self) {
+        let mut first =
+            Self { repeats: self.repeats.clone(), row_range: self.row_range.clone(), ..self };
+        let mut later = self;
+        let (before, after) = match axis {
+            REPEATS => (&mut first.repeats, &mut later.repeats),
+            _ => (&mut first.row_range, &mut later.row_range),
+        };
+        after.start = after.end.min(after.start.saturating_add(at));
+        before.end = after.start;
+        (first, later)
+    }
+
+    /// Calls `sweep` for every patch of `worker`'s share of `rows`, the patches of terms in order.
+    pub fn for_each_patch(&self, rows: [Loop; 4], worker: Worker, sweep: &dyn Fn(&Patch<'_>)) {
+        let (terms, row_loops, division) = (count(&self.depth), rows, self.division(&rows));
+        let (mut own, share) =
+            ([self.repeats.clone(), self.own_rows(&rows)], division.share(worker));
+        let first = own[division.axis].start;
+        own[division.axis] = first + share.start..first + share.end;
+        let [repeats, rows] = own;
+        if repeats.is_empty() || rows.is_empty() {
             return;
         }
-        let (terms, row_loops) = (count(&self.depth), merged(rows));
-        let (mut repeats, mut rows) = (0..self.repeats, 0..count(&rows));
-        if repeats.len() > rows.len() / TILE_ROWS {
-            repeats = worker.share(repeats.len(), 1);
-        } else {
-            rows = worker.share(rows.len(), TILE_ROWS);
-        }
+        let row_loops = merged(row_loops);
         let (mut row_table, mut depth_table) = ([[0; 2]; ROW_BLOCK], [[0; 2]; DEPTH_BLOCK]);
         let mut depth_walk =
             Walk::at(if terms > 0 { merged(self.depth) } else { [Loop::ONCE; 4] }, 0);
@@ -136,11 +179,11 @@ impl<'a> Contraction<'a> {
                 let rows = &mut row_table[..ROW_BLOCK.min(rows.end - first)];
                 row_walk.tabulate(rows);
                 for repeat in repeats.clone() {
-                    let [source, panels, sums] = self.repeat_strides.map(|stride| repeat * stride);
-                    sweep(&Block {
-                        source: self.source.wrapping_add(source),
-                        panels: self.panels.wrapping_add(panels),
-                        sums: self.sums.wrapping_add(sums),
+                    let strides = self.repeat_strides;
+                    sweep(&Patch {
+                        source: self.source.wrapping_add(repeat * strides.source),
+                        panels: self.panels.wrapping_add(repeat * strides.panels),
+                        sums: self.sums.wrapping_add(repeat * strides.sums),
                         bias: if let Start::Bias(bias) = start { bias.row(repeat) } else { &[] },
                         adds: matches!(start, Start::Sums),
                         rows,
@@ -160,7 +203,7 @@ impl<'a> Contraction<'a> {
 
 /// Some rows and terms of one repeat, with the pointers at its first column.
 #[derive(Clone, Copy)]
-pub(super) struct Block<'a> {
+pub(super) struct Patch<'a> {
     pub source: *const f32,
     pub panels: *const f32,
     pub sums: *mut f32,
@@ -174,7 +217,7 @@ pub(super) struct Block<'a> {
     pub depth: &'a [[isize; 2]],
 }
 
-impl Block<'_> {
+impl Patch<'_> {
     /// Where each of a tile's rows begins in the source. Rows past the end repeat the last one.
     #[inline(always)]
     pub fn starts<const ROWS: usize>(&self, rows: &[[isize; 2]]) -> [*const f32; ROWS] {

@@ -1,7 +1,8 @@
 //! Convolution with one group in each vector lane.
 
+use super::bands;
 use super::contraction::{Contraction, PANEL_GRAIN, Start, check_dense_rows};
-use super::strip;
+use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Level, View, ViewMut, Worker};
 
 /// `sums[m, r, c] = start + Σ_d source[m, r, d, c] · panels[m, c / W, d, c % W]`.
@@ -35,6 +36,20 @@ impl<'a> Depthwise<'a> {
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
         // SAFETY: `new` checked the sums, and borrowed the padded columns of the source.
-        unsafe { strip::run::<true>(&self.0, level, worker) }
+        unsafe { bands::run::<true>(&self.0, level, worker) }
+    }
+}
+
+impl Split for Depthwise<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        self.0.division(&self.0.rows)
+    }
+
+    fn cut(self, border: Border) -> (Self, Self) {
+        let (first, later) = self.0.cut(border);
+        (Self(first), Self(later))
     }
 }

@@ -1,7 +1,8 @@
 //! The implicit matrix product of dense and pointwise convolution.
 
+use super::bands;
 use super::contraction::{Contraction, Start, check_dense_rows};
-use super::strip;
+use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Level, View, ViewMut, Worker};
 
 /// `sums[g, r, c] = start + Σ_d source[g, r, d] · panels[g, c / W, d, c % W]`.
@@ -10,7 +11,7 @@ use crate::{ArgumentError, Level, View, ViewMut, Worker};
 /// gradient, rows are `[batch, field…]` and terms are input channels and taps; in the weight
 /// gradient they change places. Columns `c` are output channels, and `g` is the group.
 ///
-/// Terms are summed in index order, in blocks that depend on their number alone. Workers share the
+/// Terms are summed in index order, in blocks that depend on the panels alone. Workers share the
 /// rows, or the groups where those are more.
 #[derive(Debug)]
 pub struct Direct<'a>(Contraction<'a>);
@@ -36,6 +37,20 @@ impl<'a> Direct<'a> {
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
         // SAFETY: `new` checked that the columns of the sums are dense.
-        unsafe { strip::run::<false>(&self.0, level, worker) }
+        unsafe { bands::run::<false>(&self.0, level, worker) }
+    }
+}
+
+impl Split for Direct<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        self.0.division(&self.0.rows)
+    }
+
+    fn cut(self, border: Border) -> (Self, Self) {
+        let (first, later) = self.0.cut(border);
+        (Self(first), Self(later))
     }
 }

@@ -24,6 +24,7 @@
 //! # Ok::<(), tilekit_codelets::ArgumentError>(())
 //! ```
 
+mod bands;
 mod contraction;
 mod depthwise;
 mod direct;
@@ -31,11 +32,12 @@ mod plane;
 mod rearrange;
 mod reduce;
 mod spatial;
-mod strip;
 mod walk;
 
 #[doc(hidden)]
-pub use contraction::{DEPTH_BLOCK, ROW_BLOCK, TILE_ROWS};
+pub use crate::product::tiles::TILE_ROWS;
+#[doc(hidden)]
+pub use contraction::{DEPTH_BLOCK, ROW_BLOCK};
 pub use contraction::{PANEL_GRAIN, Start};
 pub use depthwise::Depthwise;
 pub use direct::Direct;

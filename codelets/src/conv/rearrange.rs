@@ -2,19 +2,24 @@
 
 use core::array;
 use core::cmp::Reverse;
+use core::ops::Range;
 
 use super::plane::{Kind, LINE, Plane};
 use super::walk::{Loop, Walk, merged};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Floats, FloatsMut, Worker};
 
 /// The most axes of a copy.
 const AXES: usize = 7;
+/// With this many grains for each worker, their shares count as even.
+const EVEN_GRAINS: usize = 8;
 
 /// `to[i] = from[i]`, for views of one shape and any strides, one of them of `f32`.
 ///
 /// Rows that are dense on both sides are copied as vectors, a source stride of zero fills, and
-/// dense axes that differ are transposed in registers. Workers share the longest axis.
+/// dense axes that differ are transposed in registers. Workers share the longest axis or,
+/// if several are long enough for even shares, the outermost of those.
 #[derive(Debug)]
 pub struct Rearrange<'a> {
     from: Floats<'a, AXES>,
@@ -45,20 +50,27 @@ impl<'a> Rearrange<'a> {
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
+        if worker.count() == 1 {
+            return self.copy(level);
+        }
+        let division = self.division(level, worker.count());
+        let from = self.source_of(division.axis, division.share(worker));
+        let to = self.to.reborrow().slice(division.axis, division.share(worker));
+        Rearrange { from, to, flip: self.flip }.copy(level);
+    }
+
+    /// The part of the source that goes to `range` along `axis`.
+    fn source_of(&self, axis: usize, range: Range<usize>) -> Floats<'a, AXES> {
+        let len = self.from.shape()[axis];
+        self.from
+            .slice(axis, if self.flip[axis] { len - range.end..len - range.start } else { range })
+    }
+
+    fn copy(&mut self, level: Level) {
         if self.to.is_empty() {
             return;
         }
-        let (mut loops, mut origin) = self.loops();
-        if worker.count() > 1 {
-            let longest = loops.iter_mut().max_by_key(|level| level.len).expect("there are loops");
-            let share =
-                worker.share(longest.len, if longest.steps.contains(&1) { LINE } else { 1 });
-            if share.is_empty() {
-                return;
-            }
-            origin = [0, 1].map(|side| origin[side] + share.start as isize * longest.steps[side]);
-            longest.len = share.len();
-        }
+        let (mut loops, origin) = self.loops();
         let kind = choose_inner(&mut loops, level.lanes());
         let [rest @ .., outer, inner] = loops;
         let (from_type, to_type) = (self.from.element_type(), self.to.element_type());
@@ -104,6 +116,28 @@ impl<'a> Rearrange<'a> {
         );
         loops.sort_unstable_by_key(|level| Reverse(level.steps[side].abs()));
         (merged(loops), origin)
+    }
+}
+
+impl Split for Rearrange<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, workers: usize) -> Division {
+        let (shape, from, to) = (self.to.shape(), self.from.strides(), self.to.strides());
+        let grain = |axis: usize| if from[axis] == 1 || to[axis] == 1 { LINE } else { 1 };
+        let grains = |axis: usize| {
+            shape[axis].div_ceil(grain(axis)).min(workers.saturating_mul(EVEN_GRAINS))
+        };
+        let axis = (0..AXES).max_by_key(|&axis| (grains(axis), to[axis])).expect("there are axes");
+        Division::new(shape[axis], grain(axis)).along(axis)
+    }
+
+    fn cut(self, Border { axis, at }: Border) -> (Self, Self) {
+        let len = self.to.shape()[axis];
+        let (from, later_from) = (self.source_of(axis, 0..at), self.source_of(axis, at..len));
+        let (to, later_to) = self.to.split_at(axis, at);
+        (Self { from, to, ..self }, Self { from: later_from, to: later_to, ..self })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::contraction::{PANEL_GRAIN, check_dense_rows};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, View, Worker};
 
 /// The elements of the total that stay in the first-level cache while every row passes.
@@ -28,7 +29,7 @@ impl<'a> Reduce<'a> {
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let share = worker.share(self.total.len(), PANEL_GRAIN);
+        let share = share(self, level, worker);
         for start in share.clone().step_by(BLOCK) {
             let block = start..share.end.min(start + BLOCK);
             for row in 0..self.partials.shape()[0] {
@@ -37,6 +38,21 @@ impl<'a> Reduce<'a> {
                 dispatch!(level, |isa| add(isa, partial, total));
             }
         }
+    }
+}
+
+impl Split for Reduce<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.total.len(), PANEL_GRAIN)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (partials, later_partials) = self.partials.split_at(1, at);
+        let (total, later_total) = self.total.split_at_mut(at);
+        (Self { partials, total }, Self { partials: later_partials, total: later_total })
     }
 }
 

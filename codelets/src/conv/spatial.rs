@@ -1,8 +1,9 @@
 //! Convolution with neighbouring positions in the vector lanes, for few output channels.
 
-use super::contraction::{Block, Contraction, PANEL_GRAIN, Start, check_dense_rows};
+use super::contraction::{Contraction, PANEL_GRAIN, Patch, Start, check_dense_rows};
 use super::walk::Loop;
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, View, ViewMut, Worker};
 
 /// The sums of [`Direct`](super::Direct), with vectors along the last axis of the rows.
@@ -35,30 +36,50 @@ impl<'a> Spatial<'a> {
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let (operands, lanes) = (&self.0, level.lanes());
-        let mut rows = operands.rows;
-        rows[3] = Loop::new(rows[3].len / lanes, [lanes; 2]);
-        operands.for_each_block(rows, worker, &|block| {
+        let operands = &self.0;
+        operands.for_each_patch(self.vector_rows(level), worker, &|patch| {
             // SAFETY: `new` checked that each of these rows stands for a dense vector.
-            dispatch!(level, |isa| unsafe { sweep(isa, operands, block) })
+            dispatch!(level, |isa| unsafe { sweep(isa, operands, patch) })
         });
+    }
+
+    /// The rows at which a vector begins.
+    fn vector_rows(&self, level: Level) -> [Loop; 4] {
+        let (mut rows, lanes) = (self.0.rows, level.lanes());
+        rows[3] = Loop::new(rows[3].len / lanes, [lanes; 2]);
+        rows
+    }
+}
+
+impl Split for Spatial<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        self.0.division(&self.vector_rows(level))
+    }
+
+    fn cut(self, border: Border) -> (Self, Self) {
+        let (first, later) = self.0.cut(border);
+        (Self(first), Self(later))
     }
 }
 
 /// # Safety
-/// `block` must be one of `operands`, and each of its rows the first of a vector of dense ones.
+/// `patch` must be one of `operands`, and each of its rows the first of a vector of dense ones.
 #[inline(always)]
-unsafe fn sweep<I: Isa>(isa: I, operands: &Contraction<'_>, block: &Block<'_>) {
+unsafe fn sweep<I: Isa>(isa: I, operands: &Contraction<'_>, patch: &Patch<'_>) {
     let (mut column, width) = (0, operands.panel_width);
     while column < operands.columns {
-        // SAFETY: each strip's columns exist, and lie in one panel.
-        column += unsafe {
-            match (operands.columns - column).min(width - column % width) {
-                1 => strip::<I, 8, 1>(isa, operands, block, column),
-                2 | 4 => strip::<I, 6, 2>(isa, operands, block, column),
-                _ => strip::<I, 4, 3>(isa, operands, block, column),
+        let left = (operands.columns - column).min(width - column % width);
+        for_each_tile!(I, positions, |COLUMNS, VECTORS| {
+            // A single column makes the fewest multiply-adds of each load, so none is left over.
+            if left == COLUMNS || left > COLUMNS + 1 {
+                // SAFETY: these columns exist, and lie in one panel.
+                column += unsafe { band::<I, VECTORS, COLUMNS>(isa, operands, patch, column) };
+                continue;
             }
-        };
+        });
     }
 }
 
@@ -67,22 +88,22 @@ unsafe fn sweep<I: Isa>(isa: I, operands: &Contraction<'_>, block: &Block<'_>) {
 /// # Safety
 /// As for `sweep`, and those columns must lie in one panel.
 #[inline(always)]
-unsafe fn strip<I: Isa, const ROWS: usize, const COLUMNS: usize>(
+unsafe fn band<I: Isa, const ROWS: usize, const COLUMNS: usize>(
     isa: I,
     operands: &Contraction<'_>,
-    block: &Block<'_>,
+    patch: &Patch<'_>,
     column: usize,
 ) -> usize {
-    let panel = block.panels.wrapping_add(operands.in_panels(column));
+    let panel = patch.panels.wrapping_add(operands.in_panels(column));
     let mut bias = [isa.zero(); COLUMNS];
     for c in 0..COLUMNS {
-        bias[c] = isa.splat(block.bias.get(column + c).copied().unwrap_or(0.0));
+        bias[c] = isa.splat(patch.bias.get(column + c).copied().unwrap_or(0.0));
     }
-    for rows in block.rows.chunks(ROWS) {
-        let (starts, mut sums) = (block.starts::<ROWS>(rows), [bias; ROWS]);
-        // SAFETY: the offsets come from the block's tables.
+    for rows in patch.rows.chunks(ROWS) {
+        let (starts, mut sums) = (patch.starts::<ROWS>(rows), [bias; ROWS]);
+        // SAFETY: the offsets come from the patch's tables.
         unsafe {
-            for &[in_source, in_panel] in block.depth {
+            for &[in_source, in_panel] in patch.depth {
                 let mut factors = [isa.zero(); COLUMNS];
                 for c in 0..COLUMNS {
                     factors[c] = isa.splat(*panel.offset(in_panel).add(c));
@@ -97,8 +118,8 @@ unsafe fn strip<I: Isa, const ROWS: usize, const COLUMNS: usize>(
             for r in 0..ROWS {
                 let Some(&[_, row]) = rows.get(r) else { break };
                 for c in 0..COLUMNS {
-                    let to = block.sums.offset(row).add((column + c) * operands.column_stride);
-                    isa.write(to, if block.adds { sums[r][c] + isa.read(to) } else { sums[r][c] });
+                    let to = patch.sums.offset(row).add((column + c) * operands.column_stride);
+                    isa.write(to, if patch.adds { sums[r][c] + isa.read(to) } else { sums[r][c] });
                 }
             }
         }

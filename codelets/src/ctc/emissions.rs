@@ -10,6 +10,7 @@ use super::by_class::read_classes;
 use super::scaled::Scaled;
 use super::{check_below, padded};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Floats, Worker};
 
 /// The words of the emissions of `classes` classes over `frames` frames.
@@ -53,13 +54,18 @@ impl<'a> Emissions<'a> {
 
     /// Does `worker`'s share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let frames = worker.share(self.peaks.len(), level.lanes());
+        let frames = share(self, level, worker);
         dispatch!(level, |isa| self.run_frames(isa, frames));
     }
 
     #[inline(always)]
+    fn rows(&self) -> usize {
+        self.classes.map_or(self.scores.shape()[1], <[u32]>::len)
+    }
+
+    #[inline(always)]
     fn run_frames<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
-        let rows = self.classes.map_or(self.scores.shape()[1], <[u32]>::len);
+        let rows = self.rows();
         for start in frames.clone().step_by(I::LANES) {
             let strip = start..frames.end.min(start + I::LANES);
             let table = &mut self.table[2 * rows * start..][..2 * rows * I::LANES];
@@ -72,6 +78,26 @@ impl<'a> Emissions<'a> {
                 probabilities(isa, isa.load(row), peaks).store(isa, row);
             }
         }
+    }
+}
+
+impl Split for Emissions<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        Division::new(self.peaks.len(), level.lanes())
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let rows = self.rows();
+        let (scores, later_scores) = self.scores.split_at(0, at);
+        let (peaks, later_peaks) = self.peaks.split_at(at);
+        let (table, later_table) = self.table.split_at_mut(2 * rows * at);
+        (
+            Self { scores, peaks, table, ..self },
+            Self { scores: later_scores, peaks: later_peaks, table: later_table, ..self },
+        )
     }
 }
 

@@ -18,7 +18,7 @@ pub fn exact_len(frames: usize, labels: usize, classes: usize) -> usize {
 /// The loss, gradient or best path of one item, for any finite or −∞ scores.
 ///
 /// It is scalar, and a hundred times slower than the lattice vertices. It keeps only a logarithmic
-/// number of rows, and recomputes the rest. `poll` is called once a frame, and may stop it.
+/// number of rows, and recomputes the rest. `poll` is called for each frame of each pass, and may stop it.
 pub struct Exact<'a> {
     lattice: Lattice<'a>,
     temp: &'a mut [f32],
@@ -112,9 +112,9 @@ impl<'a> Exact<'a> {
             })?;
         }
         let (mut peaks, mut logs) = (Fixed::CERTAIN, 0.0);
-        for (peak, sum) in
-            (0..if logits { frames } else { 0 }).map(|frame| lattice.normaliser(frame))
-        {
+        for frame in 0..if logits { frames } else { 0 } {
+            (lattice.poll)()?;
+            let (peak, sum) = lattice.normaliser(frame);
             (peaks, logs) = (peaks.plus(Fixed::new(peak)), logs + libm::log(sum));
         }
         ControlFlow::Continue(logs - total.minus(peaks))
@@ -234,10 +234,10 @@ impl Lattice<'_> {
                 rows.copy_within(index * states..(index + 1) * states, (index + 1) * states);
                 self.advance(frame..frame + 1, &mut rows[(index + 1) * states..], best)?;
             }
-            frames
-                .enumerate()
-                .rev()
-                .for_each(|(index, frame)| visit(frame, &rows[(index + 1) * states..]));
+            for (index, frame) in frames.enumerate().rev() {
+                (self.poll)()?;
+                visit(frame, &rows[(index + 1) * states..]);
+            }
             return ControlFlow::Continue(());
         }
         let middle = frames.start + frames.len() / 2;

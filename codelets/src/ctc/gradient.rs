@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::scaled::{ALIVE, Scaled};
 use super::{check_below, emissions_len, padded};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, FloatsMut, ViewMut, Worker};
 
 /// Smaller probabilities and gradients are written as zero, so that weighting makes no subnormals.
@@ -55,7 +56,7 @@ impl<'a> ReduceStates<'a> {
 
     /// Does `worker`'s share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let frames = worker.share(self.frames, level.lanes());
+        let frames = share(self, level, worker);
         dispatch!(level, |isa| self.run_frames(isa, frames));
     }
 
@@ -69,6 +70,29 @@ impl<'a> ReduceStates<'a> {
                 isa.store(class, isa.load(class) + isa.load(state));
             }
         }
+    }
+}
+
+impl Split for ReduceStates<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        Division::new(self.frames, level.lanes())
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (by_state, later_states) = self.by_state.split_at((self.labels.len() + 1) * at);
+        let (by_class, later_classes) = self.by_class.split_at_mut(self.classes * at);
+        (
+            Self { frames: at, by_state, by_class, ..self },
+            Self {
+                frames: self.frames - at,
+                by_state: later_states,
+                by_class: later_classes,
+                ..self
+            },
+        )
     }
 }
 
@@ -115,13 +139,18 @@ impl<'a> Gradient<'a> {
 
     /// Does `worker`'s share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let frames = worker.share(self.output.shape()[0], level.lanes());
+        let frames = share(self, level, worker);
         dispatch!(level, |isa| self.run_frames(isa, frames));
     }
 
     #[inline(always)]
+    fn rows(&self) -> usize {
+        self.classes.map_or(self.output.shape()[1], <[u32]>::len)
+    }
+
+    #[inline(always)]
     fn run_frames<I: Isa>(&mut self, isa: I, frames: Range<usize>) {
-        let rows = self.classes.map_or(self.output.shape()[1], <[u32]>::len);
+        let rows = self.rows();
         for start in frames.clone().step_by(I::LANES) {
             let strip = start..frames.end.min(start + I::LANES);
             let emissions = &self.emissions[2 * rows * start..][..2 * rows * I::LANES];
@@ -164,6 +193,33 @@ impl<'a> Gradient<'a> {
                 classes => scatter_rows(isa, values, classes, output.typed::<T>()),
             });
         }
+    }
+}
+
+impl Split for Gradient<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        Division::new(self.output.shape()[0], level.lanes())
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let rows = self.rows();
+        let (output, later_output) = self.output.split_at(0, at);
+        let (emissions, later_emissions) = self.emissions.split_at(2 * rows * at);
+        let (posteriors, later_posteriors) = self.posteriors.split_at_mut(rows * at);
+        let (sums, later_sums) = self.sums.map(|sums| sums.split_at(at)).unzip();
+        (
+            Self { output, emissions, posteriors, sums, ..self },
+            Self {
+                output: later_output,
+                emissions: later_emissions,
+                posteriors: later_posteriors,
+                sums: later_sums,
+                ..self
+            },
+        )
     }
 }
 

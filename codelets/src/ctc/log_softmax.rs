@@ -6,6 +6,7 @@ use super::by_class::read_classes;
 use super::terms::{Sum, softmax_terms};
 use super::{MAX_CLASSES, padded};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Floats, FloatsMut, Worker};
 
 /// Short rows are taken several at a time, so that their long dependency chains overlap.
@@ -38,6 +39,22 @@ enum Output<'a> {
     Probabilities(FloatsMut<'a, 2>, f32),
 }
 
+impl Output<'_> {
+    fn split_at(self, frame: usize) -> (Self, Self) {
+        match self {
+            Self::Nothing => (Self::Nothing, Self::Nothing),
+            Self::LogProbabilities(output) => {
+                let (early, late) = output.split_at(0, frame);
+                (Self::LogProbabilities(early), Self::LogProbabilities(late))
+            }
+            Self::Probabilities(output, weight) => {
+                let (early, late) = output.split_at(0, frame);
+                (Self::Probabilities(early, weight), Self::Probabilities(late, weight))
+            }
+        }
+    }
+}
+
 /// Finds each frame's *peak*, its largest score, and its *sum* of `exp(score − peak)`. It can write
 /// the softmax, or its logarithm, while the frame is in cache.
 ///
@@ -66,6 +83,19 @@ impl<'a> LogSoftmax<'a> {
         sums: Option<&'a mut [f32]>,
         temp: &'a mut [f32],
     ) -> Result<Self, ArgumentError> {
+        let vertex = Self::without_scratch(scores, peaks, sums)?;
+        ArgumentError::check_length("temp", temp.len(), softmax_len(scores.shape()[1]))?;
+        Ok(Self { temp, ..vertex })
+    }
+
+    /// A vertex that is only to be split: each of its parts borrows scratch when it runs.
+    #[doc(hidden)]
+    #[inline]
+    pub fn without_scratch(
+        scores: Floats<'a, 2>,
+        peaks: &'a mut [f32],
+        sums: Option<&'a mut [f32]>,
+    ) -> Result<Self, ArgumentError> {
         let [frames, classes] = scores.shape();
         ArgumentError::check_limit("classes", classes, MAX_CLASSES)?;
         ArgumentError::check_shape("peaks", [peaks.len()], [frames])?;
@@ -74,8 +104,7 @@ impl<'a> LogSoftmax<'a> {
             [sums.as_ref().map_or(frames, |sums| sums.len())],
             [frames],
         )?;
-        ArgumentError::check_length("temp", temp.len(), softmax_len(classes))?;
-        Ok(Self { scores, peaks, sums, temp, output: Output::Nothing, given: false })
+        Ok(Self { scores, peaks, sums, temp: &mut [], output: Output::Nothing, given: false })
     }
 
     /// Also writes the log-probabilities.
@@ -122,7 +151,7 @@ impl<'a> LogSoftmax<'a> {
 
     /// Does `worker`'s share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let frames = worker.share(self.scores.shape()[0], 1);
+        let frames = share(self, level, worker);
         let few = (1..=FEW_CLASSES).contains(&self.scores.shape()[1]);
         if few && !self.given && matches!(self.output, Output::Nothing) {
             return dispatch!(level, |isa| self.run_strips(isa, frames));
@@ -206,6 +235,50 @@ impl<'a> LogSoftmax<'a> {
                 store_frame(isa, values, factor, output.reborrow().index_axis(0, frame));
             }
         }
+    }
+}
+
+impl Split for LogSoftmax<'_> {
+    type Output = ();
+
+    fn missing_scratch(&self) -> usize {
+        if self.temp.is_empty() { softmax_len(self.scores.shape()[1]) } else { 0 }
+    }
+
+    fn run_with(&mut self, level: Level, worker: Worker, scratch: &mut [f32]) {
+        let output = match &mut self.output {
+            Output::Nothing => Output::Nothing,
+            Output::LogProbabilities(output) => Output::LogProbabilities(output.reborrow()),
+            Output::Probabilities(output, weight) => {
+                Output::Probabilities(output.reborrow(), *weight)
+            }
+        };
+        let temp = if self.temp.is_empty() { scratch } else { &mut *self.temp };
+        let (scores, sums, given) = (self.scores, self.sums.as_deref_mut(), self.given);
+        LogSoftmax { scores, peaks: self.peaks, sums, temp, output, given }.run(level, worker);
+    }
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.peaks.len(), 1)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (scores, later_scores) = self.scores.split_at(0, at);
+        let (peaks, later_peaks) = self.peaks.split_at_mut(at);
+        let (sums, later_sums) = self.sums.map(|sums| sums.split_at_mut(at)).unzip();
+        let (output, later_output) = self.output.split_at(at);
+        (
+            Self { scores, peaks, sums, output, ..self },
+            Self {
+                scores: later_scores,
+                peaks: later_peaks,
+                sums: later_sums,
+                temp: &mut [],
+                output: later_output,
+                ..self
+            },
+        )
     }
 }
 

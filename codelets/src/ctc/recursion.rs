@@ -13,15 +13,44 @@
 use super::scaled::Scaled;
 use crate::simd::prelude::*;
 
-/// Advances the row alone.
-pub(super) const ADVANCE: u8 = 0;
-/// Also writes the labels' states to the table or, for best paths, the choices.
-pub(super) const RECORD: u8 = 1;
-/// Also reads the other recursion's table, and leaves the posteriors in place of the emissions.
-pub(super) const POSTERIOR: u8 = 2;
+/// What a sweep does with each frame, besides advancing the row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Advance,
+    /// Writes the labels' states to the table or, for best paths, the choices.
+    Record,
+    /// Reads the other recursion's table, and leaves the posteriors in place of the emissions.
+    Posterior,
+}
+
+/// What one instance of the recursion computes. It is a type so that each is compiled apart.
+pub(super) trait Job {
+    /// Whether ⊕ is a maximum.
+    const BEST: bool;
+    const MODE: Mode;
+}
+
+macro_rules! jobs {
+    ($($job:ident: $best:literal, $mode:ident;)*) => {$(
+        pub(super) enum $job {}
+
+        impl Job for $job {
+            const BEST: bool = $best;
+            const MODE: Mode = Mode::$mode;
+        }
+    )*};
+}
+
+jobs! {
+    AdvanceSums: false, Advance;
+    RecordSums: false, Record;
+    FormPosteriors: false, Posterior;
+    AdvanceBest: true, Advance;
+    RecordChoices: true, Record;
+}
 
 /// One frame of a block. `vectors` is at least one; the sizes below are per vector of pairs.
-pub(super) struct Frame<I: Isa> {
+pub(super) struct RowStep<I: Isa> {
     pub(super) vectors: usize,
     /// Four vectors: the blanks, then the labels.
     pub(super) row: *mut f32,
@@ -29,13 +58,13 @@ pub(super) struct Frame<I: Isa> {
     pub(super) skips: *const f32,
     /// A vector of mantissas and one of exponents, each `LANES` vectors after the one before.
     pub(super) emissions: *mut f32,
-    /// Two vectors or, for best paths, `LANES / 4` bytes. Unused by `ADVANCE`.
+    /// Two vectors or, for best paths, `LANES / 4` bytes. Unused by [`Mode::Advance`].
     pub(super) table: *mut u8,
     pub(super) blank_emission: Scaled<I>,
     pub(super) inverse_total: Scaled<I>,
 }
 
-impl<I: Isa> Frame<I> {
+impl<I: Isa> RowStep<I> {
     /// The bytes that a vector of pairs takes in the table.
     #[inline(always)]
     pub(super) const fn table_bytes(best: bool) -> usize {
@@ -45,23 +74,22 @@ impl<I: Isa> Frame<I> {
     /// `below` is the label state, at the previous frame, of the pair before the block.
     ///
     /// # Safety
-    /// The pointers must be valid for the sizes that the fields state. Only `RECORD` writes the table.
+    /// The pointers must be valid for the sizes that the fields state. Only [`Mode::Record`] writes the table.
     #[inline(always)]
-    pub(super) unsafe fn forward<const BEST: bool, const MODE: u8>(
-        &self,
-        isa: I,
-        below: Scaled<I>,
-    ) {
+    pub(super) unsafe fn forward<J: Job>(&self, isa: I, below: Scaled<I>) {
         // SAFETY: every vector's index is below `vectors`.
         unsafe {
             let mut previous = self.states(isa, self.vectors - 1).1.shift_up(below);
             for vector in 0..self.vectors {
                 let (blank, label) = self.states(isa, vector);
-                let (entered, blank_choices) = blank.combine::<BEST>(isa, previous);
-                let (stayed, label_choices) = label
-                    .combine::<BEST>(isa, Scaled::select(self.skip(isa, vector), entered, blank));
+                let (entered, blank_choices) = blank.combine(isa, J::BEST, previous);
+                let (stayed, label_choices) = label.combine(
+                    isa,
+                    J::BEST,
+                    Scaled::select(self.skip(isa, vector), entered, blank),
+                );
                 let emitted = self.emit(isa, vector, entered, stayed);
-                self.finish::<BEST, MODE>(isa, vector, emitted, [blank_choices, label_choices]);
+                self.finish::<J>(isa, vector, emitted, [blank_choices, label_choices]);
                 previous = label;
             }
         }
@@ -72,23 +100,19 @@ impl<I: Isa> Frame<I> {
     /// # Safety
     /// As for [`Self::forward`].
     #[inline(always)]
-    pub(super) unsafe fn backward<const BEST: bool, const MODE: u8>(
-        &self,
-        isa: I,
-        above: Scaled<I>,
-    ) -> Scaled<I> {
+    pub(super) unsafe fn backward<J: Job>(&self, isa: I, above: Scaled<I>) -> Scaled<I> {
         // SAFETY: every vector's index is below `vectors`.
         unsafe {
             let (blank, label) = self.states(isa, 0);
             let mut carry =
-                Scaled::select(self.skip(isa, 0), blank.combine::<BEST>(isa, label).0, blank)
+                Scaled::select(self.skip(isa, 0), blank.combine(isa, J::BEST, label).0, blank)
                     .shift_down(above);
             for vector in (0..self.vectors).rev() {
                 let (blank, label) = self.states(isa, vector);
-                let (either, blank_choices) = blank.combine::<BEST>(isa, label);
-                let (onward, label_choices) = label.combine::<BEST>(isa, carry);
+                let (either, blank_choices) = blank.combine(isa, J::BEST, label);
+                let (onward, label_choices) = label.combine(isa, J::BEST, carry);
                 self.emit(isa, vector, either, onward);
-                self.finish::<BEST, MODE>(isa, vector, onward, [blank_choices, label_choices]);
+                self.finish::<J>(isa, vector, onward, [blank_choices, label_choices]);
                 carry = Scaled::select(self.skip(isa, vector), either, blank);
             }
             carry
@@ -132,24 +156,24 @@ impl<I: Isa> Frame<I> {
     }
 
     #[inline(always)]
-    unsafe fn finish<const BEST: bool, const MODE: u8>(
+    unsafe fn finish<J: Job>(
         &self,
         isa: I,
         vector: usize,
         label: Scaled<I>,
         [blanks, labels]: [u32; 2],
     ) {
-        let entry = self.table.wrapping_add(vector * Self::table_bytes(BEST));
+        let entry = self.table.wrapping_add(vector * Self::table_bytes(J::BEST));
         // SAFETY: in these modes the table has an entry for this vector of pairs, and so do the emissions.
         unsafe {
-            if MODE == RECORD && BEST {
+            if J::MODE == Mode::Record && J::BEST {
                 entry.copy_from_nonoverlapping(
                     (blanks | labels << I::LANES).to_le_bytes().as_ptr(),
-                    Self::table_bytes(BEST),
+                    Self::table_bytes(J::BEST),
                 );
-            } else if MODE == RECORD {
+            } else if J::MODE == Mode::Record {
                 label.write(isa, entry.cast());
-            } else if MODE == POSTERIOR {
+            } else if J::MODE == Mode::Posterior {
                 isa.write(
                     self.emission(vector),
                     label.product_to_float(

@@ -70,15 +70,15 @@ impl<I: Isa> Scaled<I> {
         isa.store_int(&mut to[I::LANES..], self.exponent);
     }
 
-    /// The sum or, if `BEST`, the larger of the two. The bits are the lanes where `other` is larger, if `BEST`.
+    /// The sum or, if `best`, the larger of the two. The bits are the lanes where `other` is larger, if `best`.
     #[inline(always)]
-    pub(super) fn combine<const BEST: bool>(self, isa: I, other: Self) -> (Self, u32) {
+    pub(super) fn combine(self, isa: I, best: bool, other: Self) -> (Self, u32) {
         let exponent = self.exponent.max(other.exponent);
         let unit = exponent - isa.splat_int(BIAS);
         let (own_scale, other_scale) =
             (power_of_two(isa, self.exponent - unit), power_of_two(isa, other.exponent - unit));
         let own = self.mantissa * own_scale;
-        if BEST {
+        if best {
             let other = other.mantissa * other_scale;
             (Self { mantissa: own.max(other), exponent }, own.lt(other).bits())
         } else {

@@ -6,9 +6,14 @@ use bytemuck::Pod;
 
 use super::indices::{BATCH, check_classes};
 use super::short_rows::ShortRows;
-use super::stream::{BYPASS_BYTES, stream_fill};
+use super::stream::{BYPASS_BYTES, LINE, stream_fill};
 use super::{Indices, OutOfRange, ScalarsMut, Value};
+use crate::split::{Border, Division, Part, Parts, Split};
 use crate::{ArgumentError, Level, ViewMut, Worker};
+
+/// The axes of the output that workers share.
+const ROWS: usize = 0;
+const CLASSES: usize = 1;
 
 /// The bytes that are filled with off before their on values follow, still in the first-level cache.
 const BLOCK_BYTES: usize = 16 << 10;
@@ -74,16 +79,9 @@ impl<'a> EncodeOneHotCustomValues<'a> {
     #[allow(clippy::unnecessary_cast, reason = "one of the types of bits is u64")]
     pub fn run(&mut self, level: Level, worker: Worker) {
         let [rows, window, inner] = self.output.shape();
-        let (rows, window) = if rows >= worker.count() {
-            (worker.share(rows, 1), 0..window)
-        } else {
-            (0..rows, worker.share(window, level.lanes()))
-        };
-        let labels = Labels {
-            indices: self.labels.indices.slice(rows.start * inner..rows.end * inner),
-            first_class: self.labels.first_class + window.start as u32,
-            ..self.labels
-        };
+        let (division, mut own) = (self.division(level, worker.count()), [0..rows, 0..window]);
+        own[division.axis] = division.share(worker);
+        let (labels, [rows, window]) = (self.labels.within(&own, inner), own);
         let output = self.output.reborrow().region([rows, window, 0..inner]);
         if !output.is_empty() {
             with_bits!(output.scalar_type(), |B| {
@@ -91,9 +89,64 @@ impl<'a> EncodeOneHotCustomValues<'a> {
             });
         }
     }
+
+    /// Splits the rows into `rows` parts, and the classes of each into `classes`. Neither is zero.
+    #[doc(hidden)]
+    pub fn split_both_ways(
+        self,
+        level: Level,
+        rows: usize,
+        classes: usize,
+    ) -> impl DoubleEndedIterator<Item = Part<Self>> + Send {
+        // Where there is room, parts that share a row meet at the edge of a cache line.
+        let grain = if self.output.shape()[CLASSES] / classes >= LINE { LINE } else { 1 };
+        let (by_rows, by_classes) = (self.by_rows(), self.by_classes(grain));
+        Parts::new(self, level, by_rows, rows)
+            .flat_map(move |part| Parts::new(part.into_vertex(), level, by_classes, classes))
+    }
+
+    fn by_rows(&self) -> Division {
+        Division::new(self.output.shape()[ROWS], 1).along(ROWS)
+    }
+
+    fn by_classes(&self, grain: usize) -> Division {
+        Division::new(self.output.shape()[CLASSES], grain).along(CLASSES)
+    }
+}
+
+impl Split for EncodeOneHotCustomValues<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, workers: usize) -> Division {
+        if self.output.shape()[ROWS] >= workers {
+            self.by_rows()
+        } else {
+            self.by_classes(level.lanes())
+        }
+    }
+
+    fn cut(self, Border { axis, at }: Border) -> (Self, Self) {
+        let [rows, window, inner] = self.output.shape();
+        let (first, later) = match axis {
+            ROWS => ([0..at, 0..window], [at..rows, 0..window]),
+            _ => ([0..rows, 0..at], [0..rows, at..window]),
+        };
+        let (output, later_output) = self.output.split_at(axis, at);
+        (
+            Self { labels: self.labels.within(&first, inner), output, ..self },
+            Self { labels: self.labels.within(&later, inner), output: later_output, ..self },
+        )
+    }
 }
 
 impl Labels<'_> {
+    /// Those of some rows and a part of the window.
+    fn within(self, [rows, window]: &[Range<usize>; 2], inner: usize) -> Self {
+        let indices = self.indices.slice(rows.start * inner..rows.end * inner);
+        Self { indices, first_class: self.first_class + window.start as u32, ..self }
+    }
+
     /// Calls `visit` with batches of the classes at `positions`, and the count of those before.
     fn for_each_batch(&self, positions: Range<usize>, visit: &mut dyn FnMut(usize, &[u32])) {
         let mut buffer = [0; BATCH];

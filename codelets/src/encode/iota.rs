@@ -1,5 +1,7 @@
 //! The vertex that writes an arithmetic sequence.
 
+use core::ops::Range;
+
 use bytemuck::{Pod, cast_slice_mut};
 use half::slice::HalfBitsSliceExt;
 
@@ -7,6 +9,7 @@ use super::ramp::{BLOCK, Ramp};
 use super::sequence::Checked;
 use super::stream::{LINE, stream};
 use super::{ScalarType, ScalarsMut, Sequence};
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Level, ViewMut, Worker, bf16, f16};
 
 /// A run of elements, and the part of a sequence that it gets.
@@ -41,6 +44,10 @@ pub struct Iota<'a> {
     /// One past the last position.
     end: usize,
     regions: &'a [Region],
+    /// The elements to write, counted through the regions: all of them, unless it is a part.
+    elements: Range<usize>,
+    /// The offset at which `output` begins.
+    origin: usize,
     output: ScalarsMut<'a>,
     bypass_cache: bool,
 }
@@ -70,7 +77,8 @@ impl<'a> Iota<'a> {
             end = if region.len > 0 { end.max(position + region.len) } else { end };
         }
         let sequence = sequence.checked(output.scalar_type(), end)?;
-        Ok(Self { sequence, end, regions, output, bypass_cache: false })
+        let elements = 0..regions.iter().map(|region| region.len).sum();
+        Ok(Self { sequence, end, regions, elements, origin: 0, output, bypass_cache: false })
     }
 
     /// Whether to write past the cache. That is faster for an output too large to stay in it.
@@ -81,15 +89,19 @@ impl<'a> Iota<'a> {
 
     /// Writes one worker's share of the regions.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let total = self.regions.iter().map(|region| region.len).sum();
-        let share = worker.share(total, 2 * level.lanes());
+        let share = share(self, level, worker);
+        let share = self.elements.start + share.start..self.elements.start + share.end;
         let mut before = 0;
         for region in self.regions {
+            if before >= share.end {
+                break;
+            }
             let [from, to] =
                 [share.start, share.end].map(|at| at.saturating_sub(before).min(region.len));
             before += region.len;
             if from < to {
-                let (offset, position) = (region.offset + from, region.position + from);
+                let (offset, position) =
+                    (region.offset + from - self.origin, region.position + from);
                 self.write(level, Region { offset, len: to - from, position });
             }
         }
@@ -110,6 +122,33 @@ impl<'a> Iota<'a> {
             },
         };
         with_bits!(scalar_type, |B| write_view(level, output.bits::<B>(), bypass_cache, produce));
+    }
+}
+
+impl Split for Iota<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        Division::new(self.elements.len(), 2 * level.lanes())
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let Range { start, end } = self.elements;
+        // The later part drops the regions that it has no share in.
+        let (mut regions, mut skipped) = (self.regions, 0);
+        while let [first, rest @ ..] = regions
+            && skipped + first.len <= start + at
+        {
+            (regions, skipped) = (rest, skipped + first.len);
+        }
+        let elements = start + at - skipped..end - skipped;
+        let origin = regions.first().map_or(self.origin, |first| first.offset + elements.start);
+        let (output, later_output) = self.output.split_at(0, origin - self.origin);
+        (
+            Self { elements: start..start + at, output, ..self },
+            Self { regions, elements, origin, output: later_output, ..self },
+        )
     }
 }
 

@@ -1,6 +1,7 @@
 //! The one-hot vertex with ones and zeros.
 
 use super::{EncodeOneHotCustomValues, Indices, OutOfRange, ScalarsMut, Value};
+use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Level, Worker};
 
 /// [`EncodeOneHotCustomValues`] with on = 1 and off = 0. It writes the zeros too.
@@ -40,5 +41,19 @@ impl<'a> EncodeOneHot<'a> {
     /// Writes one worker's share of the output.
     pub fn run(&mut self, level: Level, worker: Worker) {
         self.0.run(level, worker);
+    }
+}
+
+impl Split for EncodeOneHot<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, workers: usize) -> Division {
+        self.0.division(level, workers)
+    }
+
+    fn cut(self, border: Border) -> (Self, Self) {
+        let (first, later) = self.0.cut(border);
+        (Self(first), Self(later))
     }
 }

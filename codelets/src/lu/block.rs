@@ -1,11 +1,14 @@
 //! The vertex that updates a trailing block.
 
-use core::ops::Range;
-
-use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut, Widened, group_strips};
-use crate::product::accumulate;
+use super::product::{Columns, Rows, product};
+use super::strips::{MAX_DEPTH, STRIP, Strips, StripsMut, Widened, group_strips};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Worker};
+
+/// The axes that workers share.
+const BY_ROWS: usize = 0;
+const BY_COLUMNS: usize = 1;
 
 /// The elements of the left factor that stay in the second-level cache while the strips pass by.
 const RESIDENT: usize = 48 * 1024;
@@ -30,116 +33,129 @@ impl<'a> Block<'a> {
         top: Strips<'a>,
         target: StripsMut<'a>,
     ) -> Result<Self, ArgumentError> {
-        let ([rows, columns], depth) = (target.shape(), left.0.columns());
+        let ([rows, columns], depth) = (target.shape(), left.columns());
         ArgumentError::check_shape("left", left.shape(), [rows, depth])?;
         ArgumentError::check_shape("top", top.shape(), [depth, columns])?;
         ArgumentError::check_limit("left", depth, MAX_DEPTH)?;
-        left.0.check_wide("left")?;
+        left.check_wide("left")?;
         Ok(Self { left, top, target })
     }
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let (mut left, mut top, mut target) = (self.left.0, self.top.0, self.target.0);
-        if target.rows() > target.columns() {
-            let share = worker.share(target.rows(), STRIP);
-            (left, target) = (left.slice_rows(share.clone()), target.slice_rows(share));
-        } else {
-            let share = worker.share(target.columns(), STRIP);
-            (top, target) = (top.slice_columns(share.clone()), target.slice_columns(share));
+        let division = self.division(level, worker.count());
+        let (left, top, target, share) =
+            (self.left, self.top, self.target.reborrow(), division.share(worker));
+        match division.axis {
+            BY_ROWS => block(level, left.slice_rows(share.clone()), top, target.slice_rows(share)),
+            _ => block(level, left, top.slice_columns(share.clone()), target.slice_columns(share)),
         }
-        // SAFETY: the vertex borrows all three, and `new` checked them.
-        unsafe { block(level, left, top, target) }
     }
 }
 
-/// # Safety
-/// The regions must meet what [`Block::new`] checks, and `target` must be writable.
+impl Split for Block<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        let [rows, columns] = self.target.shape();
+        Division::new(rows.max(columns), STRIP).along(if rows > columns {
+            BY_ROWS
+        } else {
+            BY_COLUMNS
+        })
+    }
+
+    fn cut(self, Border { axis, at }: Border) -> (Self, Self) {
+        let (left, top, [rows, columns]) = (self.left, self.top, self.target.shape());
+        if axis == BY_ROWS {
+            let (upper, lower) = self.target.split_rows(at);
+            (
+                Self { left: left.slice_rows(0..at), top, target: upper },
+                Self { left: left.slice_rows(at..rows), top, target: lower },
+            )
+        } else {
+            let (first, later) = self.target.split_columns(at);
+            (
+                Self { left, top: top.slice_columns(0..at), target: first },
+                Self { left, top: top.slice_columns(at..columns), target: later },
+            )
+        }
+    }
+}
+
+/// Panics unless the operands meet what [`Block::new`] checks.
 #[inline]
-pub(super) unsafe fn block(level: Level, left: Region, top: Region, target: Region) {
+pub(super) fn block(level: Level, left: Strips, top: Strips, target: StripsMut) {
     if target.is_empty() || left.is_empty() {
         return;
     }
     if top.is_narrow() || target.is_narrow() {
-        // SAFETY: the caller's promise.
-        return unsafe { ragged(level, left, top, target) };
+        return ragged(level, left, top, target);
     }
-    // SAFETY: the caller's promise, and every strip has the full pitch.
-    dispatch!(level, |isa| unsafe { wide(isa, left, top, target) })
+    dispatch!(level, |isa| wide(isa, left, top, target))
 }
 
-/// # Safety
-/// As for [`block`].
+/// Takes the last strip through copies that have the full pitch.
 #[inline(never)]
-unsafe fn ragged(level: Level, left: Region, top: Region, target: Region) {
-    let (cut, columns) = ((target.strips() - 1) * STRIP, target.columns());
-    let (mut top_copy, mut target_copy) = (Widened::new(), Widened::new());
-    // SAFETY: the parts and their copies have the shapes of the caller's regions, cut alike.
-    unsafe {
-        block(level, left, top.slice_columns(0..cut), target.slice_columns(0..cut));
-        let top = top_copy.fill(top.slice_columns(cut..columns));
-        for start in (0..target.rows()).step_by(MAX_DEPTH) {
-            let rows = start..target.rows().min(start + MAX_DEPTH);
-            let part = target.slice_columns(cut..columns).slice_rows(rows.clone());
-            block(level, left.slice_rows(rows), top, target_copy.fill(part));
-            target_copy.drain(part);
-        }
+fn ragged(level: Level, left: Strips, top: Strips, target: StripsMut) {
+    const BAND: usize = 96;
+    let (cut, [rows, columns]) = ((target.strips() - 1) * STRIP, target.shape());
+    let (whole, mut last) = target.split_columns(cut);
+    block(level, left, top.slice_columns(0..cut), whole);
+    let (mut top_copy, mut target_copy) = (Widened::<MAX_DEPTH>::new(), Widened::<BAND>::new());
+    let top = top_copy.fill(top.slice_columns(cut..columns));
+    for start in (0..rows).step_by(BAND) {
+        let rows = start..rows.min(start + BAND);
+        let band = last.reborrow().slice_rows(rows.clone());
+        block(level, left.slice_rows(rows), top.as_strips(), target_copy.fill(band.as_strips()));
+        target_copy.drain(band);
     }
 }
 
-/// # Safety
-/// As for [`block`], with no narrow strip.
+/// Gives each shape of tile in turn all the columns that it can take.
 #[inline(always)]
-unsafe fn wide<I: Isa>(isa: I, left: Region, top: Region, target: Region) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if const { I::LANES == 16 } {
-            // The widest tiles first: they take the fewest loads for their multiply-adds.
-            let (fours, top) = top.split_groups(4);
-            let (of_fours, target) = target.split_groups(4);
-            bands::<I, 6, 4>(isa, left, fours, of_fours);
-            let [(two, one), (of_two, of_one)] = [top.split_groups(2), target.split_groups(2)];
-            bands::<I, 8, 2>(isa, left, two, of_two);
-            bands::<I, 8, 1>(isa, left, one, of_one);
-        } else if const { I::LANES == 8 } {
-            bands::<I, 6, 2>(isa, left, top, target);
-        } else if const { I::REGISTERS >= 32 } {
-            bands::<I, 6, 4>(isa, left, top, target);
-        } else {
-            bands::<I, 2, 4>(isa, left, top, target);
-        }
-    }
+fn wide<I: Isa>(isa: I, left: Strips, top: Strips, mut target: StripsMut) {
+    let mut done = 0;
+    for_each_tile!(I, update, |ROWS, VECTORS| {
+        let own = done..target.grouped_columns(group_strips::<I, VECTORS>());
+        done = own.end;
+        bands::<I, ROWS, VECTORS>(
+            isa,
+            left,
+            top.slice_columns(own.clone()),
+            target.reborrow().slice_columns(own),
+        );
+    });
+    debug_assert_eq!(done, target.columns());
 }
 
-/// # Safety
-/// As for [`wide`], and `VECTORS` vectors must make one row of a group of strips, of which
-/// `target` has a whole number.
+/// Updates the whole groups of strips that a row of `VECTORS` vectors spans.
 #[inline(always)]
-unsafe fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
+fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
-    left: Region,
-    top: Region,
-    target: Region,
+    left: Strips,
+    top: Strips,
+    target: StripsMut,
 ) {
-    let (depth, stride) = (left.columns(), left.stride());
+    let (depth, strips) = (left.columns(), group_strips::<I, VECTORS>());
+    assert!(left.rows() == target.rows() && top.shape() == [depth, target.columns()]);
+    assert!(depth <= MAX_DEPTH && !(left.is_narrow() || top.is_narrow() || target.is_narrow()));
     let band = RESIDENT / depth.next_power_of_two() / ROWS * ROWS;
     let mut start = 0;
     while start < target.rows() {
         let end = target.rows().min(start + band);
-        for group in 0..target.strips() / group_strips::<I, VECTORS>() {
-            let (strip, gap) = (group * group_strips::<I, VECTORS>(), target.gap::<I>());
-            let (mut left, top) =
-                (left.line(0, start), (top.line(strip, 0).cast_const(), top.gap::<I>()));
-            let (mut target, mut rows) = (target.line(strip, start), end - start);
+        for group in 0..target.strips() / strips {
+            let (mut left, top) = (Rows::of(left, start), Columns::of::<I>(top, group * strips));
+            let (mut target, mut rows) =
+                (Columns::of::<I>(target.as_strips(), group * strips).below(start), end - start);
             macro_rules! tiles {
                 ($($height:tt)*) => {$(
                     while $height <= ROWS && rows >= $height {
-                        // SAFETY: the tile's rows lie within the band.
-                        unsafe {
-                            tile::<I, $height, VECTORS>(isa, (left, stride), top, (target, gap), depth);
-                            (left, target) = (left.add($height * STRIP), target.add($height * STRIP));
-                        }
-                        rows -= $height;
+                        // SAFETY: the shapes fit and every strip has the full pitch, as asserted.
+                        // The tile's rows lie within the band, and `target` is borrowed exclusively.
+                        unsafe { tile::<I, $height, VECTORS>(isa, left, top, target, depth) };
+                        (left, target, rows) = (left.below($height), target.below($height), rows - $height);
                     }
                 )*};
             }
@@ -150,18 +166,18 @@ unsafe fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
 }
 
 /// # Safety
-/// As for [`product`], and `ROWS` rows of `VECTORS` vectors, `gap` apart, must be writable at `target`.
+/// As for [`product`], and `ROWS` rows of `target` must be writable.
 #[inline(always)]
 unsafe fn tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
-    left: (*const f32, usize),
-    top: (*const f32, usize),
-    (target, gap): (*mut f32, usize),
+    left: Rows,
+    top: Columns,
+    target: Columns,
     depth: usize,
 ) {
     for row in 0..ROWS {
         for strip in 0..group_strips::<I, VECTORS>() {
-            isa.prefetch(target.wrapping_add(row * STRIP + strip * gap));
+            isa.prefetch(target.at(row, strip));
         }
     }
     // SAFETY: the caller vouches for the operands and the tile.
@@ -169,60 +185,9 @@ unsafe fn tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
         let sums = product::<I, ROWS, VECTORS>(isa, left, top, 0..depth);
         for row in 0..ROWS {
             for vector in 0..VECTORS {
-                let at = target.add(row * STRIP + vector * gap);
+                let at = target.at(row, vector);
                 isa.write(at, isa.read(at) - sums[row][vector]);
             }
         }
     }
-}
-
-/// The product of `ROWS` rows of a matrix, given by its first strip and its stride, with a group
-/// of strips, given by its first row and the gap between its vectors.
-///
-/// # Safety
-/// Those rows must be readable in the columns `steps`, and so must the rows `steps` of `top`.
-#[inline(always)]
-pub(super) unsafe fn product<I: Isa, const ROWS: usize, const VECTORS: usize>(
-    isa: I,
-    (left, stride): (*const f32, usize),
-    (top, gap): (*const f32, usize),
-    steps: Range<usize>,
-) -> [[I::Float; VECTORS]; ROWS] {
-    let mut sums = [[isa.zero(); VECTORS]; ROWS];
-    // Adds `$depth` steps from `$step` on, which lie within one strip of `left`.
-    macro_rules! add {
-        ($left:expr, $step:expr, $depth:expr) => {{
-            let mut rows = [$left; ROWS];
-            for row in 0..ROWS {
-                rows[row] = rows[row].wrapping_add(row * STRIP);
-            }
-            // SAFETY: the steps are among those that the caller vouches for.
-            unsafe {
-                accumulate(isa, &mut sums, $depth, (rows, 1), (top.add($step * STRIP), STRIP, gap))
-            };
-        }};
-    }
-    let mut step = steps.start;
-    while step < steps.end {
-        let mut left = left.wrapping_add(step / STRIP * stride + step % STRIP);
-        if ROWS >= 4 && step.is_multiple_of(STRIP) {
-            while steps.end - step >= STRIP {
-                for row in 0..ROWS {
-                    isa.prefetch(left.wrapping_add(stride + row * STRIP));
-                }
-                for quarter in 0..4 {
-                    add!(
-                        left.wrapping_add(quarter * STRIP / 4),
-                        (step + quarter * STRIP / 4),
-                        STRIP / 4
-                    );
-                }
-                (left, step) = (left.wrapping_add(stride), step + STRIP);
-            }
-        }
-        let depth = (STRIP - step % STRIP).min(steps.end - step);
-        add!(left, step, depth);
-        step += depth;
-    }
-    sums
 }

@@ -3,6 +3,7 @@
 use super::copy::copy_outlined;
 use super::strips::STRIP;
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, ViewMut, Worker};
 
 /// Moves a block of packed factors that lies below the diagonal into `lower`, and leaves zeros in
@@ -30,24 +31,30 @@ impl<'a> BlockSplit<'a> {
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let share = worker.share(self.upper.shape()[0], STRIP);
-        let mut upper = self.upper.reborrow().slice(0, share.clone());
-        let (mut lower, beyond) =
-            self.lower.reborrow().slice(0, share).split_at(1, upper.shape()[1]);
+        let share = share(self, level, worker);
+        let upper = self.upper.reborrow().slice(0, share.clone());
+        let (lower, beyond) = self.lower.reborrow().slice(0, share).split_at(1, upper.shape()[1]);
         clear(beyond);
         if upper.is_empty() {
             return;
         }
-        let (from, to) = (
-            (upper.as_mut_ptr().cast_const(), upper.strides()),
-            (lower.as_mut_ptr(), lower.strides()),
-        );
-        let shape = upper.shape();
-        dispatch!(level, |isa| {
-            // SAFETY: the views are disjoint, and have one shape.
-            unsafe { copy_outlined(isa, from, to, shape) };
-        });
+        dispatch!(level, |isa| copy_outlined(isa, upper.as_view(), lower));
         clear(upper);
+    }
+}
+
+impl Split for BlockSplit<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.upper.shape()[0], STRIP)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (upper, later_upper) = self.upper.split_at(0, at);
+        let (lower, later_lower) = self.lower.split_at(0, at);
+        (Self { upper, lower }, Self { upper: later_upper, lower: later_lower })
     }
 }
 

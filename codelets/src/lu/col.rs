@@ -1,8 +1,9 @@
 //! The vertex that solves with a diagonal block from the right.
 
-use super::eliminate::{Tile, apply_step, flip};
-use super::strips::{Region, STRIP, Strips, StripsMut};
+use super::square::{Square, Squares, apply_step, flip};
+use super::strips::{STRIP, Strips, StripsMut};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
 /// Applies the steps of a factored [`Core`](super::Core) to the rows below it. With all of the
@@ -21,7 +22,7 @@ impl<'a> Col<'a> {
     #[inline]
     pub fn new(core: Strips<'a>, below: StripsMut<'a>) -> Result<Self, ArgumentError> {
         let [steps, columns] = core.shape();
-        ArgumentError::check_shape("below", below.shape(), [below.0.rows(), columns])?;
+        ArgumentError::check_shape("below", below.shape(), [below.rows(), columns])?;
         ArgumentError::check_limit("below", columns, STRIP)?;
         ArgumentError::check_limit("core", steps, columns)?;
         Ok(Self { core, below })
@@ -29,54 +30,56 @@ impl<'a> Col<'a> {
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let below = self.below.0.slice_rows(worker.share(self.below.0.rows(), STRIP));
-        // SAFETY: the vertex borrows both, and `new` checked them.
-        unsafe { col(level, self.core.0, below) }
+        let share = share(self, level, worker);
+        col(level, self.core, self.below.reborrow().slice_rows(share));
     }
 }
 
-/// # Safety
-/// The regions must meet what [`Col::new`] checks, and `below` must be writable.
-pub(super) unsafe fn col(level: Level, core: Region, below: Region) {
-    if core.is_empty() || below.is_empty() {
-        return;
+impl Split for Col<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.below.rows(), STRIP)
     }
-    // SAFETY: the caller's promise.
-    dispatch!(level, |isa| unsafe { solve(isa, core, below) })
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (below, later_below) = self.below.split_rows(at);
+        (Self { below, ..self }, Self { below: later_below, ..self })
+    }
 }
 
-/// # Safety
-/// As for [`col`].
+/// The operands meet what [`Col::new`] checks.
+pub(super) fn col(level: Level, core: Strips, below: StripsMut) {
+    if !core.is_empty() && !below.is_empty() {
+        dispatch!(level, |isa| solve(isa, core, below))
+    }
+}
+
 #[inline(always)]
-unsafe fn solve<I: Isa>(isa: I, core: Region, below: Region) {
-    // Tiles take each step together, which hides the divisions' latency.
-    const TILES: usize = 8;
-    let (pitch, whole) = (below.pitch(0), below.rows() / STRIP);
-    let (count, mut tail) = (below.rows().div_ceil(STRIP), Tile::ZERO);
-    let rest = below.slice_rows(whole * STRIP..below.rows());
-    // SAFETY: a tile is sixteen whole rows of `below`, or the copy of the remaining ones.
-    unsafe {
-        let tail = tail.fill(rest);
-        let tile = |index: usize| if index < whole { below.line(0, index * STRIP) } else { tail };
-        for group in 0..count.div_ceil(TILES) {
-            let tiles = group * TILES..count.min((group + 1) * TILES);
-            for index in tiles.clone() {
-                flip(isa, tile(index), STRIP, pitch);
-            }
-            for step in 0..core.rows() {
-                let upper = core.line(0, step);
-                for index in tiles.clone() {
-                    let pivot = isa.splat(*upper.add(step));
-                    with_vectors!(I, |VECTORS| {
-                        let columns = step..below.columns();
-                        apply_step::<I, VECTORS>(isa, tile(index), columns, pivot, upper, None);
-                    });
-                }
-            }
-            for index in tiles {
-                flip(isa, tile(index), pitch, STRIP);
+fn solve<I: Isa>(isa: I, core: Strips, mut below: StripsMut) {
+    // Squares take each step together, which hides the divisions' latency.
+    const GROUP: usize = 8;
+    let ([rows, width], pitch, mut tail) = (below.shape(), below.pitch(0), Square::ZERO);
+    let (mut squares, count) =
+        (Squares::new(below.strip_mut(0), rows, pitch, &mut tail), rows.div_ceil(STRIP));
+    for group in 0..count.div_ceil(GROUP) {
+        let group = group * GROUP..count.min((group + 1) * GROUP);
+        for index in group.clone() {
+            flip(isa, squares.get(index), STRIP, pitch);
+        }
+        for step in 0..core.rows() {
+            let upper = &core.strip(0)[step * core.pitch(0)..][step..width];
+            let pivot = isa.splat(upper[0]);
+            for index in group.clone() {
+                let columns = &mut squares.get(index)[step..];
+                with_vectors!(I, |VECTORS| _ =
+                    apply_step::<I, VECTORS>(isa, columns, pivot, upper, None));
             }
         }
-        rest.line(0, 0).copy_from_nonoverlapping(tail, rest.rows() * pitch);
+        for index in group {
+            flip(isa, squares.get(index), pitch, STRIP);
+        }
     }
+    squares.finish();
 }

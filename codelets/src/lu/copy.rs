@@ -3,9 +3,10 @@
 //! Magnitudes are compared as integers, which puts NaN above infinity and so never loses it.
 
 use crate::simd::prelude::*;
+use crate::{View, ViewMut};
 
 /// The start of a matrix, and the elements from one row and from one column to the next.
-pub(super) type Strided<P> = (P, [usize; 2]);
+type Strided<P> = (P, [usize; 2]);
 
 #[inline(always)]
 pub(super) fn widest<I: Isa>(largest: I::Int, value: I::Float) -> I::Int {
@@ -19,23 +20,25 @@ pub(super) fn reduce<I: Isa>(_: I, largest: I::Int) -> f32 {
     if lanes.nan_lanes().any() { f32::NAN } else { lanes.reduce_max() }
 }
 
-/// Copies a matrix, and returns lanes whose largest is its largest magnitude.
-///
-/// # Safety
-/// The elements within `shape` must be readable at `from` and writable at `to`, without overlap.
+/// Copies a matrix into one of its shape, and returns lanes whose largest is its largest magnitude.
 #[inline(always)]
-pub(super) unsafe fn copy<I: Isa, T: Element>(
+pub(super) fn copy<I: Isa, T: Element>(
     isa: I,
-    (from, source): Strided<*const T>,
-    (to, target): Strided<*mut f32>,
-    [rows, columns]: [usize; 2],
+    from: View<T, 2>,
+    mut to: ViewMut<f32, 2>,
 ) -> I::Int {
+    let ([rows, columns], source, target) = (from.shape(), from.strides(), to.strides());
+    assert!(to.shape() == [rows, columns]);
+    if from.is_empty() {
+        return isa.splat_int(0);
+    }
+    let (from, to) = (from.as_ptr(), to.as_mut_ptr());
     // The source's dense axis goes last.
     let (source, target, count, len) = match source {
         [_, 1] => (source, target, rows, columns),
         _ => ([source[1], source[0]], [target[1], target[0]], columns, rows),
     };
-    // SAFETY: each arm names the caller's elements.
+    // SAFETY: each arm names the elements of the two views, which do not overlap.
     unsafe {
         match (source, target) {
             ([source, 1], [target, 1]) => lines(isa, (from, source), (to, target), count, len),
@@ -46,21 +49,36 @@ pub(super) unsafe fn copy<I: Isa, T: Element>(
 }
 
 /// [`copy`], compiled once for all callers whose copies are not worth inlining.
-///
-/// # Safety
-/// As for [`copy`].
-pub(super) unsafe fn copy_outlined<I: Isa, T: Element>(
+pub(super) fn copy_outlined<I: Isa, T: Element>(isa: I, from: View<T, 2>, to: ViewMut<f32, 2>) {
+    outline!(isa, _ = copy(isa, from, to))
+}
+
+/// Turns `count` lines of `len` elements, `from_pitch` apart, into `len` lines of `count`, `to_pitch` apart.
+#[inline(always)]
+pub(super) fn transpose<I: Isa>(
     isa: I,
-    from: Strided<*const T>,
-    to: Strided<*mut f32>,
-    shape: [usize; 2],
+    from: &[f32],
+    [count, len]: [usize; 2],
+    from_pitch: usize,
+    to: &mut [f32],
+    to_pitch: usize,
 ) {
-    // SAFETY: the caller's promise.
-    outline!(isa, _ = unsafe { copy(isa, from, to, shape) })
+    let reach = |lines: usize, pitch: usize, len: usize| {
+        (lines - 1).saturating_mul(pitch).saturating_add(len)
+    };
+    if count > 0 && len > 0 {
+        assert!(
+            reach(count, from_pitch, len) <= from.len() && reach(len, to_pitch, count) <= to.len()
+        );
+        // SAFETY: the lines lie within the slices.
+        unsafe {
+            crossed(isa, (from.as_ptr(), from_pitch), (to.as_mut_ptr(), to_pitch), count, len)
+        };
+    }
 }
 
 /// # Safety
-/// As for [`copy`], on `count` dense lines of `len` elements.
+/// `count` dense lines of `len` elements must be readable at `from` and writable at `to`, without overlap.
 #[inline(always)]
 unsafe fn lines<I: Isa, T: Element>(
     isa: I,
@@ -104,8 +122,8 @@ unsafe fn lines<I: Isa, T: Element>(
 /// Turns `count` dense lines of `len` elements into `len` dense lines of `count`.
 ///
 /// # Safety
-/// As for [`copy`], on those lines.
-pub(super) unsafe fn crossed<I: Isa, T: Element>(
+/// Those lines must be readable at `from` and writable at `to`, without overlap.
+unsafe fn crossed<I: Isa, T: Element>(
     isa: I,
     (from, source): (*const T, usize),
     (to, target): (*mut f32, usize),
@@ -149,7 +167,7 @@ pub(super) unsafe fn crossed<I: Isa, T: Element>(
 }
 
 /// # Safety
-/// As for [`copy`].
+/// Those rows and columns must be readable at `from` and writable at `to`.
 #[inline(never)]
 unsafe fn elements<T: Element>(
     (from, source): Strided<*const T>,

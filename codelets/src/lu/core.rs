@@ -1,10 +1,8 @@
 //! The vertex that factors a diagonal block without pivoting.
 
-use core::mem::MaybeUninit;
-
-use super::copy::crossed;
-use super::eliminate::{Tile, subtract_multiples};
-use super::strips::{Region, STRIP, StripsMut};
+use super::copy::transpose;
+use super::square::{Square, Swaps, cross, subtract_multiple};
+use super::strips::{STRIP, StripsMut};
 use crate::simd::prelude::*;
 use crate::{ArgumentError, Worker};
 
@@ -21,116 +19,98 @@ impl<'a> Core<'a> {
     /// If the block is too large.
     #[inline]
     pub fn new(core: StripsMut<'a>) -> Result<Self, ArgumentError> {
-        ArgumentError::check_limit("core", core.0.rows().max(core.0.columns()), STRIP)?;
+        ArgumentError::check_limit("core", core.rows().max(core.columns()), STRIP)?;
         Ok(Self(core))
     }
 
     /// Does one worker's share. It stops at a zero pivot, and returns that step.
     pub fn run(&mut self, level: Level, worker: Worker) -> Option<usize> {
-        if worker.index() > 0 || self.0.0.is_empty() {
+        if worker.index() > 0 || self.0.is_empty() {
             return None;
         }
-        // SAFETY: the vertex borrows one strip exclusively.
-        unsafe { factor_tile(level, self.0.0, None) }
+        factor_square(level, self.0.reborrow(), None)
     }
 }
 
-/// Factors one tile, and returns the first step with a zero pivot. Given `pivots`, it fills them
-/// with the chosen rows plus the offset beside them; otherwise it stops at a zero pivot.
-///
-/// # Safety
-/// `block` must be from one to sixteen writable rows of one strip.
-pub(super) unsafe fn factor_tile(
-    level: Level,
-    block: Region,
-    pivots: Option<(usize, &mut [u32])>,
-) -> Option<usize> {
-    // SAFETY: the caller's promise.
-    dispatch!(level, |isa| unsafe { any_width(isa, block, pivots) })
+/// Factors from one to sixteen rows of one strip, and returns the first step with a zero pivot.
+/// Without `swaps` it does not pivot, and stops there.
+pub(super) fn factor_square(level: Level, block: StripsMut, swaps: Option<Swaps>) -> Option<usize> {
+    dispatch!(level, |isa| any_width(isa, block, swaps))
 }
 
-/// # Safety
-/// As for [`factor_tile`].
 #[inline(always)]
-unsafe fn any_width<I: Isa>(
-    isa: I,
-    block: Region,
-    pivots: Option<(usize, &mut [u32])>,
-) -> Option<usize> {
-    // SAFETY: the caller's promise.
-    with_vectors!(I, |VECTORS| unsafe { steps::<I, VECTORS>(isa, block, pivots) })
+fn any_width<I: Isa>(isa: I, block: StripsMut, swaps: Option<Swaps>) -> Option<usize> {
+    with_vectors!(I, |VECTORS| steps::<I, VECTORS>(isa, block, swaps))
 }
 
 /// Each row keeps its lane until the end, since one step's latency is all that counts here.
-///
-/// # Safety
-/// As for [`factor_tile`], and `VECTORS` vectors must make one row of a strip.
+/// `VECTORS` vectors make one row of a strip.
 #[inline(always)]
-unsafe fn steps<I: Isa, const VECTORS: usize>(
+fn steps<I: Isa, const VECTORS: usize>(
     isa: I,
-    block: Region,
-    mut pivots: Option<(usize, &mut [u32])>,
+    mut block: StripsMut,
+    mut swaps: Option<Swaps>,
 ) -> Option<usize> {
-    let (rows, width, pitch) = (block.rows(), block.columns(), block.pitch(0));
-    let mut tiles = MaybeUninit::<[Tile; 2]>::uninit();
-    let tile = tiles.as_mut_ptr().cast::<f32>();
-    let (finished, mut order, mut zero) =
-        (tile.wrapping_add(STRIP * STRIP), Order::UNCHANGED, None);
-    // SAFETY: every lane lies below sixteen, and every column below the width. Each tile is
-    // written whole before it is read.
-    unsafe {
-        if rows * pitch == STRIP * STRIP {
-            cross_whole(isa, block.line(0, 0), tile);
-        } else {
-            tile.write_bytes(0, STRIP * STRIP);
-            crossed(isa, (block.line(0, 0).cast_const(), pitch), (tile, STRIP), rows, pitch);
+    let ([rows, width], pitch) = (block.shape(), block.pitch(0));
+    assert!(rows <= STRIP && width <= STRIP);
+    let (block, mut order, mut zero) = (block.strip_mut(0), Order::UNCHANGED, None);
+    let columns = &mut { Square::ZERO }.0;
+    match block.as_chunks().0.first_chunk() {
+        Some(whole) => cross(isa, whole, columns),
+        None => transpose(isa, block, [rows, pitch], pitch, columns.as_flattened_mut(), STRIP),
+    }
+    let (mut live, mut column) = ([isa.first_lanes(0); VECTORS], [isa.zero(); VECTORS]);
+    for vector in 0..VECTORS {
+        live[vector] = isa.first_lanes(rows.saturating_sub(vector * I::LANES));
+        column[vector] = isa.load(&columns[0][vector * I::LANES..]);
+    }
+    for step in 0..rows.min(width) {
+        let mut lane = step;
+        if let Some(Swaps { first, pivots }) = &mut swaps {
+            let largest = largest_lanes(isa, column, live);
+            let bit = largest.trailing_zeros() as usize;
+            lane = (bit / STRIP * I::LANES + bit % STRIP) % STRIP;
+            if largest & largest.wrapping_sub(1) != 0 {
+                // A tie goes to the first row, as in LAPACK.
+                let ties =
+                    |&lane: &usize| largest >> (lane / I::LANES * STRIP + lane % I::LANES) & 1 == 1;
+                lane = (step..rows).map(|row| order.lane(row)).find(ties).unwrap_or(lane);
+            }
+            pivots[step] = (*first + order.raise(lane, step)) as u32;
         }
-        let (mut live, mut column) = ([isa.first_lanes(0); VECTORS], [isa.zero(); VECTORS]);
+        let mut pivot = isa.splat(columns[step][lane]);
+        if pivot.first() == 0.0 {
+            zero = zero.or(Some(step));
+            if swaps.is_none() {
+                break;
+            }
+            pivot = isa.splat(1.0);
+        }
+        let mut multipliers = column;
         for vector in 0..VECTORS {
-            live[vector] = isa.first_lanes(rows.saturating_sub(vector * I::LANES));
-            column[vector] = isa.read(tile.add(vector * I::LANES));
+            let lanes = isa.lane_numbers() + isa.splat_int((vector * I::LANES) as i32);
+            live[vector] = live[vector] & lanes.eq(isa.splat_int(lane as i32)).not();
+            let divided = column[vector] / live[vector].select(pivot, isa.splat(1.0));
+            isa.store(&mut columns[step][vector * I::LANES..], divided);
+            multipliers[vector] = live[vector].keep(divided);
         }
-        for step in 0..rows.min(width) {
-            let mut lane = step;
-            if let Some((offset, pivots)) = &mut pivots {
-                let largest = largest_lanes(isa, column, live);
-                let bit = largest.trailing_zeros() as usize;
-                lane = (bit / STRIP * I::LANES + bit % STRIP) % STRIP;
-                if largest & largest.wrapping_sub(1) != 0 {
-                    // A tie goes to the first row, as in LAPACK.
-                    let ties = |&lane: &usize| {
-                        largest >> (lane / I::LANES * STRIP + lane % I::LANES) & 1 == 1
-                    };
-                    lane = (step..rows).map(|row| order.lane(row)).find(ties).unwrap_or(lane);
-                }
-                pivots[step] = (*offset + order.raise(lane, step)) as u32;
+        if let [next, later @ ..] = &mut columns[step + 1..width] {
+            let factor = next[lane];
+            column = subtract_multiple(isa, next, multipliers, factor);
+            for later in later {
+                let factor = later[lane];
+                subtract_multiple(isa, later, multipliers, factor);
             }
-            let mut pivot = isa.splat(*tile.add(step * STRIP + lane));
-            if pivot.first() == 0.0 {
-                zero = zero.or(Some(step));
-                if pivots.is_none() {
-                    break;
-                }
-                pivot = isa.splat(1.0);
-            }
-            for vector in 0..VECTORS {
-                let lanes = isa.lane_numbers() + isa.splat_int((vector * I::LANES) as i32);
-                live[vector] = live[vector] & lanes.eq(isa.splat_int(lane as i32)).not();
-                let divided = column[vector] / live[vector].select(pivot, isa.splat(1.0));
-                isa.write(tile.add(step * STRIP + vector * I::LANES), divided);
-                column[vector] = live[vector].keep(divided);
-            }
-            column =
-                subtract_multiples(isa, tile, step + 1..width, column, (tile.add(lane), STRIP));
         }
-        cross_whole(isa, tile, finished);
-        for row in 0..rows {
-            let (from, to) = (finished.add(order.lane(row) * STRIP), block.line(0, row));
-            if pitch == STRIP {
-                from.copy_to_nonoverlapping(to, STRIP);
-            } else {
-                from.copy_to_nonoverlapping(to, pitch);
-            }
+    }
+    let finished = &mut { Square::ZERO }.0;
+    cross(isa, columns, finished);
+    for row in 0..rows {
+        let from = &finished[order.lane(row)];
+        if pitch == STRIP {
+            block[row * STRIP..][..STRIP].copy_from_slice(from);
+        } else {
+            block[row * pitch..][..pitch].copy_from_slice(&from[..pitch]);
         }
     }
     zero
@@ -155,32 +135,6 @@ fn largest_lanes<I: Isa, const VECTORS: usize>(
         lanes |= u64::from((column[vector].eq(largest) & live[vector]).bits()) << (vector * STRIP);
     }
     lanes
-}
-
-/// Transposes a whole tile into another.
-///
-/// # Safety
-/// The first must be readable and the second writable.
-#[inline(always)]
-unsafe fn cross_whole<I: Isa>(isa: I, from: *const f32, to: *mut f32) {
-    for row in 0..STRIP / I::LANES {
-        for column in 0..STRIP / I::LANES {
-            // SAFETY: both squares lie within their tiles.
-            unsafe {
-                let square = squares::read_square(
-                    isa,
-                    from.add((row * STRIP + column) * I::LANES),
-                    STRIP as isize,
-                );
-                for line in 0..I::LANES {
-                    isa.write(
-                        to.add((column * STRIP + row) * I::LANES + line * STRIP),
-                        square[line],
-                    );
-                }
-            }
-        }
-    }
 }
 
 /// The lane of each row and the row of each lane, four bits apiece. In memory, their late

@@ -2,6 +2,7 @@
 
 use super::block_split::BlockSplit;
 use super::strips::STRIP;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Level, ViewMut, Worker};
 
 /// Splits rows of packed factors whose diagonal begins in their first column. It moves what lies
@@ -11,6 +12,8 @@ use crate::{ArgumentError, Level, ViewMut, Worker};
 pub struct CoreSplit<'a> {
     upper: ViewMut<'a, f32, 2>,
     lower: ViewMut<'a, f32, 2>,
+    /// The column in which the first row meets the diagonal: zero, unless it is a part.
+    diagonal: usize,
 }
 
 impl<'a> CoreSplit<'a> {
@@ -26,26 +29,44 @@ impl<'a> CoreSplit<'a> {
         let [rows, columns] = lower.shape();
         ArgumentError::check_shape("upper", [upper.shape()[0]], [rows])?;
         ArgumentError::check_limit("lower", rows, columns)?;
-        Ok(Self { upper, lower })
+        Ok(Self { upper, lower, diagonal: 0 })
     }
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let [rows, steps] = self.upper.shape();
-        let share = worker.share(rows, STRIP);
+        let (steps, share) = (self.upper.shape()[1], share(self, level, worker));
         for top in share.clone().step_by(STRIP) {
-            let (band, moved) = (top..share.end.min(top + STRIP), top.min(steps));
+            let (band, moved) = (top..share.end.min(top + STRIP), (self.diagonal + top).min(steps));
             let upper = self.upper.reborrow().region([band.clone(), 0..moved]);
             let lower = self.lower.reborrow().slice(0, band.clone());
             BlockSplit::new(upper, lower)
                 .expect("`new` checked the shapes")
                 .run(level, Worker::WHOLE);
             for row in band {
-                for column in moved..row.min(steps) {
+                let diagonal = self.diagonal + row;
+                for column in moved..diagonal.min(steps) {
                     self.lower[[row, column]] = core::mem::take(&mut self.upper[[row, column]]);
                 }
-                self.lower[[row, row]] = 1.0;
+                self.lower[[row, diagonal]] = 1.0;
             }
         }
+    }
+}
+
+impl Split for CoreSplit<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.upper.shape()[0], STRIP)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (upper, later_upper) = self.upper.split_at(0, at);
+        let (lower, later_lower) = self.lower.split_at(0, at);
+        (
+            Self { upper, lower, ..self },
+            Self { upper: later_upper, lower: later_lower, diagonal: self.diagonal + at },
+        )
     }
 }

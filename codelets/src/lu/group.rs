@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use super::{Lanes, Pivoting};
+use crate::ViewMut;
 use crate::simd::prelude::*;
 
 /// Up to this many rows and columns, a group is padded to a square that fits the registers.
@@ -25,14 +26,24 @@ pub(super) fn pitch(columns: usize) -> usize {
     if columns.is_multiple_of(16) { columns.saturating_add(2) } else { columns }
 }
 
-/// A matrix of vectors. It is valid while its memory, at least [`TINY`] square, is writable.
-#[derive(Clone, Copy)]
-pub(super) struct Group<I> {
+/// A matrix of vectors. Invariant: its memory holds its rows, and at least [`TINY`] of them.
+pub(super) struct Group<'a, I> {
     pub(super) isa: I,
-    pub(super) start: *mut f32,
+    pub(super) memory: &'a mut [f32],
     pub(super) rows: usize,
     pub(super) columns: usize,
-    pub(super) strides: [usize; 2],
+    /// The words from one row to the next.
+    pub(super) pitch: usize,
+}
+
+/// A group or its transpose, for loops that check no index. It is valid while the group is borrowed.
+#[derive(Clone, Copy)]
+struct Cells<I> {
+    isa: I,
+    start: *mut f32,
+    rows: usize,
+    columns: usize,
+    strides: [usize; 2],
 }
 
 /// Calls `$body` on `$range` in runs of `$RUN` indices from `$first` on, the longest that fit.
@@ -47,45 +58,40 @@ macro_rules! in_runs {
     }};
 }
 
-impl<I: Isa> Group<I> {
+impl<'a, I: Isa> Group<'a, I> {
     /// A group in `memory`, which it clears if there is padding.
     #[inline(always)]
-    pub(super) fn new(isa: I, memory: &mut [f32], rows: usize, columns: usize) -> Self {
+    pub(super) fn new(isa: I, memory: &'a mut [f32], rows: usize, columns: usize) -> Self {
         if rows.max(columns) <= TINY {
             memory.fill(0.0);
         }
-        let strides = [pitch(columns) * I::LANES, I::LANES];
-        Self { isa, start: memory.as_mut_ptr(), rows, columns, strides }
+        let pitch = pitch(columns) * I::LANES;
+        Self { isa, memory: &mut memory[..rows.max(TINY) * pitch], rows, columns, pitch }
     }
 
+    /// The rows, the columns and the words.
     #[inline(always)]
-    fn at(self, row: usize, column: usize) -> *mut f32 {
-        self.start.wrapping_add(row * self.strides[0] + column * self.strides[1])
+    pub(super) fn size(&self) -> [usize; 3] {
+        [self.rows, self.columns, self.memory.len()]
     }
 
-    #[inline(always)]
-    fn transposed(self) -> Self {
-        Self {
-            rows: self.columns,
-            columns: self.rows,
-            strides: [self.strides[1], self.strides[0]],
-            ..self
-        }
+    /// The matrices in the first `count` lanes, as `[count, rows, columns]`.
+    #[inline]
+    pub(super) fn matrices(&mut self, count: usize) -> ViewMut<'_, f32, 3> {
+        let rows = ViewMut::<f32, 1>::from(&mut self.memory[..self.rows * self.pitch])
+            .split_axis::<2>(0, [self.rows, self.pitch]);
+        let lanes = rows.split_axis::<3>(1, [self.pitch / I::LANES, I::LANES]).permute([2, 0, 1]);
+        lanes.region([0..count, 0..self.rows, 0..self.columns])
     }
 
     /// Factors a group that is at most [`TINY`] square without a loop. Returns as [`Self::crout`] does.
-    ///
-    /// # Safety
-    /// The group must be valid, and that small.
     #[inline(always)]
-    pub(super) unsafe fn in_registers(self, pivoting: Pivoting, chosen: &mut Chosen) -> I::Int {
+    pub(super) fn in_registers(&mut self, pivoting: Pivoting, chosen: &mut Chosen) -> I::Int {
         let (isa, steps) = (self.isa, self.rows.min(self.columns));
-        let at =
-            |row: usize, column: usize| self.start.wrapping_add((row * TINY + column) * I::LANES);
+        let memory = &mut self.memory[..TINY * TINY * I::LANES];
         let (mut matrix, mut zero) = ([[isa.zero(); TINY]; TINY], isa.splat_int(steps as i32));
         for element in 0..TINY * TINY {
-            // SAFETY: the element lies within the group's memory.
-            matrix[element / TINY][element % TINY] = unsafe { isa.read(at(0, element)) };
+            matrix[element / TINY][element % TINY] = isa.load(&memory[element * I::LANES..]);
         }
         macro_rules! step {
             ($($step:literal)*) => {$(if $step < steps {
@@ -124,8 +130,7 @@ impl<I: Isa> Group<I> {
         // The rows of padding stay zero or become NaN, and so are never chosen.
         for row in 0..TINY {
             for column in 0..TINY {
-                // SAFETY: the element lies within the group's memory.
-                unsafe { isa.write(at(row, column), matrix[row][column]) };
+                isa.store(&mut memory[(row * TINY + column) * I::LANES..], matrix[row][column]);
             }
         }
         zero
@@ -133,24 +138,23 @@ impl<I: Isa> Group<I> {
 
     /// Factors in Crout's order, a panel of [`PANEL`] steps at a time. Returns each lane's first step
     /// with a zero pivot, or the number of steps. Each step prefetches its share of `upcoming`.
-    ///
-    /// # Safety
-    /// The group must be valid.
     #[inline(always)]
-    pub(super) unsafe fn crout(
-        self,
+    pub(super) fn crout(
+        &mut self,
         pivoting: Pivoting,
         chosen: &mut Chosen,
         upcoming: [Upcoming; 2],
     ) -> I::Int {
         let (isa, steps) = (self.isa, self.rows.min(self.columns));
+        let (start, strides) = (self.memory.as_mut_ptr(), [self.pitch, I::LANES]);
+        let cells = Cells { isa, start, rows: self.rows, columns: self.columns, strides };
         let (mut zero, mut first) = (isa.splat_int(steps as i32), 0);
         while first < steps {
             let end = steps.min(first + PANEL);
             // SAFETY: every index lies within the group, and so do the rows that `search` gives.
             unsafe {
                 if first > 0 {
-                    self.catch_up(first..end, first, false);
+                    cells.catch_up(first..end, first, false);
                 }
                 for step in first..end {
                     for &(start, bytes) in &upcoming {
@@ -159,18 +163,19 @@ impl<I: Isa> Group<I> {
                         }
                     }
                     let this = isa.splat_int(step as i32);
-                    let rows = if pivoting == Pivoting::Partial { self.search(step) } else { this };
+                    let rows =
+                        if pivoting == Pivoting::Partial { cells.search(step) } else { this };
                     isa.store_int(&mut chosen[step], rows);
                     if pivoting == Pivoting::Partial {
-                        in_runs!(0..self.columns, [8 4 1], |first, RUN| self.swap::<RUN>(step, rows, &chosen[step], first));
+                        in_runs!(0..cells.columns, [8 4 1], |first, RUN| cells.swap::<RUN>(step, rows, &chosen[step], first));
                     }
-                    let pivot = isa.read(self.at(step, step));
+                    let pivot = isa.read(cells.at(step, step));
                     let vanishes = pivot.eq(isa.zero());
                     zero = vanishes.select_int(zero.min(this), zero);
-                    self.eliminate(step, end, vanishes.select(isa.splat(1.0), pivot));
+                    cells.eliminate(step, end, vanishes.select(isa.splat(1.0), pivot));
                 }
-                if end < self.columns {
-                    self.transposed().catch_up(first..end, end, true);
+                if end < cells.columns {
+                    cells.transposed().catch_up(first..end, end, true);
                 }
             }
             first = end;
@@ -178,10 +183,54 @@ impl<I: Isa> Group<I> {
         zero
     }
 
+    /// Takes only each lane's steps before `stop`. It rounds exactly as [`Self::crout`] does, so a
+    /// matrix that stops changes no bit of its neighbours.
+    pub(super) fn stop_at(&mut self, stop: I::Int) {
+        let Self { isa, rows, columns, pitch, ref mut memory } = *self;
+        let at = |row: usize, column: usize| row * pitch + column * I::LANES..;
+        outline!(isa, {
+            for step in 0..rows.min(columns) {
+                let live = isa.splat_int(step as i32).lt(stop);
+                let pivot = live.select(isa.load(&memory[at(step, step)]), isa.splat(1.0));
+                for row in step + 1..rows {
+                    let multiplier = isa.load(&memory[at(row, step)]) / pivot;
+                    isa.store(&mut memory[at(row, step)], multiplier);
+                    for column in step + 1..columns {
+                        let (old, upper) = (
+                            isa.load(&memory[at(row, column)]),
+                            isa.load(&memory[at(step, column)]),
+                        );
+                        isa.store(
+                            &mut memory[at(row, column)],
+                            live.select(multiplier.neg_mul_add(upper, old), old),
+                        );
+                    }
+                }
+            }
+        })
+    }
+}
+
+impl<I: Isa> Cells<I> {
+    #[inline(always)]
+    fn at(self, row: usize, column: usize) -> *mut f32 {
+        self.start.wrapping_add(row * self.strides[0] + column * self.strides[1])
+    }
+
+    #[inline(always)]
+    fn transposed(self) -> Self {
+        Self {
+            rows: self.columns,
+            columns: self.rows,
+            strides: [self.strides[1], self.strides[0]],
+            ..self
+        }
+    }
+
     /// Takes `step` in the columns before `end`.
     ///
     /// # Safety
-    /// The group must be valid and not transposed, and have that step and those columns.
+    /// The cells must be valid and not transposed, and have that step and those columns.
     #[inline(always)]
     unsafe fn eliminate(self, step: usize, end: usize, pivot: I::Float) {
         let (isa, later) = (self.isa, end - step - 1);
@@ -209,7 +258,7 @@ impl<I: Isa> Group<I> {
     /// steps follow, without their divisions: in the transpose, that finishes rows of U.
     ///
     /// # Safety
-    /// The group must be valid and have those steps, from one to [`PANEL`] of them.
+    /// The cells must be valid and have those steps, from one to [`PANEL`] of them.
     unsafe fn catch_up(self, panel: Range<usize>, mut top: usize, within: bool) {
         let (isa, [down, across]) = (self.isa, self.strides);
         // SAFETY: every index lies within the group. Rows and columns past the end repeat the last.
@@ -264,7 +313,7 @@ impl<I: Isa> Group<I> {
     /// Each lane's first row of largest magnitude in column `step`.
     ///
     /// # Safety
-    /// The group must be valid and have that step.
+    /// The cells must be valid and have that step.
     #[inline(always)]
     unsafe fn search(self, step: usize) -> I::Int {
         let isa = self.isa;
@@ -282,7 +331,7 @@ impl<I: Isa> Group<I> {
     /// Swaps row `step` with each lane's chosen row, in `RUN` columns from `first` on.
     ///
     /// # Safety
-    /// The group must be valid and have those rows and columns, and `chosen` must hold `rows`.
+    /// The cells must be valid and have those rows and columns, and `chosen` must hold `rows`.
     #[inline(always)]
     unsafe fn swap<const RUN: usize>(
         self,
@@ -320,33 +369,5 @@ impl<I: Isa> Group<I> {
                 isa.write(self.at(step, first + column), upper[column]);
             }
         }
-    }
-
-    /// Takes only each lane's steps before `stop`. It rounds exactly as [`Self::crout`] does, so a
-    /// matrix that stops changes no bit of its neighbours.
-    ///
-    /// # Safety
-    /// The group must be valid.
-    pub(super) unsafe fn stop_at(self, stop: I::Int) {
-        let isa = self.isa;
-        // SAFETY: every index lies within the group.
-        outline!(isa, unsafe {
-            for step in 0..self.rows.min(self.columns) {
-                let live = isa.splat_int(step as i32).lt(stop);
-                let pivot = live.select(isa.read(self.at(step, step)), isa.splat(1.0));
-                for row in step + 1..self.rows {
-                    let multiplier = isa.read(self.at(row, step)) / pivot;
-                    isa.write(self.at(row, step), multiplier);
-                    for column in step + 1..self.columns {
-                        let (old, upper) =
-                            (isa.read(self.at(row, column)), isa.read(self.at(step, column)));
-                        isa.write(
-                            self.at(row, column),
-                            live.select(multiplier.neg_mul_add(upper, old), old),
-                        );
-                    }
-                }
-            }
-        })
     }
 }

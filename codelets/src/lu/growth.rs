@@ -3,7 +3,8 @@
 use super::copy::copy_outlined;
 use super::strips::STRIP;
 use crate::simd::prelude::*;
-use crate::{ArgumentError, View, Worker};
+use crate::split::{Border, Division, Split, share};
+use crate::{ArgumentError, View, ViewMut, Worker};
 
 /// Finds the largest `|L[i,k]| · |U[k,j]|` in the first `steps` steps of packed factors, L's
 /// diagonal of ones included. Workers share the steps.
@@ -27,7 +28,7 @@ impl<'a> Growth<'a> {
 
     /// Returns the largest product of one worker's share. NaN is ignored.
     pub fn run(&mut self, level: Level, worker: Worker) -> f64 {
-        let ([rows, columns], share) = (self.factors.shape(), worker.share(self.steps, STRIP));
+        let ([rows, columns], share) = (self.factors.shape(), share(self, level, worker));
         let mut largest = 0.0f64;
         for first in share.clone().step_by(STRIP) {
             let steps = first..share.end.min(first + STRIP);
@@ -42,17 +43,33 @@ impl<'a> Growth<'a> {
     }
 }
 
+impl Split for Growth<'_> {
+    runs_without_scratch!(f64);
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.steps, STRIP)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let [rows, columns] = self.factors.shape();
+        (
+            Self { steps: at, ..self },
+            Self { factors: self.factors.region([at..rows, at..columns]), steps: self.steps - at },
+        )
+    }
+}
+
 /// The largest magnitude in each of up to sixteen columns, from `skip` rows below the diagonal.
 #[inline(never)]
 fn column_maxima(level: Level, part: View<f32, 2>, skip: usize) -> [f32; STRIP] {
-    let ([rows, columns], strides) = (part.shape(), part.strides());
+    let [rows, columns] = part.shape();
     let (mut tile, mut maxima) = ([0.0f32; STRIP * STRIP], [0.0; STRIP]);
     for top in (0..rows).step_by(STRIP) {
         let count = STRIP.min(rows - top);
-        let from = (part.as_ptr().wrapping_add(top * strides[0]), strides);
-        let to = (tile.as_mut_ptr(), [STRIP, 1]);
-        // SAFETY: these rows lie within the view, and fit the tile.
-        dispatch!(level, |isa| unsafe { copy_outlined(isa, from, to, [count, columns]) });
+        let rows = ViewMut::<f32, 1>::from(&mut tile[..]).split_axis::<2>(0, [STRIP; 2]);
+        let (from, to) = (part.slice(0, top..top + count), rows.region([0..count, 0..columns]));
+        dispatch!(level, |isa| copy_outlined(isa, from, to));
         let tile = &mut tile[..count * STRIP];
         if top == 0 {
             for (diagonal, row) in tile.chunks_exact_mut(STRIP).enumerate() {

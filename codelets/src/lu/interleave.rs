@@ -1,23 +1,29 @@
 //! Moves small matrices into the lanes of a group, and out.
 
+use core::marker::PhantomData;
+
 use super::Lanes;
 use super::copy::{copy_outlined, widest};
 use super::group::Group;
 use crate::simd::prelude::*;
+use crate::{Floats, View, ViewMut};
 
 /// The way between a group and matrices of one layout. Each move returns every lane's largest
 /// magnitude, or NaN.
 pub(super) struct Interleaver<I> {
-    group: Group<I>,
+    isa: PhantomData<I>,
     strides: [usize; 3],
+    /// The rows, the columns and the words of the groups that it serves.
+    group_size: [usize; 3],
     /// If a matrix has no gaps, the place in the group of each of its elements, in memory's order.
     places: Option<[u16; Lanes::MAX_EXTENT * Lanes::MAX_EXTENT]>,
 }
 
 impl<I: Isa> Interleaver<I> {
     #[inline(never)]
-    pub(super) fn new(group: Group<I>, strides: [usize; 3]) -> Self {
-        let (shape, within) = ([group.rows, group.columns], [strides[1], strides[2]]);
+    pub(super) fn new(group: &Group<I>, strides: [usize; 3]) -> Self {
+        let (shape, within, steps) =
+            ([group.rows, group.columns], [strides[1], strides[2]], [group.pitch, I::LANES]);
         let is_dense = |&(outer, inner): &(usize, usize)| {
             (shape[inner] == 1 || within[inner] == 1)
                 && (shape[outer] == 1 || within[outer] == shape[inner])
@@ -26,50 +32,45 @@ impl<I: Isa> Interleaver<I> {
             let mut places = [0; _];
             for (line, places) in places.chunks_mut(shape[inner]).take(shape[outer]).enumerate() {
                 for (at, place) in places.iter_mut().enumerate() {
-                    *place = (line * group.strides[outer] + at * group.strides[inner]) as u16;
+                    *place = (line * steps[outer] + at * steps[inner]) as u16;
                 }
             }
             places
         });
-        Self { group, strides, places }
+        Self { isa: PhantomData, strides, group_size: group.size(), places }
     }
 
-    /// # Safety
-    /// The group must be valid, and `count ≤ LANES` matrices of that type readable at `from`.
-    #[inline]
-    pub(super) unsafe fn gather(
-        &self,
-        element_type: ElementType,
-        from: *const u8,
-        count: usize,
-    ) -> I::Float {
-        // SAFETY: the caller's promise.
-        with_element!(element_type, |T| unsafe {
-            match &self.places {
-                Some(places) if count == I::LANES => {
-                    outline!(self.group.isa, self.gather_dense(places, from.cast::<T>()))
-                }
-                _ => self.gather_lines(from.cast::<T>(), count),
-            }
-        })
-    }
-
-    /// # Safety
-    /// As for [`Self::gather`], with a matrix for every lane.
+    /// The places, if `matrices` fill the lanes and have no gaps. Panics if it was made for another
+    /// group or layout.
     #[inline(always)]
-    unsafe fn gather_dense<T: Element>(&self, places: &[u16], from: *const T) -> I::Float {
-        let (Group { isa, start, rows, columns, .. }, stride) = (self.group, self.strides[0]);
-        let (len, mut largest) = (rows * columns, isa.splat_int(0));
-        // SAFETY: each matrix is `len` elements in a row, and each place lies in the group.
-        unsafe {
+    fn places(
+        &self,
+        group: &Group<I>,
+        [count, rows, columns]: [usize; 3],
+        strides: [usize; 3],
+    ) -> Option<&[u16]> {
+        assert!(strides == self.strides && group.size() == self.group_size);
+        assert!([rows, columns] == [group.rows, group.columns]);
+        self.places.as_ref().filter(|_| count == I::LANES).map(|places| &places[..])
+    }
+
+    #[inline(always)]
+    pub(super) fn gather(&self, group: &mut Group<I>, matrices: Floats<3>) -> I::Float {
+        with_element!(matrices.element_type(), |T| self.gather_typed(group, matrices.typed::<T>()))
+    }
+
+    fn gather_typed<T: Element>(&self, group: &mut Group<I>, matrices: View<T, 3>) -> I::Float {
+        let Some(places) = self.places(group, matrices.shape(), matrices.strides()) else {
+            return self.gather_lines(group, matrices);
+        };
+        let (isa, start, from, stride) =
+            (group.isa, group.memory.as_mut_ptr(), matrices.as_ptr(), self.strides[0] as isize);
+        let (len, mut largest) = (self.group_size[0] * self.group_size[1], isa.splat_int(0));
+        // SAFETY: there is a matrix of `len` elements in a row for each lane, and each place lies in the group.
+        outline!(isa, unsafe {
             if len < I::LANES {
                 let mut square = [isa.zero(); MAX_LANES];
-                squares::read_partial_square(
-                    isa,
-                    (from, stride as isize),
-                    [I::LANES, len],
-                    &mut square,
-                );
+                squares::read_partial_square(isa, (from, stride), [I::LANES, len], &mut square);
                 for element in 0..len {
                     isa.write(start.add(places[element].into()), square[element]);
                     largest = widest::<I>(largest, square[element]);
@@ -79,7 +80,7 @@ impl<I: Isa> Interleaver<I> {
             for index in 0..len.div_ceil(I::LANES) {
                 let first = (index * I::LANES).min(len - I::LANES);
                 let (square, places) = (
-                    squares::read_square(isa, from.add(first), stride as isize),
+                    squares::read_square(isa, from.add(first), stride),
                     &places[first..][..I::LANES],
                 );
                 for element in 0..I::LANES {
@@ -87,23 +88,21 @@ impl<I: Isa> Interleaver<I> {
                     largest = widest::<I>(largest, square[element]);
                 }
             }
-        }
-        largest.cast_float()
+            largest.cast_float()
+        })
     }
 
     /// Its result may be zeros instead, if all is finite.
-    ///
-    /// # Safety
-    /// The group must be valid, and `count ≤ LANES` matrices writable at `to`.
     #[inline(always)]
-    pub(super) unsafe fn scatter(&self, to: *mut f32, count: usize) -> I::Float {
-        let (Group { isa, start, rows, columns, .. }, stride) = (self.group, self.strides[0]);
-        let (len, mut largest) = (rows * columns, isa.splat_int(0));
-        // SAFETY: with places, each matrix is `len` elements in a row. Each place lies in the group.
+    pub(super) fn scatter(&self, group: &mut Group<I>, mut matrices: ViewMut<f32, 3>) -> I::Float {
+        let Some(places) = self.places(group, matrices.shape(), matrices.strides()) else {
+            return self.scatter_lines(group, matrices);
+        };
+        let (isa, start, to, stride) =
+            (group.isa, group.memory.as_ptr(), matrices.as_mut_ptr(), self.strides[0]);
+        let (len, mut most) = (self.group_size[0] * self.group_size[1], isa.splat_int(0));
+        // SAFETY: there is a matrix of `len` elements in a row for each lane, and each place lies in the group.
         unsafe {
-            let (Some(places), true) = (&self.places, count == I::LANES) else {
-                return self.scatter_lines(to, count);
-            };
             for index in 0..len.div_ceil(I::LANES) {
                 let first = (index * I::LANES).min(len.saturating_sub(I::LANES));
                 // The places past the last are zero, and so repeat the first element.
@@ -114,7 +113,7 @@ impl<I: Isa> Interleaver<I> {
                 isa.transpose(&mut square);
                 // Taken before the transposition, the magnitudes would not fit the registers.
                 for lane in 0..I::LANES {
-                    largest = widest::<I>(largest, square[lane]);
+                    most = widest::<I>(most, square[lane]);
                 }
                 if len < I::LANES {
                     // A copy, so that the whole squares stay in registers.
@@ -126,82 +125,56 @@ impl<I: Isa> Interleaver<I> {
                     isa.write(to.add(lane * stride + first), square[lane]);
                 }
             }
-            let is_finite = largest.cast_float().lt(isa.splat(f32::INFINITY)).all();
-            if is_finite { isa.zero() } else { self.largest() }
         }
+        let is_finite = most.cast_float().lt(isa.splat(f32::INFINITY)).all();
+        if is_finite { isa.zero() } else { largest(group) }
     }
 
-    /// # Safety
-    /// As for [`Self::gather`].
+    /// Moves fewer matrices than lanes, or matrices with gaps, a line at a time.
     #[inline(never)]
-    unsafe fn gather_lines<T: Element>(&self, from: *const T, count: usize) -> I::Float {
-        let ([outer, inner], shape) = self.axes();
-        // SAFETY: each line lies within both the matrices and the group.
-        unsafe {
-            if count < I::LANES {
-                // Stale subnormals in the idle lanes would slow the others.
-                self.group.start.write_bytes(0, self.group.rows * self.group.strides[0]);
-            }
-            for line in 0..shape[outer] {
-                let from = (
-                    from.add(line * self.strides[outer + 1]),
-                    [self.strides[0], self.strides[inner + 1]],
-                );
-                let to = (
-                    self.group.start.add(line * self.group.strides[outer]),
-                    [1, self.group.strides[inner]],
-                );
-                copy_outlined(self.group.isa, from, to, [count, shape[inner]]);
-            }
-            self.largest()
+    fn gather_lines<T: Element>(&self, group: &mut Group<I>, matrices: View<T, 3>) -> I::Float {
+        let (isa, count, outer) = (group.isa, matrices.shape()[0], self.outer_axis());
+        if count < I::LANES {
+            // Stale subnormals in the idle lanes would slow the others.
+            group.memory.fill(0.0);
         }
+        for line in 0..matrices.shape()[outer] {
+            copy_outlined(
+                isa,
+                matrices.index_axis(outer, line),
+                group.matrices(count).index_axis(outer, line),
+            );
+        }
+        largest(group)
     }
 
-    /// # Safety
-    /// As for [`Self::scatter`].
     #[inline(never)]
-    unsafe fn scatter_lines(&self, to: *mut f32, count: usize) -> I::Float {
-        let ([outer, inner], shape) = self.axes();
-        // SAFETY: each line lies within both the group and the matrices.
-        unsafe {
-            for line in 0..shape[outer] {
-                let from = (
-                    self.group.start.add(line * self.group.strides[outer]).cast_const(),
-                    [1, self.group.strides[inner]],
-                );
-                let to = (
-                    to.add(line * self.strides[outer + 1]),
-                    [self.strides[0], self.strides[inner + 1]],
-                );
-                copy_outlined(self.group.isa, from, to, [count, shape[inner]]);
-            }
-            self.largest()
+    fn scatter_lines(&self, group: &mut Group<I>, mut matrices: ViewMut<f32, 3>) -> I::Float {
+        let (isa, count, outer) = (group.isa, matrices.shape()[0], self.outer_axis());
+        for line in 0..matrices.shape()[outer] {
+            let from = group.matrices(count).into_view().index_axis(outer, line);
+            copy_outlined(isa, from, matrices.reborrow().index_axis(outer, line));
         }
+        largest(group)
     }
 
-    /// A matrix's outer and inner axis, and its shape.
-    fn axes(&self) -> ([usize; 2], [usize; 2]) {
-        (
-            if self.strides[1] < self.strides[2] { [1, 0] } else { [0, 1] },
-            [self.group.rows, self.group.columns],
-        )
+    /// Of the rows and the columns, the axis with the longer stride.
+    fn outer_axis(&self) -> usize {
+        if self.strides[1] < self.strides[2] { 2 } else { 1 }
     }
+}
 
-    /// # Safety
-    /// The group must be valid.
-    unsafe fn largest(&self) -> I::Float {
-        let Group { isa, start, rows, columns, strides } = self.group;
-        outline!(isa, {
-            let mut largest = isa.splat_int(0);
-            for row in 0..rows {
-                for column in 0..columns {
-                    // SAFETY: the element lies within the group.
-                    largest = widest::<I>(largest, unsafe {
-                        isa.read(start.add(row * strides[0] + column * I::LANES))
-                    });
-                }
+fn largest<I: Isa>(group: &Group<I>) -> I::Float {
+    let isa = group.isa;
+    outline!(isa, {
+        let mut largest = isa.splat_int(0);
+        for row in 0..group.rows {
+            for element in
+                group.memory[row * group.pitch..][..group.columns * I::LANES].chunks_exact(I::LANES)
+            {
+                largest = widest::<I>(largest, isa.load(element));
             }
-            largest.cast_float()
-        })
-    }
+        }
+        largest.cast_float()
+    })
 }

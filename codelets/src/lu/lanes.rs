@@ -1,10 +1,11 @@
 //! The vertex that factors small matrices, one per SIMD lane.
 
-use super::copy::crossed;
+use super::copy::transpose;
 use super::group::{Chosen, Group, TINY, pitch};
 use super::interleave::Interleaver;
 use super::{Pivoting, Status};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Floats, ViewMut, Worker};
 
 /// Up to this many elements, a group leaves room in the first-level cache for its output.
@@ -44,6 +45,22 @@ impl<'a> Lanes<'a> {
         pivoting: Pivoting,
         scratch: &'a mut [f32],
     ) -> Result<Self, ArgumentError> {
+        let [_, rows, columns] = factors.shape();
+        let vertex = Self::without_scratch(input, factors, pivots, statuses, pivoting)?;
+        ArgumentError::check_length("scratch", scratch.len(), Self::scratch_len(rows, columns))?;
+        Ok(Self { scratch, ..vertex })
+    }
+
+    /// A vertex that is only to be split: each of its parts borrows scratch when it runs.
+    #[doc(hidden)]
+    #[inline]
+    pub fn without_scratch(
+        input: Option<Floats<'a, 3>>,
+        factors: ViewMut<'a, f32, 3>,
+        pivots: &'a mut [u32],
+        statuses: &'a mut [Status],
+        pivoting: Pivoting,
+    ) -> Result<Self, ArgumentError> {
         let [batch, rows, columns] = factors.shape();
         ArgumentError::check_limit("factors", rows.max(columns), Self::MAX_EXTENT)?;
         if let Some(input) = input {
@@ -51,13 +68,12 @@ impl<'a> Lanes<'a> {
         }
         ArgumentError::check_shape("statuses", [statuses.len()], [batch])?;
         ArgumentError::check_shape("pivots", [pivots.len()], [batch * rows.min(columns)])?;
-        ArgumentError::check_length("scratch", scratch.len(), Self::scratch_len(rows, columns))?;
-        Ok(Self { input, factors, pivots, statuses, pivoting, scratch })
+        Ok(Self { input, factors, pivots, statuses, pivoting, scratch: &mut [] })
     }
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let share = worker.share(self.statuses.len(), level.lanes());
+        let share = share(self, level, worker);
         if self.factors.is_empty() {
             return self.statuses[share].fill(Status::default());
         }
@@ -67,47 +83,45 @@ impl<'a> Lanes<'a> {
     #[inline(always)]
     fn groups<I: Isa>(&mut self, isa: I, mut first: usize, end: usize) {
         let ([_, rows, columns], pivoting) = (self.factors.shape(), self.pivoting);
-        let (steps, output) = (rows.min(columns), self.factors.as_mut_ptr());
+        let steps = rows.min(columns);
         let input = self.input.unwrap_or(self.factors.as_view().into());
-        let group =
+        let (input_strides, size) = (input.strides(), input.element_type().size());
+        let mut group =
             Group::new(isa, &mut self.scratch[..Self::scratch_len(rows, columns)], rows, columns);
-        let (reader, writer) = (
-            Interleaver::new(group, input.strides()),
-            Interleaver::new(group, self.factors.strides()),
-        );
-        let (start, size) = (input.as_bytes_ptr(), input.element_type().size());
-        let bytes = input.strides()[0].wrapping_mul(size);
+        let reader = Interleaver::new(&group, input_strides);
+        let writer = Interleaver::new(&group, self.factors.strides());
+        let group_bytes = input_strides[0].wrapping_mul(size).wrapping_mul(I::LANES);
         let step_bytes = |stride: usize, size: usize| match stride <= 2 * rows * columns {
             true => (stride * size * I::LANES).div_ceil(steps),
             false => 0,
         };
-        let input_bytes = step_bytes(input.strides()[0], size);
+        let input_bytes = step_bytes(input_strides[0], size);
         let fetches_output = self.input.is_some() && rows * columns * I::LANES <= SHARES_CACHE;
         let output_bytes = step_bytes(self.factors.strides()[0], 4) * usize::from(fetches_output);
         let mut chosen: Chosen = [[0; MAX_LANES]; Self::MAX_EXTENT];
         while first < end {
             let count = I::LANES.min(end - first);
-            let matrices = start.wrapping_add(first * bytes);
-            let factors = output.wrapping_add(first * self.factors.strides()[0]);
-            // SAFETY: `new` checked the scratch and the shapes, and these matrices lie in the batch.
-            let (largest, zero, factored) = unsafe {
-                let largest = reader.gather(input.element_type(), matrices, count);
-                let zero = if rows.max(columns) <= TINY {
-                    group.in_registers(pivoting, &mut chosen)
-                } else {
-                    let next = matrices.wrapping_add(bytes.wrapping_mul(I::LANES));
-                    let upcoming =
-                        [(next, input_bytes), (factors.cast_const().cast(), output_bytes)];
-                    let zero = group.crout(pivoting, &mut chosen, upcoming);
-                    let stops = zero.lt(isa.splat_int(steps as i32)) & isa.first_lanes(count);
-                    if pivoting == Pivoting::None && stops.any() {
-                        reader.gather(input.element_type(), matrices, count);
-                        group.stop_at(zero);
-                    }
-                    zero
-                };
-                (largest, zero, writer.scatter(factors, count))
+            let factors = self.factors.reborrow().slice(0, first..first + count);
+            let matrices = match self.input {
+                Some(input) => input.slice(0, first..first + count),
+                None => factors.as_view().into(),
             };
+            let largest = reader.gather(&mut group, matrices);
+            let zero = if rows.max(columns) <= TINY {
+                group.in_registers(pivoting, &mut chosen)
+            } else {
+                let next = matrices.as_bytes_ptr().wrapping_add(group_bytes);
+                let upcoming =
+                    [(next, input_bytes), (factors.as_view().as_ptr().cast(), output_bytes)];
+                let zero = group.crout(pivoting, &mut chosen, upcoming);
+                let stops = zero.lt(isa.splat_int(steps as i32)) & isa.first_lanes(count);
+                if pivoting == Pivoting::None && stops.any() {
+                    reader.gather(&mut group, matrices);
+                    group.stop_at(zero);
+                }
+                zero
+            };
+            let factored = writer.scatter(&mut group, factors);
             report(
                 isa,
                 &mut self.statuses[first..][..count],
@@ -117,21 +131,75 @@ impl<'a> Lanes<'a> {
                 [largest, factored],
             );
             let pivots = &mut self.pivots[first * steps..end * steps];
-            let (from, to) = (chosen.as_ptr().cast::<f32>(), pivots.as_mut_ptr().cast::<f32>());
-            // SAFETY: both hold `count` lanes of `steps` 32-bit elements, which are copied bit for
-            // bit. Whole vectors are written only where the worker's later pivots give them room.
-            unsafe {
-                if steps <= I::LANES && (I::LANES - 1) * steps + I::LANES <= pivots.len() {
-                    let lanes = squares::read_square(isa, from, MAX_LANES as isize);
-                    for lane in 0..I::LANES {
-                        isa.write(to.add(lane * steps), lanes[lane]);
-                    }
-                } else {
-                    crossed(isa, (from, MAX_LANES), (to, steps), steps, count);
-                }
-            }
+            store_pivots(isa, &chosen, steps, count, pivots);
             first += count;
         }
+    }
+}
+
+impl Split for Lanes<'_> {
+    type Output = ();
+
+    fn missing_scratch(&self) -> usize {
+        let [_, rows, columns] = self.factors.shape();
+        if self.scratch.is_empty() { Self::scratch_len(rows, columns) } else { 0 }
+    }
+
+    fn run_with(&mut self, level: Level, worker: Worker, scratch: &mut [f32]) {
+        let Self { input, factors, pivots, statuses, pivoting, scratch: own } = self;
+        let scratch = if own.is_empty() { scratch } else { own };
+        Lanes {
+            input: *input,
+            factors: factors.reborrow(),
+            pivots,
+            statuses,
+            pivoting: *pivoting,
+            scratch,
+        }
+        .run(level, worker);
+    }
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        Division::new(self.statuses.len(), level.lanes())
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let [_, rows, columns] = self.factors.shape();
+        let (input, later_input) = self.input.map(|input| input.split_at(0, at)).unzip();
+        let (factors, later_factors) = self.factors.split_at(0, at);
+        let (pivots, later_pivots) = self.pivots.split_at_mut(at * rows.min(columns));
+        let (statuses, later_statuses) = self.statuses.split_at_mut(at);
+        (
+            Self { input, factors, pivots, statuses, ..self },
+            Self {
+                input: later_input,
+                factors: later_factors,
+                pivots: later_pivots,
+                statuses: later_statuses,
+                scratch: &mut [],
+                ..self
+            },
+        )
+    }
+}
+
+/// Writes `count` lanes of `chosen` to the start of `pivots`, and may overwrite what follows them.
+#[inline(always)]
+fn store_pivots<I: Isa>(isa: I, chosen: &Chosen, steps: usize, count: usize, pivots: &mut [u32]) {
+    // The numbers are moved bit for bit.
+    let (from, to): (&[f32], &mut [f32]) =
+        (bytemuck::must_cast_slice(chosen), bytemuck::must_cast_slice_mut(pivots));
+    if steps > I::LANES || (I::LANES - 1) * steps + I::LANES > to.len() {
+        return transpose(isa, from, [steps, count], MAX_LANES, to, steps);
+    }
+    let mut lanes = [isa.zero(); MAX_LANES];
+    for step in 0..I::LANES {
+        lanes[step] = isa.load(&from[step * MAX_LANES..]);
+    }
+    isa.transpose(&mut lanes);
+    for lane in 0..I::LANES {
+        isa.store(&mut to[lane * steps..], lanes[lane]);
     }
 }
 

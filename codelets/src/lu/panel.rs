@@ -1,9 +1,13 @@
 //! The vertex that factors a tall block of columns.
 
+use core::ops::ControlFlow::{self, Continue};
+
 use super::col::col;
-use super::core::factor_tile;
+use super::core::factor_square;
 use super::eliminate::eliminate;
-use super::strips::{MAX_DEPTH, Region, STRIP, StripsMut};
+use super::poll::{Poll, ROWS_PER_POLL, UNWATCHED};
+use super::square::Swaps;
+use super::strips::{MAX_DEPTH, STRIP, StripsMut};
 use super::swap_rows::swap_rows;
 use super::update::update;
 use crate::{ArgumentError, Level, Worker};
@@ -55,73 +59,89 @@ impl<'a> Panel<'a> {
         if worker.index() > 0 {
             return None;
         }
+        self.run_polled(level, UNWATCHED).continue_value().flatten()
+    }
+
+    /// Does all the work. On very many rows it calls `poll` now and then, which may stop it.
+    #[doc(hidden)]
+    pub fn run_polled(
+        &mut self,
+        level: Level,
+        poll: &dyn Fn() -> ControlFlow<()>,
+    ) -> ControlFlow<(), Option<usize>> {
         if self.pivoting == Pivoting::None {
             (self.first as u32..).zip(&mut *self.pivots).for_each(|(row, pivot)| *pivot = row);
         }
-        // SAFETY: the vertex borrows the columns exclusively, and `new` checked them.
-        unsafe { factor(level, self.columns.0, self.first, self.pivots, self.pivoting) }
+        Recursion { level, pivoting: self.pivoting, poll }.factor(
+            self.columns.reborrow(),
+            self.first,
+            self.pivots,
+        )
     }
 }
 
-/// # Safety
-/// The arguments must meet what [`Panel::new`] checks, `columns` must be writable, and without
-/// pivoting each pivot must be its own row.
-unsafe fn factor(
+/// What stays the same while a panel is halved.
+struct Recursion<'a> {
     level: Level,
-    columns: Region,
-    first: usize,
-    pivots: &mut [u32],
     pivoting: Pivoting,
-) -> Option<usize> {
-    if pivots.is_empty() {
-        return None;
-    }
-    if columns.strips() == 1 {
-        // SAFETY: the caller's promise.
-        return unsafe { factor_strip(level, columns, first, pivots, pivoting) };
-    }
-    let half = columns.strips() / 2 * STRIP;
-    let (left, right) =
-        (columns.slice_columns(0..half), columns.slice_columns(half..columns.columns()));
-    let (early, late) = pivots.split_at_mut(half.min(pivots.len()));
-    // SAFETY: the halves are disjoint, each has one pivot per step, `left` has whole strips, and
-    // factoring gives pivots within the rows.
-    unsafe {
-        let zero = factor(level, left, first, early, pivoting);
-        if let (Some(steps), Pivoting::None) = (zero, pivoting) {
-            update(level, left, first, &early[..steps], right);
-            return zero;
+    poll: Poll<'a>,
+}
+
+impl Recursion<'_> {
+    /// Gives the first step with a zero pivot. Without pivoting, each pivot is its own row already.
+    fn factor(
+        &self,
+        columns: StripsMut,
+        first: usize,
+        pivots: &mut [u32],
+    ) -> ControlFlow<(), Option<usize>> {
+        if pivots.is_empty() {
+            return Continue(None);
         }
-        update(level, left, first, early, right);
-        let later = factor(level, right, first + early.len(), late, pivoting);
-        if pivoting == Pivoting::Partial {
+        if columns.strips() == 1 {
+            return self.factor_strip(columns, first, pivots);
+        }
+        let (level, half) = (self.level, columns.strips() / 2 * STRIP);
+        let (mut left, mut right) = columns.split_columns(half);
+        let (early, late) = pivots.split_at_mut(half.min(pivots.len()));
+
+        let zero = self.factor(left.reborrow(), first, early)?;
+        let stop = zero.filter(|_| self.pivoting == Pivoting::None);
+        let taken = &early[..stop.unwrap_or(early.len())];
+        update(level, left.as_strips(), first, taken, right.reborrow(), self.poll)?;
+        if stop.is_some() {
+            return Continue(zero);
+        }
+        let later = self.factor(right, first + early.len(), late)?;
+        if self.pivoting == Pivoting::Partial {
             swap_rows(level, left, first + early.len(), late, false);
         }
-        zero.or(later.map(|step| half + step))
+        Continue(zero.or(later.map(|step| half + step)))
     }
-}
 
-/// # Safety
-/// As for [`factor`], on one strip with at least one step.
-unsafe fn factor_strip(
-    level: Level,
-    strip: Region,
-    first: usize,
-    pivots: &mut [u32],
-    pivoting: Pivoting,
-) -> Option<usize> {
-    let (end, rows) = (first + pivots.len(), strip.rows());
-    // SAFETY: the parts lie within the caller's strip, and the core and the rest are disjoint.
-    unsafe {
-        if pivoting == Pivoting::Partial {
-            return match strip.slice_rows(first..rows) {
-                short if short.rows() <= STRIP => factor_tile(level, short, Some((first, pivots))),
-                tall => eliminate(level, tall, first, pivots),
+    fn factor_strip(
+        &self,
+        strip: StripsMut,
+        first: usize,
+        pivots: &mut [u32],
+    ) -> ControlFlow<(), Option<usize>> {
+        let (level, (_, strip)) = (self.level, strip.split_rows(first));
+        if self.pivoting == Pivoting::Partial {
+            return match strip.rows() {
+                ..=STRIP => Continue(factor_square(level, strip, Some(Swaps { first, pivots }))),
+                _ => eliminate(level, strip, Swaps { first, pivots }, self.poll),
             };
         }
-        let zero = factor_tile(level, strip.slice_rows(first..end), None);
-        let upper = strip.slice_rows(first..zero.map_or(end, |steps| first + steps));
-        col(level, upper, strip.slice_rows(end..rows));
-        zero
+        let (mut core, mut below) = strip.split_rows(pivots.len());
+        let zero = factor_square(level, core.reborrow(), None);
+        let upper = core.as_strips().slice_rows(0..zero.unwrap_or(pivots.len()));
+        while below.rows() > ROWS_PER_POLL {
+            let (band, rest) = below.split_rows(ROWS_PER_POLL);
+            col(level, upper, band);
+            (self.poll)()?;
+            below = rest;
+        }
+        col(level, upper, below);
+        Continue(zero)
     }
 }

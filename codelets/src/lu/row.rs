@@ -1,12 +1,10 @@
 //! The vertex that solves with a diagonal block from the left.
 
-use super::block::product;
-use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut, Widened, group_strips};
+use super::product::{Columns, Rows, product};
+use super::strips::{MAX_DEPTH, STRIP, Strips, StripsMut, Widened, group_strips};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
-
-/// Rows solved together. It divides [`STRIP`], so that their small triangle lies in one strip.
-const GROUP: usize = 4;
 
 /// The part of a square that is solved with. The rest is never used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,84 +53,84 @@ impl<'a> Row<'a> {
         triangle: Triangle,
         right: StripsMut<'a>,
     ) -> Result<Self, ArgumentError> {
-        ArgumentError::check_shape("core", core.shape(), [right.0.rows(); 2])?;
-        ArgumentError::check_limit("core", core.0.rows(), MAX_DEPTH)?;
-        core.0.check_wide("core")?;
+        ArgumentError::check_shape("core", core.shape(), [right.rows(); 2])?;
+        ArgumentError::check_limit("core", core.rows(), MAX_DEPTH)?;
+        core.check_wide("core")?;
         Ok(Self { core, triangle, right })
     }
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let right = self.right.0.slice_columns(worker.share(self.right.0.columns(), STRIP));
-        // SAFETY: the vertex borrows both, and `new` checked them.
-        unsafe { row(level, self.core.0, self.triangle, right) }
+        let share = share(self, level, worker);
+        row(level, self.core, self.triangle, self.right.reborrow().slice_columns(share));
     }
 }
 
-/// # Safety
-/// The regions must meet what [`Row::new`] checks, and `right` must be writable.
+impl Split for Row<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.right.columns(), STRIP)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (right, later_right) = self.right.split_columns(at);
+        (Self { right, ..self }, Self { right: later_right, ..self })
+    }
+}
+
+/// Panics unless the operands meet what [`Row::new`] checks.
 #[inline]
-pub(super) unsafe fn row(level: Level, core: Region, triangle: Triangle, right: Region) {
+pub(super) fn row(level: Level, core: Strips, triangle: Triangle, right: StripsMut) {
     let (wide, narrow) = right.split_narrow();
-    // SAFETY: the caller's promise, and `wide` has the full pitch.
-    dispatch!(level, |isa| unsafe { solve(isa, core, triangle, wide) });
+    dispatch!(level, |isa| solve(isa, core, triangle, wide));
     if let Some(narrow) = narrow {
-        // SAFETY: the caller's promise.
-        unsafe { ragged(level, core, triangle, narrow) }
+        ragged(level, core, triangle, narrow);
     }
 }
 
-/// # Safety
-/// As for [`row`], on one strip.
+/// Takes a narrow strip through a copy that has the full pitch.
 #[inline(never)]
-unsafe fn ragged(level: Level, core: Region, triangle: Triangle, narrow: Region) {
-    let mut copy = Widened::new();
-    // SAFETY: the copy has the shape of the caller's strip.
-    unsafe {
-        row(level, core, triangle, copy.fill(narrow));
-        copy.drain(narrow);
-    }
+fn ragged(level: Level, core: Strips, triangle: Triangle, narrow: StripsMut) {
+    let mut copy = Widened::<MAX_DEPTH>::new();
+    row(level, core, triangle, copy.fill(narrow.as_strips()));
+    copy.drain(narrow);
 }
 
-/// # Safety
-/// As for [`row`], with no narrow strip.
+/// Gives each shape of tile in turn all the columns that it can take.
 #[inline(always)]
-unsafe fn solve<I: Isa>(isa: I, core: Region, triangle: Triangle, mut right: Region) {
-    // SAFETY: the caller's promise, and each part has whole groups.
-    unsafe {
-        if const { I::LANES == STRIP } {
-            // The sums of one strip are too few to hide a multiply-add's latency.
-            let (grouped, rest) = right.split_groups(4);
-            groups::<I, 4>(isa, core, triangle, grouped);
-            let (grouped, rest) = rest.split_groups(2);
-            groups::<I, 2>(isa, core, triangle, grouped);
-            right = rest;
-        }
-        with_vectors!(I, |VECTORS| groups::<I, VECTORS>(isa, core, triangle, right));
-    }
+fn solve<I: Isa>(isa: I, core: Strips, triangle: Triangle, mut right: StripsMut) {
+    let mut done = 0;
+    for_each_tile!(I, solve, |ROWS, VECTORS| {
+        let own = done..right.grouped_columns(group_strips::<I, VECTORS>());
+        done = own.end;
+        groups::<I, ROWS, VECTORS>(isa, core, triangle, right.reborrow().slice_columns(own));
+    });
+    debug_assert_eq!(done, right.columns());
 }
 
-/// # Safety
-/// As for [`solve`], and `VECTORS` vectors must make one row of a group of strips, of which `right`
-/// has a whole number.
+/// Solves for the whole groups of strips that a row of `VECTORS` vectors spans.
 #[inline(always)]
-unsafe fn groups<I: Isa, const VECTORS: usize>(
+fn groups<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
-    core: Region,
+    core: Strips,
     triangle: Triangle,
-    right: Region,
+    right: StripsMut,
 ) {
-    let (order, core) = (core.rows(), (core.line(0, 0).cast_const(), core.stride()));
-    let (grouped, strips) = (order / GROUP * GROUP, group_strips::<I, VECTORS>());
+    assert!(STRIP.is_multiple_of(ROWS));
+    let (order, strips) = (right.rows(), group_strips::<I, VECTORS>());
+    assert!(core.shape() == [order; 2] && !core.is_narrow() && !right.is_narrow());
+    let (grouped, core) = (order / ROWS * ROWS, Rows::of(core, 0));
     for group in 0..right.strips() / strips {
-        let (right, mut solved) = ((right.line(group * strips, 0), right.gap::<I>()), 0);
+        let (right, mut solved) = (Columns::of::<I>(right.as_strips(), group * strips), 0);
         while solved < order {
             let row = if triangle.is_lower() { solved } else { order - 1 - solved };
-            let first = row / GROUP * GROUP;
-            // SAFETY: the rows lie within the order, at a multiple of their number.
+            // SAFETY: the shapes fit and every strip has the full pitch, as asserted, and `right` is
+            // borrowed exclusively. The rows lie within the order, at a multiple of their number.
             solved += unsafe {
                 if row < grouped {
-                    rows::<I, GROUP, VECTORS>(isa, core, order, triangle, right, first)
+                    rows::<I, ROWS, VECTORS>(isa, core, order, triangle, right, row / ROWS * ROWS)
                 } else {
                     rows::<I, 1, VECTORS>(isa, core, order, triangle, right, row)
                 }
@@ -145,28 +143,26 @@ unsafe fn groups<I: Isa, const VECTORS: usize>(
 /// Returns their number.
 ///
 /// # Safety
-/// `core` must be a readable square and `right` a writable group of strips, both of `order` rows, and the
-/// columns `first..first + ROWS` must lie within one strip of `core`.
+/// `core` must be a readable square and `right` writable, both of `order` rows, and the columns
+/// `first..first + ROWS` must lie within one strip of `core`.
 #[inline(always)]
 unsafe fn rows<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
-    (core, stride): (*const f32, usize),
+    core: Rows,
     order: usize,
     triangle: Triangle,
-    (right, gap): (*mut f32, usize),
+    right: Columns,
     first: usize,
 ) -> usize {
     let solved = if triangle.is_lower() { 0..first } else { first + ROWS..order };
+    let (core, own, unit) = (core.below(first), right.below(first), triangle.is_unit());
     // SAFETY: every row and column lies below `order`.
     unsafe {
-        let core = core.add(first * STRIP);
-        let known = product::<I, ROWS, VECTORS>(isa, (core, stride), (right, gap), solved);
-        let corner = core.add(first / STRIP * stride + first % STRIP);
-        let (right, unit) = ((right.add(first * STRIP), gap), triangle.is_unit());
+        let known = product::<I, ROWS, VECTORS>(isa, core, right, solved);
         if triangle.is_lower() {
-            solve_corner::<I, ROWS, VECTORS, false>(isa, corner, unit, right, known);
+            solve_corner::<I, ROWS, VECTORS, false>(isa, core.at(first), unit, own, known);
         } else {
-            solve_corner::<I, ROWS, VECTORS, true>(isa, corner, unit, right, known);
+            solve_corner::<I, ROWS, VECTORS, true>(isa, core.at(first), unit, own, known);
         }
     }
     ROWS
@@ -181,7 +177,7 @@ unsafe fn solve_corner<I: Isa, const ROWS: usize, const VECTORS: usize, const UP
     isa: I,
     corner: *const f32,
     unit: bool,
-    (right, gap): (*mut f32, usize),
+    right: Columns,
     mut values: [[I::Float; VECTORS]; ROWS],
 ) {
     for turn in 0..ROWS {
@@ -189,7 +185,7 @@ unsafe fn solve_corner<I: Isa, const ROWS: usize, const VECTORS: usize, const UP
         for vector in 0..VECTORS {
             // SAFETY: every row and column lies below `ROWS`.
             unsafe {
-                let at = right.add(row * STRIP + vector * gap);
+                let at = right.at(row, vector);
                 let mut value = isa.read(at) - values[row][vector];
                 for earlier in 0..turn {
                     let other = if UPPER { ROWS - 1 - earlier } else { earlier };

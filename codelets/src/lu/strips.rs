@@ -6,8 +6,8 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use crate::ArgumentError;
 use crate::simd::prelude::Isa;
+use crate::{ArgumentError, View, ViewMut};
 
 /// The columns of a strip. Column ranges begin at multiples of this.
 pub const STRIP: usize = 16;
@@ -105,105 +105,208 @@ impl StripLayout {
     }
 }
 
-/// Some rows and columns of a matrix in strips, without a lifetime.
+/// Where some rows and columns of a matrix lie.
 ///
 /// Invariant: for every strip and row within the layout, the `pitch` elements at `line` are valid.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Region {
+struct Place {
     /// Row zero of the whole matrix in the first strip; the strips' pitches may differ.
     start: *mut f32,
     top: usize,
     layout: StripLayout,
 }
 
-impl Region {
+impl Place {
     #[inline(always)]
-    pub(super) fn rows(self) -> usize {
-        self.layout.rows
+    fn pitch(self, strip: usize) -> usize {
+        if (strip + 1) * STRIP >= self.layout.columns { self.layout.last_pitch } else { STRIP }
     }
 
     #[inline(always)]
-    pub(super) fn columns(self) -> usize {
-        self.layout.columns
+    fn line(self, strip: usize, row: usize) -> *mut f32 {
+        self.start.wrapping_add(strip * self.layout.stride + (self.top + row) * self.pitch(strip))
     }
 
+    /// The rows of one strip, which the invariant makes valid.
     #[inline(always)]
-    pub(super) fn is_empty(self) -> bool {
-        self.rows() == 0 || self.columns() == 0
-    }
-
-    #[inline(always)]
-    pub(super) fn strips(self) -> usize {
-        self.columns().div_ceil(STRIP)
-    }
-
-    #[inline(always)]
-    pub(super) fn stride(self) -> usize {
-        self.layout.stride
-    }
-
-    /// The elements from one vector of a row to the next, which is in the next strip if one fills it.
-    #[inline(always)]
-    pub(super) fn gap<I: Isa>(self) -> usize {
-        if I::LANES == STRIP { self.stride() } else { I::LANES }
-    }
-
-    #[inline(always)]
-    pub(super) fn width(self, strip: usize) -> usize {
-        STRIP.min(self.columns() - strip * STRIP)
-    }
-
-    #[inline(always)]
-    pub(super) fn pitch(self, strip: usize) -> usize {
-        if strip + 1 == self.strips() { self.layout.last_pitch } else { STRIP }
-    }
-
-    #[inline(always)]
-    pub(super) fn line(self, strip: usize, row: usize) -> *mut f32 {
-        self.start.wrapping_add(strip * self.stride() + (self.top + row) * self.pitch(strip))
-    }
-
-    /// Whether the last strip's rows are shorter than [`STRIP`].
-    #[inline(always)]
-    pub(super) fn is_narrow(self) -> bool {
-        self.layout.last_pitch < STRIP && self.columns() > 0
+    fn strip(self, strip: usize) -> *mut [f32] {
+        assert!(strip < self.layout.columns.div_ceil(STRIP), "no such strip");
+        core::ptr::slice_from_raw_parts_mut(
+            self.line(strip, 0),
+            self.layout.rows * self.pitch(strip),
+        )
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(super) fn slice_rows(mut self, range: Range<usize>) -> Self {
-        assert!(range.start <= range.end && range.end <= self.rows(), "no such rows");
+    fn rows(mut self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.layout.rows, "no such rows");
         (self.top, self.layout.rows) = (self.top + range.start, range.end - range.start);
         self
     }
 
-    /// The result still covers its last strip's whole pitch, so only readers may end within one.
+    /// The result still covers its last strip's whole pitch.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn slice_columns(self, range: Range<usize>) -> Self {
+    fn columns(self, range: Range<usize>) -> Self {
         assert!(
             range.start.is_multiple_of(STRIP) || range.start == range.end,
             "the range does not begin with a strip"
         );
-        let layout = self.layout.narrowed(range.clone());
-        Self { start: self.start.wrapping_add(range.start / STRIP * self.stride()), layout, ..self }
+        let start = self.start.wrapping_add(range.start / STRIP * self.layout.stride);
+        Self { start, layout: self.layout.narrowed(range), ..self }
     }
+}
 
-    /// The whole groups of `strips` strips, and the rest.
-    #[inline(always)]
-    pub(super) fn split_groups(self, strips: usize) -> (Self, Self) {
-        let cut = (self.strips() / strips * strips * STRIP).min(self.columns());
-        (self.slice_columns(0..cut), self.slice_columns(cut..self.columns()))
-    }
+/// A borrowed matrix in strips, or a part of one.
+#[derive(Clone, Copy, Debug)]
+pub struct Strips<'a> {
+    place: Place,
+    borrow: PhantomData<&'a f32>,
+}
 
-    /// The strips of full pitch, and the narrow one if there is one.
-    #[inline(always)]
-    pub(super) fn split_narrow(self) -> (Self, Option<Self>) {
-        if !self.is_narrow() {
-            return (self, None);
+/// A mutably borrowed matrix in strips, or a part of one.
+#[derive(Debug)]
+pub struct StripsMut<'a> {
+    place: Place,
+    borrow: PhantomData<&'a mut f32>,
+}
+
+// SAFETY: this is a shared borrow of `f32` elements.
+unsafe impl Send for Strips<'_> {}
+// SAFETY: this is a shared borrow of `f32` elements.
+unsafe impl Sync for Strips<'_> {}
+// SAFETY: this is an exclusive borrow of `f32` elements.
+unsafe impl Send for StripsMut<'_> {}
+// SAFETY: the methods that take `&self` only read.
+unsafe impl Sync for StripsMut<'_> {}
+
+/// The methods that both kinds of borrow have.
+macro_rules! strips_methods {
+    ($strips:ident) => {
+        #[allow(dead_code, reason = "each kind uses most of them")]
+        impl $strips<'_> {
+            /// The rows and the columns.
+            #[inline]
+            pub fn shape(&self) -> [usize; 2] {
+                self.place.layout.shape()
+            }
+
+            #[inline(always)]
+            pub(super) fn rows(&self) -> usize {
+                self.place.layout.rows
+            }
+
+            #[inline(always)]
+            pub(super) fn columns(&self) -> usize {
+                self.place.layout.columns
+            }
+
+            #[inline(always)]
+            pub(super) fn is_empty(&self) -> bool {
+                self.rows() == 0 || self.columns() == 0
+            }
+
+            #[inline(always)]
+            pub(super) fn strips(&self) -> usize {
+                self.columns().div_ceil(STRIP)
+            }
+
+            /// The elements from one strip to the next.
+            #[inline(always)]
+            pub(super) fn stride(&self) -> usize {
+                self.place.layout.stride
+            }
+
+            /// The elements from one vector of a row to the next, which is in the next strip if one fills it.
+            #[inline(always)]
+            pub(super) fn vector_step<I: Isa>(&self) -> usize {
+                if I::LANES == STRIP { self.stride() } else { I::LANES }
+            }
+
+            /// The columns of a strip.
+            #[inline(always)]
+            pub(super) fn width(&self, strip: usize) -> usize {
+                STRIP.min(self.columns() - strip * STRIP)
+            }
+
+            /// The elements from one row of a strip to the next.
+            #[inline(always)]
+            pub(super) fn pitch(&self, strip: usize) -> usize {
+                self.place.pitch(strip)
+            }
+
+            /// The address of a row of a strip, for the register tiles.
+            #[inline(always)]
+            pub(super) fn line(&self, strip: usize, row: usize) -> *mut f32 {
+                self.place.line(strip, row)
+            }
+
+            /// Whether the last strip's rows are shorter than [`STRIP`].
+            #[inline(always)]
+            pub(super) fn is_narrow(&self) -> bool {
+                self.place.layout.last_pitch < STRIP && self.columns() > 0
+            }
+
+            /// The columns in whole groups of `strips` strips.
+            #[inline(always)]
+            pub(super) fn grouped_columns(&self, strips: usize) -> usize {
+                (self.strips() / strips * strips * STRIP).min(self.columns())
+            }
+
+            #[inline(always)]
+            #[track_caller]
+            pub(super) fn slice_rows(self, range: Range<usize>) -> Self {
+                Self { place: self.place.rows(range), ..self }
+            }
+
+            /// Panics unless the range begins with a strip.
+            #[inline(always)]
+            #[track_caller]
+            pub(super) fn slice_columns(self, range: Range<usize>) -> Self {
+                Self { place: self.place.columns(range), ..self }
+            }
         }
-        let cut = (self.strips() - 1) * STRIP;
-        (self.slice_columns(0..cut), Some(self.slice_columns(cut..self.columns())))
+    };
+}
+
+strips_methods!(Strips);
+strips_methods!(StripsMut);
+
+impl<'a> Strips<'a> {
+    /// Views the start of `data`.
+    ///
+    /// # Errors
+    /// If `data` is shorter than [`StripLayout::memory_len`].
+    #[inline]
+    pub fn new(data: &'a [f32], layout: StripLayout) -> Result<Self, ArgumentError> {
+        ArgumentError::check_length("data", data.len(), layout.memory_len())?;
+        Ok(Self {
+            place: Place { start: data.as_ptr().cast_mut(), top: 0, layout },
+            borrow: PhantomData,
+        })
+    }
+
+    /// A part. Panics if it lies outside, or unless `columns` begins with a strip.
+    #[inline]
+    #[track_caller]
+    pub fn region(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        self.slice_rows(rows).slice_columns(columns)
+    }
+
+    /// The rows of one strip, with their padding.
+    #[inline(always)]
+    pub(super) fn strip(self, strip: usize) -> &'a [f32] {
+        // SAFETY: these elements are valid, and among those that it borrows.
+        unsafe { &*self.place.strip(strip) }
+    }
+
+    /// One strip as a matrix.
+    #[inline(always)]
+    pub(super) fn view(self, strip: usize) -> View<'a, f32, 2> {
+        let padded = View::<f32, 1>::from(self.strip(strip))
+            .split_axis::<2>(0, [self.rows(), self.pitch(strip)]);
+        padded.slice(1, 0..self.width(strip))
     }
 
     pub(super) fn check_wide(self, argument: &'static str) -> Result<(), ArgumentError> {
@@ -218,79 +321,6 @@ impl Region {
     }
 }
 
-/// Room to give up to [`MAX_DEPTH`] rows of a narrow strip the full pitch that the kernels need.
-pub(super) struct Widened([f32; MAX_DEPTH * STRIP]);
-
-impl Widened {
-    pub(super) fn new() -> Self {
-        Self([0.0; MAX_DEPTH * STRIP])
-    }
-
-    /// # Safety
-    /// `narrow` must be one readable strip.
-    pub(super) unsafe fn fill(&mut self, narrow: Region) -> Region {
-        for row in 0..narrow.rows() {
-            let line = &mut self.0[row * STRIP..][..narrow.pitch(0)];
-            // SAFETY: the caller vouches for the row, and `line` has its length.
-            unsafe { narrow.line(0, row).copy_to_nonoverlapping(line.as_mut_ptr(), line.len()) };
-        }
-        let layout = StripLayout { last_pitch: STRIP, ..narrow.layout };
-        Region { start: self.0.as_mut_ptr(), top: 0, layout }
-    }
-
-    /// # Safety
-    /// `narrow` must be one writable strip.
-    pub(super) unsafe fn drain(&self, narrow: Region) {
-        for row in 0..narrow.rows() {
-            let line = &self.0[row * STRIP..][..narrow.pitch(0)];
-            // SAFETY: the caller vouches for the row, and `line` has its length.
-            unsafe { narrow.line(0, row).copy_from_nonoverlapping(line.as_ptr(), line.len()) };
-        }
-    }
-}
-
-/// A borrowed matrix in strips, or a part of one.
-#[derive(Clone, Copy, Debug)]
-pub struct Strips<'a>(pub(super) Region, PhantomData<&'a f32>);
-
-/// A mutably borrowed matrix in strips, or a part of one.
-#[derive(Debug)]
-pub struct StripsMut<'a>(pub(super) Region, PhantomData<&'a mut f32>);
-
-// SAFETY: this is a shared borrow of `f32` elements.
-unsafe impl Send for Strips<'_> {}
-// SAFETY: this is a shared borrow of `f32` elements.
-unsafe impl Sync for Strips<'_> {}
-// SAFETY: this is an exclusive borrow of `f32` elements.
-unsafe impl Send for StripsMut<'_> {}
-// SAFETY: the methods that take `&self` only read.
-unsafe impl Sync for StripsMut<'_> {}
-
-impl<'a> Strips<'a> {
-    /// Views the start of `data`.
-    ///
-    /// # Errors
-    /// If `data` is shorter than [`StripLayout::memory_len`].
-    #[inline]
-    pub fn new(data: &'a [f32], layout: StripLayout) -> Result<Self, ArgumentError> {
-        ArgumentError::check_length("data", data.len(), layout.memory_len())?;
-        Ok(Self(Region { start: data.as_ptr().cast_mut(), top: 0, layout }, PhantomData))
-    }
-
-    /// The rows and the columns.
-    #[inline]
-    pub fn shape(&self) -> [usize; 2] {
-        self.0.layout.shape()
-    }
-
-    /// A part. Panics if it lies outside, or unless `columns` begins with a strip.
-    #[inline]
-    #[track_caller]
-    pub fn region(self, rows: Range<usize>, columns: Range<usize>) -> Self {
-        Self(self.0.slice_rows(rows).slice_columns(columns), PhantomData)
-    }
-}
-
 impl<'a> StripsMut<'a> {
     /// Views the start of `data`, which is fastest when aligned to 64 bytes.
     ///
@@ -299,40 +329,87 @@ impl<'a> StripsMut<'a> {
     #[inline]
     pub fn new(data: &'a mut [f32], layout: StripLayout) -> Result<Self, ArgumentError> {
         ArgumentError::check_length("data", data.len(), layout.memory_len())?;
-        Ok(Self(Region { start: data.as_mut_ptr(), top: 0, layout }, PhantomData))
-    }
-
-    /// The rows and the columns.
-    #[inline]
-    pub fn shape(&self) -> [usize; 2] {
-        self.0.layout.shape()
+        Ok(Self { place: Place { start: data.as_mut_ptr(), top: 0, layout }, borrow: PhantomData })
     }
 
     /// The same part for a shorter time.
     #[inline]
     pub fn reborrow(&mut self) -> StripsMut<'_> {
-        StripsMut(self.0, PhantomData)
+        StripsMut { place: self.place, borrow: PhantomData }
     }
 
     /// The same part, read-only.
     #[inline]
     pub fn as_strips(&self) -> Strips<'_> {
-        Strips(self.0, PhantomData)
+        Strips { place: self.place, borrow: PhantomData }
     }
 
     /// The rows before and from `row`. Panics if that is past the last.
     #[inline]
     #[track_caller]
     pub fn split_rows(self, row: usize) -> (Self, Self) {
-        let part = |range| Self(self.0.slice_rows(range), PhantomData);
-        (part(0..row), part(row..self.0.rows()))
+        let part = |range| Self { place: self.place.rows(range), borrow: PhantomData };
+        (part(0..row), part(row..self.rows()))
     }
 
     /// The columns before and from `column`. Panics unless a strip begins there or the last ends.
     #[inline]
     #[track_caller]
     pub fn split_columns(self, column: usize) -> (Self, Self) {
-        let part = |range| Self(self.0.slice_columns(range), PhantomData);
-        (part(0..column), part(column..self.0.columns()))
+        let part = |range| Self { place: self.place.columns(range), borrow: PhantomData };
+        (part(0..column), part(column..self.columns()))
+    }
+
+    /// The strips of full pitch, and the narrow one if there is one.
+    #[inline(always)]
+    pub(super) fn split_narrow(self) -> (Self, Option<Self>) {
+        if !self.is_narrow() {
+            return (self, None);
+        }
+        let cut = (self.strips() - 1) * STRIP;
+        let (wide, narrow) = self.split_columns(cut);
+        (wide, Some(narrow))
+    }
+
+    /// The rows of one strip, with their padding.
+    #[inline(always)]
+    pub(super) fn strip_mut(&mut self, strip: usize) -> &mut [f32] {
+        // SAFETY: these elements are valid, and among those that it borrows exclusively. Parts are
+        // split between rows or between strips, so no other part has any of them.
+        unsafe { &mut *self.place.strip(strip) }
+    }
+
+    /// One strip as a matrix.
+    #[inline(always)]
+    pub(super) fn view_mut(&mut self, strip: usize) -> ViewMut<'_, f32, 2> {
+        let (padded, width) = ([self.rows(), self.pitch(strip)], self.width(strip));
+        ViewMut::<f32, 1>::from(self.strip_mut(strip)).split_axis::<2>(0, padded).slice(1, 0..width)
+    }
+}
+
+/// Room to give up to `ROWS` rows of a narrow strip the full pitch that the kernels need.
+pub(super) struct Widened<const ROWS: usize>([[f32; STRIP]; ROWS]);
+
+impl<const ROWS: usize> Widened<ROWS> {
+    pub(super) fn new() -> Self {
+        Self([[0.0; STRIP]; ROWS])
+    }
+
+    /// A copy of one strip.
+    pub(super) fn fill(&mut self, narrow: Strips) -> StripsMut<'_> {
+        let ([rows, columns], pitch) = (narrow.shape(), narrow.pitch(0));
+        for (line, row) in self.0.iter_mut().zip(narrow.strip(0).chunks_exact(pitch)) {
+            line[..pitch].copy_from_slice(row);
+        }
+        let layout = StripLayout { rows, columns, stride: rows * STRIP, last_pitch: STRIP };
+        StripsMut::new(self.0.as_flattened_mut(), layout).expect("the strip fits")
+    }
+
+    /// Copies it back.
+    pub(super) fn drain(&self, mut narrow: StripsMut) {
+        let pitch = narrow.pitch(0);
+        for (line, row) in self.0.iter().zip(narrow.strip_mut(0).chunks_exact_mut(pitch)) {
+            row.copy_from_slice(&line[..pitch]);
+        }
     }
 }

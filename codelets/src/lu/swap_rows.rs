@@ -1,7 +1,8 @@
 //! The vertex that applies a panel's row swaps to other columns.
 
-use super::strips::{Region, STRIP, StripsMut};
+use super::strips::{STRIP, StripsMut};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
 /// Swaps row `first + k` with row `pivots[k]`, for each `k` in turn. Workers share the columns.
@@ -24,7 +25,7 @@ impl<'a> SwapRows<'a> {
         first: usize,
         pivots: &'a [u32],
     ) -> Result<Self, ArgumentError> {
-        check_pivots(matrix.0.rows(), first, pivots)?;
+        check_pivots(matrix.rows(), first, pivots)?;
         Ok(Self { matrix, first, pivots, undo: false })
     }
 
@@ -36,9 +37,23 @@ impl<'a> SwapRows<'a> {
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let matrix = self.matrix.0.slice_columns(worker.share(self.matrix.0.columns(), STRIP));
-        // SAFETY: the vertex borrows the matrix exclusively, and `new` checked the rows.
-        unsafe { swap_rows(level, matrix, self.first, self.pivots, self.undo) }
+        let share = share(self, level, worker);
+        let matrix = self.matrix.reborrow().slice_columns(share);
+        swap_rows(level, matrix, self.first, self.pivots, self.undo);
+    }
+}
+
+impl Split for SwapRows<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.matrix.columns(), STRIP)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (matrix, later_matrix) = self.matrix.split_columns(at);
+        (Self { matrix, ..self }, Self { matrix: later_matrix, ..self })
     }
 }
 
@@ -53,52 +68,37 @@ pub(super) fn check_pivots(rows: usize, first: usize, pivots: &[u32]) -> Result<
     }
 }
 
-/// # Safety
-/// `matrix` must be writable, and [`check_pivots`] must hold.
-pub(super) unsafe fn swap_rows(
-    level: Level,
-    matrix: Region,
-    first: usize,
-    pivots: &[u32],
-    undo: bool,
-) {
+/// Panics unless [`check_pivots`] holds.
+pub(super) fn swap_rows(level: Level, matrix: StripsMut, first: usize, pivots: &[u32], undo: bool) {
+    let (mut wide, narrow) = matrix.split_narrow();
+    let step_of = |turn: usize| if undo { pivots.len() - 1 - turn } else { turn };
     dispatch!(level, |isa| {
-        for strip in 0..matrix.strips() {
-            let (start, pitch) = (matrix.line(strip, 0), matrix.pitch(strip));
+        let stride = wide.stride();
+        for strip in 0..wide.strips() {
+            let rows = wide.strip_mut(strip).as_chunks_mut::<STRIP>().0;
             for turn in 0..pivots.len() {
-                let step = if undo { pivots.len() - 1 - turn } else { turn };
-                // SAFETY: the caller vouches for both rows.
-                unsafe {
-                    let (upper, lower) = (
-                        start.add((first + step) * pitch),
-                        start.add(pivots[step] as usize * pitch),
-                    );
-                    // The same row of the next strip, which no hardware prefetcher foresees.
-                    isa.prefetch(lower.wrapping_add(matrix.stride()));
-                    swap(isa, upper, lower, pitch);
-                }
+                let (upper, lower) = (first + step_of(turn), pivots[step_of(turn)] as usize);
+                // The same row of the next strip, which no hardware prefetcher foresees.
+                isa.prefetch(rows[lower].as_ptr().wrapping_add(stride));
+                swap(isa, rows, upper, lower);
             }
         }
-    })
+    });
+    if let Some(mut narrow) = narrow {
+        let (pitch, rows) = (narrow.pitch(0), narrow.strip_mut(0));
+        for step in (0..pivots.len()).map(step_of) {
+            let (upper, lower) = ((first + step) * pitch, pivots[step] as usize * pitch);
+            (0..pitch).for_each(|column| rows.swap(upper + column, lower + column));
+        }
+    }
 }
 
-/// # Safety
-/// Both must have `pitch` writable elements. They may be the same.
 #[inline(always)]
-unsafe fn swap<I: Isa>(isa: I, upper: *mut f32, lower: *mut f32, pitch: usize) {
-    // SAFETY: every access lies below `pitch`.
-    unsafe {
-        if pitch < STRIP {
-            for column in 0..pitch {
-                upper.add(column).swap(lower.add(column));
-            }
-            return;
-        }
-        for vector in 0..STRIP / I::LANES {
-            let (upper, lower) = (upper.add(vector * I::LANES), lower.add(vector * I::LANES));
-            let (down, up) = (isa.read(upper), isa.read(lower));
-            isa.write(upper, up);
-            isa.write(lower, down);
-        }
+fn swap<I: Isa>(isa: I, rows: &mut [[f32; STRIP]], upper: usize, lower: usize) {
+    for vector in 0..STRIP / I::LANES {
+        let at = vector * I::LANES;
+        let (down, up) = (isa.load(&rows[upper][at..]), isa.load(&rows[lower][at..]));
+        isa.store(&mut rows[upper][at..], up);
+        isa.store(&mut rows[lower][at..], down);
     }
 }

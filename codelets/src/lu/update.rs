@@ -1,9 +1,13 @@
 //! SwapRows, Row and Block, fused on one set of columns.
 
+use core::ops::ControlFlow;
+
 use super::block::block;
+use super::poll::{Poll, ROWS_PER_POLL, UNWATCHED};
 use super::row::{Triangle, row};
-use super::strips::{MAX_DEPTH, Region, STRIP, Strips, StripsMut};
+use super::strips::{MAX_DEPTH, STRIP, Strips, StripsMut};
 use super::swap_rows::{check_pivots, swap_rows};
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Level, Worker};
 
 /// Applies a factored [`Panel`](super::Panel) to columns on its right: [`SwapRows`](super::SwapRows),
@@ -29,37 +33,73 @@ impl<'a> Update<'a> {
         pivots: &'a [u32],
         target: StripsMut<'a>,
     ) -> Result<Self, ArgumentError> {
-        ArgumentError::check_shape("target", [target.0.rows()], [panel.0.rows()])?;
-        ArgumentError::check_limit("pivots", pivots.len(), panel.0.columns().min(MAX_DEPTH))?;
-        check_pivots(panel.0.rows(), first, pivots)?;
-        panel.0.check_wide("panel")?;
+        ArgumentError::check_shape("target", [target.rows()], [panel.rows()])?;
+        ArgumentError::check_limit("pivots", pivots.len(), panel.columns().min(MAX_DEPTH))?;
+        check_pivots(panel.rows(), first, pivots)?;
+        panel.check_wide("panel")?;
         Ok(Self { panel, first, pivots, target })
     }
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let target = self.target.0.slice_columns(worker.share(self.target.0.columns(), STRIP));
-        // SAFETY: the vertex borrows both, and `new` checked them.
-        unsafe { update(level, self.panel.0, self.first, self.pivots, target) }
+        _ = self.run_polled(level, worker, UNWATCHED);
+    }
+
+    /// Like [`run`](Self::run), but on very many rows it calls `poll` now and then, which may stop it.
+    #[doc(hidden)]
+    pub fn run_polled(
+        &mut self,
+        level: Level,
+        worker: Worker,
+        poll: &dyn Fn() -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let share = share(self, level, worker);
+        update(
+            level,
+            self.panel,
+            self.first,
+            self.pivots,
+            self.target.reborrow().slice_columns(share),
+            poll,
+        )
     }
 }
 
-/// # Safety
-/// The arguments must meet what [`Update::new`] checks, and `target` must be writable.
-pub(super) unsafe fn update(
+impl Split for Update<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.target.columns(), STRIP)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (target, later_target) = self.target.split_columns(at);
+        (Self { target, ..self }, Self { target: later_target, ..self })
+    }
+}
+
+/// Panics unless the arguments meet what [`Update::new`] checks.
+pub(super) fn update(
     level: Level,
-    panel: Region,
+    panel: Strips,
     first: usize,
     pivots: &[u32],
-    target: Region,
-) {
-    let panel = panel.slice_columns(0..pivots.len());
-    let (core, below) = (first..first + pivots.len(), first + pivots.len()..panel.rows());
-    let top = target.slice_rows(core.clone());
-    // SAFETY: the parts have the shapes that each vertex needs, and the written ones are disjoint.
-    unsafe {
-        swap_rows(level, target, first, pivots, false);
-        row(level, panel.slice_rows(core), Triangle::UnitLower, top);
-        block(level, panel.slice_rows(below.clone()), top, target.slice_rows(below));
+    mut target: StripsMut,
+    poll: Poll,
+) -> ControlFlow<()> {
+    swap_rows(level, target.reborrow(), first, pivots, false);
+    let (rows, steps) = (panel.rows(), pivots.len());
+    let (mut top, mut below) = target.slice_rows(first..rows).split_rows(steps);
+    row(level, panel.region(first..first + steps, 0..steps), Triangle::UnitLower, top.reborrow());
+    loop {
+        let (start, count) = (rows - below.rows(), below.rows().min(ROWS_PER_POLL));
+        let (band, rest) = below.split_rows(count);
+        block(level, panel.region(start..start + count, 0..steps), top.as_strips(), band);
+        if rest.rows() == 0 {
+            return ControlFlow::Continue(());
+        }
+        poll()?;
+        below = rest;
     }
 }

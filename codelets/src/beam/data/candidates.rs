@@ -26,6 +26,17 @@ impl<'a> Candidates<'a> {
         Candidates { keys: self.keys, beams: self.beams, classes: self.classes }
     }
 
+    /// The candidates before and from `place`.
+    pub(crate) fn split_at(self, place: usize) -> (Self, Self) {
+        let (keys, later_keys) = self.keys.split_at_mut(place);
+        let (beams, later_beams) = self.beams.split_at_mut(place);
+        let (classes, later_classes) = self.classes.split_at_mut(place);
+        (
+            Self { keys, beams, classes },
+            Self { keys: later_keys, beams: later_beams, classes: later_classes },
+        )
+    }
+
     /// The common length of the arrays.
     pub(crate) fn checked_len(&self) -> Result<usize, ArgumentError> {
         let len = self.keys.len();

@@ -1,9 +1,7 @@
 //! Vector routines that the vertices share.
 
-use core::ops::Range;
-
+use crate::ArgumentError;
 use crate::simd::prelude::*;
-use crate::{ArgumentError, Worker};
 
 /// Arrays of beams and candidates are padded to a multiple of this, the widest vector.
 pub const GRAIN: usize = MAX_LANES;
@@ -17,11 +15,6 @@ pub(crate) fn check_padded(arrays: &[(&'static str, usize)]) -> Result<(), Argum
     ArgumentError::check(len % GRAIN == 0, first, len, "a length that is a multiple of 16")?;
     ArgumentError::check_limit(first, len, i32::MAX as usize)?;
     arrays.iter().try_for_each(|&(name, found)| ArgumentError::check_shape(name, [found], [len]))
-}
-
-/// A worker's beams.
-pub(crate) fn beams_of(worker: Worker, level: Level, len: usize) -> Range<usize> {
-    worker.share(len, level.lanes())
 }
 
 /// Runs `$body` with `$at` at the start of each whole vector of `$range`.

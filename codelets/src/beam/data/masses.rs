@@ -55,7 +55,29 @@ impl<S: AsRef<[f32]>> Masses<S> {
     }
 }
 
+impl Masses<&[f32]> {
+    /// The beams before and from `beam`.
+    pub(crate) fn split_at(self, beam: usize) -> (Self, Self) {
+        let (totals, blanks) = (self.totals.split_at(beam), self.blanks.split_at(beam));
+        let (symbols, peaks) = (self.symbols.split_at(beam), self.peaks.split_at(beam));
+        (
+            Self { totals: totals.0, blanks: blanks.0, symbols: symbols.0, peaks: peaks.0 },
+            Self { totals: totals.1, blanks: blanks.1, symbols: symbols.1, peaks: peaks.1 },
+        )
+    }
+}
+
 impl<'a> Masses<&'a mut [f32]> {
+    /// The beams before and from `beam`.
+    pub(crate) fn split_at_mut(self, beam: usize) -> (Self, Self) {
+        let (totals, blanks) = (self.totals.split_at_mut(beam), self.blanks.split_at_mut(beam));
+        let (symbols, peaks) = (self.symbols.split_at_mut(beam), self.peaks.split_at_mut(beam));
+        (
+            Self { totals: totals.0, blanks: blanks.0, symbols: symbols.0, peaks: peaks.0 },
+            Self { totals: totals.1, blanks: blanks.1, symbols: symbols.1, peaks: peaks.1 },
+        )
+    }
+
     pub(crate) fn carve(memory: &mut Carver<'a>, len: usize) -> Self {
         Self {
             totals: memory.take(len),

@@ -153,8 +153,14 @@ impl<'a> Step<'a> {
         let (blanks, repeats) = (&mut *self.copies.blanks, &mut *self.repeats);
         GenerateCopy { frame, totals: beams.totals, lasts, reprieves, blanks, repeats }
             .compute(isa, 0..len);
-        Merge { beams, lasts, parents: self.prefixes.parents, inflows: self.inflows }
-            .compute(isa, 0..len);
+        Merge {
+            beams,
+            lasts,
+            own_lasts: lasts,
+            parents: self.prefixes.parents,
+            inflows: self.inflows,
+        }
+        .compute(isa, 0..len);
         let (copies, timings) = (self.copies.reborrow(), &mut *self.timings);
         SelectCopy { frame, beams, repeats: self.repeats, inflows: self.inflows, copies, timings }
             .compute(isa, 0..len)

@@ -3,8 +3,9 @@
 use core::ops::Range;
 
 use crate::beam::data::frame::Frame;
-use crate::beam::data::lanes::{NEVER, beams_of, check_padded, for_vectors, look_up};
+use crate::beam::data::lanes::{NEVER, check_padded, for_vectors, look_up};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
 /// Scores the two ways for each prefix to stay as it is: a blank, or its last token once more.
@@ -49,7 +50,7 @@ impl<'a> GenerateCopy<'a> {
 
     /// Does one worker's share of the beams.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let beams = beams_of(worker, level, self.totals.len());
+        let beams = share(self, level, worker);
         dispatch!(level, |isa| self.compute(isa, beams));
     }
 
@@ -71,5 +72,33 @@ impl<'a> GenerateCopy<'a> {
             let kept = frame.kept(isa, inputs, reprieves);
             isa.store(&mut repeats[at..], kept.select(frame.scores(isa, inputs), isa.splat(NEVER)));
         });
+    }
+}
+
+impl Split for GenerateCopy<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        Division::new(self.totals.len(), level.lanes())
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        // Only the fused search has a scorer, and it splits no vertex.
+        debug_assert!(self.reprieves.is_none());
+        let (totals, later_totals) = self.totals.split_at(at);
+        let (lasts, later_lasts) = self.lasts.split_at(at);
+        let (blanks, later_blanks) = self.blanks.split_at_mut(at);
+        let (repeats, later_repeats) = self.repeats.split_at_mut(at);
+        (
+            Self { totals, lasts, blanks, repeats, ..self },
+            Self {
+                totals: later_totals,
+                lasts: later_lasts,
+                blanks: later_blanks,
+                repeats: later_repeats,
+                ..self
+            },
+        )
     }
 }

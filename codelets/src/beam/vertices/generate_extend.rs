@@ -4,9 +4,10 @@ use core::ops::Range;
 
 use crate::beam::data::bounds::Bounds;
 use crate::beam::data::frame::Frame;
-use crate::beam::data::lanes::{NEVER, beams_of, check_padded, for_vectors};
+use crate::beam::data::lanes::{NEVER, check_padded, for_vectors};
 use crate::beam::data::masses::Masses;
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
 /// Scores every prefix with `class` appended: `keys[b] = totals[b] + y(class)`.
@@ -48,7 +49,7 @@ impl<'a> GenerateExtend<'a> {
 
     /// Does one worker's share of the beams.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let beams = beams_of(worker, level, self.lasts.len());
+        let beams = share(self, level, worker);
         dispatch!(level, |isa| {
             self.compute(isa, beams);
         });
@@ -71,5 +72,26 @@ impl<'a> GenerateExtend<'a> {
             most = extended.max(most);
         });
         most
+    }
+}
+
+impl Split for GenerateExtend<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        Division::new(self.lasts.len(), level.lanes())
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        // Only the fused search has a scorer, and it splits no vertex.
+        debug_assert!(self.bounds.is_none());
+        let (beams, later_beams) = self.beams.split_at(at);
+        let (lasts, later_lasts) = self.lasts.split_at(at);
+        let (keys, later_keys) = self.keys.split_at_mut(at);
+        (
+            Self { beams, lasts, keys, ..self },
+            Self { beams: later_beams, lasts: later_lasts, keys: later_keys, ..self },
+        )
     }
 }

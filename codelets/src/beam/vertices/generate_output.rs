@@ -2,6 +2,7 @@
 
 use crate::beam::data::prefixes::Prefixes;
 use crate::beam::data::tokens::Token;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Level, ViewMut, Worker};
 
 /// Writes the tokens of chosen beams, one beam to a row, and fills the rest with default tokens.
@@ -39,10 +40,29 @@ impl<'a> GenerateOutput<'a> {
     }
 
     /// Does one worker's share of the paths.
-    pub fn run(&mut self, _level: Level, worker: Worker) {
-        for path in worker.share(self.beams.len(), 1) {
+    pub fn run(&mut self, level: Level, worker: Worker) {
+        for path in share(self, level, worker) {
             let row = self.tokens.reborrow().index_axis(0, path);
             self.lengths[path] = self.prefixes.trace(Some(self.beams[path]), row);
         }
+    }
+}
+
+impl Split for GenerateOutput<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.beams.len(), 1)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (beams, later_beams) = self.beams.split_at(at);
+        let (tokens, later_tokens) = self.tokens.split_at(0, at);
+        let (lengths, later_lengths) = self.lengths.split_at_mut(at);
+        (
+            Self { beams, tokens, lengths, ..self },
+            Self { beams: later_beams, tokens: later_tokens, lengths: later_lengths, ..self },
+        )
     }
 }

@@ -4,6 +4,7 @@ use crate::beam::data::lanes::GRAIN;
 use crate::beam::data::limits::check_margin;
 use crate::beam::data::selection::{Cut, rank};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
 /// Ranks equal groups of keys, each apart. The winners of a group are its `keep` best, less those
@@ -37,11 +38,27 @@ impl<'a> Rank<'a> {
 
     /// Does one worker's share of the groups.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        for group in worker.share(self.cuts.len(), 1) {
+        for group in share(self, level, worker) {
             let len = self.keys.len() / self.cuts.len();
             let keys = &self.keys[group * len..][..len];
             self.cuts[group] = dispatch!(level, |isa| rank(isa, keys, self.keep, self.margin));
         }
+    }
+}
+
+impl Split for Rank<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.cuts.len(), 1)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let len = self.keys.len() / self.cuts.len().max(1);
+        let (keys, later_keys) = self.keys.split_at(at * len);
+        let (cuts, later_cuts) = self.cuts.split_at_mut(at);
+        (Self { keys, cuts, ..self }, Self { keys: later_keys, cuts: later_cuts, ..self })
     }
 }
 

@@ -7,6 +7,7 @@ use crate::beam::data::candidates::Candidates;
 use crate::beam::data::lanes::for_vectors;
 use crate::beam::data::selection::Cut;
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
 /// Moves the winners of each group to its front, in their order. What follows them is overwritten.
@@ -30,7 +31,7 @@ impl<'a> Reduce<'a> {
 
     /// Does one worker's share of the groups.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        for group in worker.share(self.cuts.len(), 1) {
+        for group in share(self, level, worker) {
             let len = self.candidates.keys.len() / self.cuts.len();
             dispatch!(level, |isa| self.compute(isa, group, group * len..(group + 1) * len));
         }
@@ -64,6 +65,27 @@ impl<'a> Reduce<'a> {
             end +=
                 usize::from((key > cut.threshold) | ((key == cut.threshold) & (ties <= cut.ties)));
         }
+    }
+}
+
+impl Split for Reduce<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, _: Level, _: usize) -> Division {
+        Division::new(self.cuts.len(), 1)
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        // Only the fused search has a scorer, and it splits no vertex.
+        debug_assert!(self.notes.is_none());
+        let len = self.candidates.keys.len() / self.cuts.len().max(1);
+        let (candidates, later_candidates) = self.candidates.split_at(at * len);
+        let (cuts, later_cuts) = self.cuts.split_at(at);
+        (
+            Self { candidates, cuts, notes: None },
+            Self { candidates: later_candidates, cuts: later_cuts, notes: None },
+        )
     }
 }
 

@@ -3,9 +3,10 @@
 use core::ops::Range;
 
 use crate::beam::data::frame::Frame;
-use crate::beam::data::lanes::{beams_of, check_padded, exp_or_zero, for_vectors, ln_1p};
+use crate::beam::data::lanes::{check_padded, exp_or_zero, for_vectors, ln_1p};
 use crate::beam::data::masses::{Masses, Timing};
 use crate::simd::prelude::*;
+use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
 /// Completes the copy candidates from the outputs of [`GenerateCopy`](crate::beam::GenerateCopy) and
@@ -48,7 +49,7 @@ impl<'a> SelectCopy<'a> {
 
     /// Does one worker's share of the beams.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let beams = beams_of(worker, level, self.repeats.len());
+        let beams = share(self, level, worker);
         dispatch!(level, |isa| self.compute(isa, beams));
     }
 
@@ -80,6 +81,34 @@ impl<'a> SelectCopy<'a> {
             changes |= changed.bits();
         });
         changes != 0
+    }
+}
+
+impl Split for SelectCopy<'_> {
+    runs_without_scratch!(());
+
+    #[inline]
+    fn division(&self, level: Level, _: usize) -> Division {
+        Division::new(self.repeats.len(), level.lanes())
+    }
+
+    fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
+        let (beams, later_beams) = self.beams.split_at(at);
+        let (repeats, later_repeats) = self.repeats.split_at(at);
+        let (inflows, later_inflows) = self.inflows.split_at(at);
+        let (copies, later_copies) = self.copies.split_at_mut(at);
+        let (timings, later_timings) = self.timings.split_at_mut(at);
+        (
+            Self { beams, repeats, inflows, copies, timings, ..self },
+            Self {
+                beams: later_beams,
+                repeats: later_repeats,
+                inflows: later_inflows,
+                copies: later_copies,
+                timings: later_timings,
+                ..self
+            },
+        )
     }
 }
 

@@ -1,12 +1,14 @@
 //! The frames of one strip: the only part of a sweep that is compiled for each direction and job.
 
 use super::Direction;
-use super::recursion::{ADVANCE, Frame, POSTERIOR, RECORD};
+use super::recursion::{
+    AdvanceBest, AdvanceSums, FormPosteriors, Job, Mode, RecordChoices, RecordSums, RowStep,
+};
 use super::scaled::{Scaled, ZERO};
 use crate::simd::prelude::*;
 
 /// Up to one vector of frames of a block.
-pub(super) struct Strip<'a> {
+pub(super) struct StripFrames<'a> {
     pub(super) count: usize,
     pub(super) row: &'a mut [f32],
     /// The boundary value at each frame.
@@ -14,7 +16,7 @@ pub(super) struct Strip<'a> {
     pub(super) skips: &'a [f32],
     /// The blank's emissions, one frame to a lane.
     pub(super) blanks: &'a [f32],
-    /// The labels' emissions, as [`Frame`] takes them.
+    /// The labels' emissions, as [`RowStep`] takes them.
     pub(super) labels: &'a mut [f32],
     /// The first frame's entries.
     pub(super) table: *mut u8,
@@ -24,22 +26,22 @@ pub(super) struct Strip<'a> {
     pub(super) first_spare: Option<usize>,
 }
 
-impl Strip<'_> {
+impl StripFrames<'_> {
     /// The instance of [`advance`] for a job. Best paths have no posteriors.
     #[inline]
     pub(super) fn advancer<I: Isa>(
         direction: Direction,
         best: bool,
-        mode: u8,
-    ) -> unsafe fn(&mut Strip, I) {
+        mode: Mode,
+    ) -> unsafe fn(&mut StripFrames, I) {
         macro_rules! job {
             ($backward:literal) => {
                 match (best, mode) {
-                    (false, ADVANCE) => advance::<I, $backward, false, ADVANCE>,
-                    (false, RECORD) => advance::<I, $backward, false, RECORD>,
-                    (false, _) => advance::<I, $backward, false, POSTERIOR>,
-                    (true, ADVANCE) => advance::<I, $backward, true, ADVANCE>,
-                    (true, _) => advance::<I, $backward, true, RECORD>,
+                    (false, Mode::Advance) => advance::<I, $backward, AdvanceSums>,
+                    (false, Mode::Record) => advance::<I, $backward, RecordSums>,
+                    (false, Mode::Posterior) => advance::<I, $backward, FormPosteriors>,
+                    (true, Mode::Advance) => advance::<I, $backward, AdvanceBest>,
+                    (true, _) => advance::<I, $backward, RecordChoices>,
                 }
             };
         }
@@ -53,14 +55,11 @@ impl Strip<'_> {
 /// Carries the row across the strip.
 ///
 /// # Safety
-/// The row, the labels and the table must be as [`Frame`] needs them, for each of the frames and
+/// The row, the labels and the table must be as [`RowStep`] needs them, for each of the frames and
 /// for as many vectors as `skips` has.
-unsafe fn advance<I: Isa, const BACKWARD: bool, const BEST: bool, const MODE: u8>(
-    strip: &mut Strip,
-    isa: I,
-) {
+unsafe fn advance<I: Isa, const BACKWARD: bool, J: Job>(strip: &mut StripFrames, isa: I) {
     outline!(isa, {
-        let Strip { count, skips, blanks, table, last_label, first_spare, .. } = *strip;
+        let StripFrames { count, skips, blanks, table, last_label, first_spare, .. } = *strip;
         let (lanes, vectors) = (I::LANES, skips.len() / I::LANES);
         let (row, labels) = (&mut *strip.row, strip.labels.as_mut_ptr());
         let (mut column, inverse_total) =
@@ -81,24 +80,24 @@ unsafe fn advance<I: Isa, const BACKWARD: bool, const BEST: bool, const MODE: u8
                 }
                 (None, _) => {}
             }
-            let frame = Frame {
+            let frame = RowStep {
                 vectors,
                 row: row.as_mut_ptr(),
                 skips: skips.as_ptr(),
                 emissions: labels.wrapping_add(lane * lanes),
-                table: table.wrapping_add(lane * vectors * Frame::<I>::table_bytes(BEST)),
+                table: table.wrapping_add(lane * vectors * RowStep::<I>::table_bytes(J::BEST)),
                 blank_emission: Scaled::splat(isa, [blanks[lane], blanks[lanes + lane]]),
                 inverse_total,
             };
             // SAFETY: the caller vouches for this frame.
             unsafe {
                 if BACKWARD {
-                    let carry = frame.backward::<BEST, MODE>(isa, Scaled::splat(isa, incoming));
+                    let carry = frame.backward::<J>(isa, Scaled::splat(isa, incoming));
                     if let Some(boundary) = boundary {
                         *boundary = carry.first();
                     }
                 } else {
-                    frame.forward::<BEST, MODE>(isa, Scaled::splat(isa, incoming));
+                    frame.forward::<J>(isa, Scaled::splat(isa, incoming));
                 }
             }
         }

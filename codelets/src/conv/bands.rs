@@ -5,9 +5,10 @@
 
 use core::mem::MaybeUninit;
 
-use super::contraction::{Block, Contraction, DEPTH_BLOCK, PANEL_GRAIN, TILE_ROWS};
+use super::contraction::{Contraction, DEPTH_BLOCK, PANEL_GRAIN, Patch};
 use crate::Worker;
-use crate::product::accumulate;
+use crate::product::tiles::TILE_ROWS;
+use crate::product::{Left, Right, accumulate};
 use crate::simd::prelude::*;
 
 /// The terms of one turn of the inner loop. On a core that another thread shares, every instruction
@@ -23,93 +24,118 @@ pub(super) unsafe fn run<const LANEWISE: bool>(
     level: Level,
     worker: Worker,
 ) {
-    operands.for_each_block(operands.rows, worker, &|block| {
-        // SAFETY: the block lies within the operands, and the caller vouches for the rest.
-        dispatch!(level, |isa| unsafe { sweep::<_, LANEWISE>(isa, operands, block) })
+    operands.for_each_patch(operands.rows, worker, &|patch| {
+        // SAFETY: the patch lies within the operands, and the caller vouches for the rest.
+        dispatch!(level, |isa| unsafe { sweep::<_, LANEWISE>(isa, operands, patch) })
     });
 }
 
-/// Covers the columns with the widest strips that fit.
+/// Covers the columns with the widest bands that fit.
 ///
 /// # Safety
-/// As for `run`, and `block` must be one of `operands`.
+/// As for `run`, and `patch` must be one of `operands`.
 #[inline(always)]
 unsafe fn sweep<I: Isa, const LANEWISE: bool>(
     isa: I,
     operands: &Contraction<'_>,
-    block: &Block<'_>,
+    patch: &Patch<'_>,
 ) {
     let (mut column, width) = (0, operands.panel_width);
+    let mut gathered = Gathered([MaybeUninit::uninit(); _]);
     while column < operands.columns {
         let columns = (operands.columns - column).min(width - column % width);
-        let mut strip = Strip {
-            block: Block {
-                source: block.source.wrapping_add(usize::from(LANEWISE) * column),
-                panels: block.panels.wrapping_add(operands.in_panels(column)),
-                sums: block.sums.wrapping_add(column),
-                bias: block.bias.get(column..).unwrap_or_default(),
-                ..*block
+        let mut band = Band {
+            patch: Patch {
+                source: patch.source.wrapping_add(usize::from(LANEWISE) * column),
+                panels: patch.panels.wrapping_add(operands.in_panels(column)),
+                sums: patch.sums.wrapping_add(column),
+                bias: patch.bias.get(column..).unwrap_or_default(),
+                ..*patch
             },
             columns,
             term_step: operands.term_step,
             next_panel: (column + width < operands.columns)
-                .then(|| block.panels.wrapping_add(operands.in_panels(column + width))),
+                .then(|| patch.panels.wrapping_add(operands.in_panels(column + width))),
         };
-        // SAFETY: each strip's last vector begins within the columns, so it ends within the
-        // panel and within the padding that the caller vouches for.
-        column += unsafe {
-            if I::REGISTERS >= 32 && columns > 3 * I::LANES {
-                strip.run::<I, 4, LANEWISE>(isa)
-            } else if columns > I::LANES {
-                strip.run::<I, 2, LANEWISE>(isa)
-            } else {
-                strip.run::<I, 1, LANEWISE>(isa)
+        for_each_tile!(I, channels, |ROWS, VECTORS| {
+            if columns > (VECTORS - 1) * I::LANES {
+                // SAFETY: the band's last vector begins within the columns, so it ends within the
+                // panel and within the padding that the caller vouches for.
+                column += unsafe { band.cover::<I, VECTORS, LANEWISE>(isa, &mut gathered) };
+                continue;
             }
-        };
+        });
     }
 }
 
-/// The step between terms that a strip of `VECTORS` expects of its panel.
+/// The step between terms that a band of `VECTORS` expects of its panel.
 const fn term_step<I: Isa, const VECTORS: usize>() -> usize {
     if VECTORS * I::LANES > PANEL_GRAIN { VECTORS * I::LANES } else { PANEL_GRAIN }
 }
 
-/// Room for a block of terms at that step.
+/// Room for the terms of a panel that has another step. It lies on the stack, so it is small.
 #[repr(C, align(64))]
-union Gathered<I: Isa, const VECTORS: usize> {
-    wide: [[I::Float; VECTORS]; DEPTH_BLOCK],
-    narrow: [[f32; PANEL_GRAIN]; DEPTH_BLOCK],
+struct Gathered([MaybeUninit<f32>; Self::LEN]);
+
+impl Gathered {
+    const LEN: usize = DEPTH_BLOCK * PANEL_GRAIN;
 }
 
-/// A few vectors of the columns of a block.
-struct Strip<'a> {
-    block: Block<'a>,
+/// A few vectors of the columns of a patch.
+struct Band<'a> {
+    patch: Patch<'a>,
     /// The columns left in this panel.
     columns: usize,
     term_step: usize,
     next_panel: Option<*const f32>,
 }
 
-impl Strip<'_> {
+impl Band<'_> {
     /// Returns the columns that it covered.
     ///
     /// # Safety
     /// For every row and term, `VECTORS` vectors of the panel and as much of the source as
     /// `LANEWISE` calls for must be readable, and the columns of the sums writable.
     #[inline(always)]
-    unsafe fn run<I: Isa, const VECTORS: usize, const LANEWISE: bool>(&mut self, isa: I) -> usize {
-        let Block { panels, depth, mut rows, .. } = self.block;
+    unsafe fn cover<I: Isa, const VECTORS: usize, const LANEWISE: bool>(
+        &mut self,
+        isa: I,
+        gathered: &mut Gathered,
+    ) -> usize {
+        let (step, panels, mut terms) =
+            (term_step::<I, VECTORS>(), self.patch.panels, self.patch.depth);
+        // A band of more than `PANEL_GRAIN` columns gathers its terms in several rounds.
+        let most = if self.term_step == step { DEPTH_BLOCK } else { Gathered::LEN / step };
+        loop {
+            (self.patch.depth, terms) = terms.split_at(terms.len().min(most));
+            // SAFETY: the caller's promise, and terms that are to be gathered fit.
+            let columns = unsafe { self.run::<I, VECTORS, LANEWISE>(isa, gathered) };
+            if step == PANEL_GRAIN || terms.is_empty() {
+                return columns;
+            }
+            self.patch = Patch { panels, bias: &[], adds: true, ..self.patch };
+        }
+    }
+
+    /// # Safety
+    /// As for `cover`, and unless the panel has the expected step, the terms must fit `gathered`.
+    #[inline(always)]
+    unsafe fn run<I: Isa, const VECTORS: usize, const LANEWISE: bool>(
+        &mut self,
+        isa: I,
+        gathered: &mut Gathered,
+    ) -> usize {
+        let Patch { panels, depth, mut rows, .. } = self.patch;
         // The inner loop wants a constant step through the panel: gather one that has another.
-        let (step, mut gathered) =
-            (term_step::<I, VECTORS>(), MaybeUninit::<Gathered<I, VECTORS>>::uninit());
+        let step = term_step::<I, VECTORS>();
         if self.term_step == step {
-            self.block.panels = panels.wrapping_offset(depth.first().map_or(0, |term| term[1]));
+            self.patch.panels = panels.wrapping_offset(depth.first().map_or(0, |term| term[1]));
         } else {
-            let to = gathered.as_mut_ptr().cast::<f32>();
+            let to = gathered.0.as_mut_ptr().cast::<f32>();
             for (term, &[_, from]) in depth.iter().enumerate() {
                 for v in 0..VECTORS {
                     let lane = v * I::LANES;
-                    // SAFETY: the caller vouches for the panel, and a block's terms fit the buffer.
+                    // SAFETY: the caller vouches for the panel and for the room.
                     unsafe {
                         isa.write(
                             to.add(term * step + lane),
@@ -118,20 +144,20 @@ impl Strip<'_> {
                     };
                 }
             }
-            self.block.panels = to;
+            self.patch.panels = to;
         }
         let mut bias = [isa.zero(); VECTORS];
-        if !self.block.bias.is_empty() {
+        if !self.patch.bias.is_empty() {
             for v in 0..VECTORS {
-                bias[v] = isa.load_partial(&self.block.bias[v * I::LANES..]);
+                bias[v] = isa.load_partial(&self.patch.bias[v * I::LANES..]);
             }
         }
         // Each tile asks for its share of the next panel, and for sums: its own or, where tiles
-        // are too short for that to help, the next strip's.
+        // are too short for that to help, the next band's.
         let mut coming = depth.chunks(depth.len().div_ceil((rows.len() / TILE_ROWS).max(1)).max(1));
         let ahead = (1 + usize::from(LANEWISE)) * VECTORS * I::LANES - 1;
         let columns = self.columns.min(VECTORS * I::LANES);
-        let target = (self.block.sums, self.block.adds);
+        let target = (self.patch.sums, self.patch.adds);
         // SAFETY: the caller vouches for every row.
         unsafe {
             while self.columns >= VECTORS * I::LANES
@@ -143,7 +169,7 @@ impl Strip<'_> {
                     }
                 }
                 for row in tile {
-                    isa.prefetch(self.block.sums.wrapping_offset(row[1]).wrapping_add(ahead));
+                    isa.prefetch(self.patch.sums.wrapping_offset(row[1]).wrapping_add(ahead));
                 }
                 let sums =
                     self.products::<I, TILE_ROWS, VECTORS, LANEWISE, UNROLL>(isa, tile, bias);
@@ -180,8 +206,8 @@ impl Strip<'_> {
         rows: &[[isize; 2]],
         bias: [I::Float; VECTORS],
     ) -> [[I::Float; VECTORS]; ROWS] {
-        let (starts, mut sums) = (self.block.starts(rows), [bias; ROWS]);
-        let (mut terms, mut right) = (self.block.depth, self.block.panels);
+        let (starts, mut sums) = (self.patch.starts(rows), [bias; ROWS]);
+        let (mut terms, mut right) = (self.patch.depth, self.patch.panels);
         macro_rules! turns_of {
             ($count:expr) => {
                 while let Some((turn, rest)) = terms.split_at_checked($count) {
@@ -219,8 +245,8 @@ impl Strip<'_> {
                 // SAFETY: the caller vouches for these lanes.
                 unsafe {
                     let (to, sum) =
-                        (self.block.sums.offset(rows[r][1]).add(v * I::LANES), sums[r][v]);
-                    isa.write(to, if self.block.adds { sum + isa.read(to) } else { sum });
+                        (self.patch.sums.offset(rows[r][1]).add(v * I::LANES), sums[r][v]);
+                    isa.write(to, if self.patch.adds { sum + isa.read(to) } else { sum });
                 }
             }
         }
@@ -276,7 +302,8 @@ unsafe fn add_term<I: Isa, const ROWS: usize, const VECTORS: usize, const LANEWI
     // SAFETY: the caller vouches for these elements.
     unsafe {
         if !LANEWISE {
-            return accumulate(isa, sums, 1, (left, 0), (right, 0, I::LANES));
+            let right = Right { start: right, term_step: 0, vector_step: I::LANES };
+            return accumulate(isa, sums, 1, Left { rows: left, term_step: 0 }, right);
         }
         for v in 0..VECTORS {
             let factor = isa.read(right.add(v * I::LANES));
