@@ -28,16 +28,9 @@
 )]
 
 mod arrays;
-mod choice;
 mod error;
-mod estimate;
-mod fields;
-#[cfg(feature = "arbitrary")]
-mod fuzzing;
-mod one_call;
-mod options;
+mod plan;
 mod schedule;
-mod sizes;
 
 #[cfg(feature = "beam")]
 pub mod beam;
@@ -56,8 +49,7 @@ pub mod ngram;
 pub mod text;
 
 pub use error::{Error, Result};
-pub use estimate::{Estimate, PhaseCost};
-pub use options::Options;
+pub use plan::{Estimate, Options, PhaseCost, Planned, Scratch};
 #[cfg(feature = "rayon")]
 pub use schedule::Rayon;
 pub use schedule::{Context, Executor, Profile, Progress, Serial, StepTime};

@@ -3,7 +3,7 @@
 use ::arbitrary::{Arbitrary, Error, Result, Unstructured};
 use tilekit_codelets::beam::GRAIN;
 
-use super::plan::FIELDS;
+use super::plan::{BEAM_GROUPS, CLASS_GROUPS, SURPLUS, THREADS, TILES};
 use super::{Config, Input, Params, Plan, Pruning};
 use crate::{Level, Options};
 
@@ -45,13 +45,13 @@ impl<'a> Arbitrary<'a> for Plan {
         let tiles = u.int_in_range(1..=params.batch.max(1))?;
         let width = params.config.width.max(1);
         let ranges = [
-            tiles..=tiles,
-            1..=tiles.min(options.threads),
-            1..=params.classes.max(1),
-            1..=width.div_ceil(GRAIN),
-            0..=width,
+            (TILES, tiles..=tiles),
+            (THREADS, 1..=tiles.min(options.threads)),
+            (CLASS_GROUPS, 1..=params.classes.max(1)),
+            (BEAM_GROUPS, 1..=width.div_ceil(GRAIN)),
+            (SURPLUS, 0..=width),
         ];
-        for (field, range) in FIELDS.into_iter().zip(ranges) {
+        for (field, range) in ranges {
             if u.arbitrary()? {
                 options = options.constrain(field, u.int_in_range(range)?);
             }

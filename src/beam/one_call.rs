@@ -3,7 +3,6 @@
 use super::{
     Batch, Config, Decoded, MAX_CLASSES, Outputs, Params, Plan, Scorer, Status, Summary, Token,
 };
-use crate::one_call::FreshScratch;
 use crate::schedule::filled;
 use crate::{Floats, Options, Result};
 
@@ -45,7 +44,6 @@ pub fn decode_batch(
     let mut summaries = filled(batch.items().saturating_mul(config.top), Summary::default())?;
     let mut statuses = filled(batch.items(), Status::default())?;
     let mut outputs = Outputs::new(&mut tokens, &mut summaries, &mut statuses);
-    let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
-    plan.run(batch, scorer, &mut outputs, &mut scratch.context())?;
+    plan.run(batch, scorer, &mut outputs, &mut plan.scratch()?.one_call(options)?)?;
     outputs.to_decoded(batch)
 }

@@ -2,14 +2,19 @@
 
 use tilekit_codelets::beam::Search;
 
-use super::{Batch, Outputs, Plan, Scorer, Status, Summary, Token};
-use crate::error::CHECKED;
-use crate::schedule::{Ranked, Shared, longest_first};
+use super::{Batch, Outputs, Plan, Scorer};
+use crate::schedule::{Dealing, Items, Pace, Shared, Task, TileResult, Turn};
 use crate::{ArgumentError, Context, Floats, Result, ViewMut};
+
+/// A monitor is paced by the worst case, in which every class extends every beam. Nothing is known
+/// of a scorer, so it gets a least time for each frame too.
+const NANOS_PER_CANDIDATE: f64 = 2.0;
+const SCORER_SLOWDOWN: f64 = 50.0;
+const SCORER_NANOS: f64 = 2e6;
 
 impl Plan {
     /// Decodes `batch`, and allocates nothing. Trouble in the values of an utterance shows in its
-    /// [`Status`], and leaves the others alone.
+    /// [`Status`](super::Status), and leaves the others alone.
     ///
     /// ```
     /// use tilekit::beam::{Batch, Config, Outputs, Params, Plan, Status, Summary, Token};
@@ -50,46 +55,46 @@ impl Plan {
         self.settings.check_scorer(scorer)?;
 
         let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
-        let (order, starts) = (arena.take::<Ranked>(batch.items()), arena.take(batch.items()));
-        let mut start = 0;
-        for item in 0..batch.items() {
-            starts[item] = start;
-            start += top * batch.length(item);
-        }
-        longest_first(order, &|item| batch.length(item) as u64);
+        let length = |item| batch.length(item);
+        let items = Items::new(&mut arena, batch.items(), &|item| length(item) as u64, &|item| {
+            top * length(item)
+        });
         let slots = arena.slots(self.slots, self.slot_size());
-        let tokens = Shared::new(&mut *outputs.tokens);
-        let summaries = Shared::new(&mut *outputs.summaries);
-        let statuses = Shared::new(&mut *outputs.statuses);
-
-        runner.run(&self.program, self.slots, &|_, task| {
-            let mut slot = slots.claim(task.slot);
-            let memory = slot.arena().take(self.words);
-            for place in (task.tile..order.len()).step_by(task.tiles) {
-                let item = order[place][1] as usize;
-                let (start, frames) = (starts[item], batch.length(item));
-                let mut tokens = tokens.write_along(0, start..start + top * frames);
-                let mut summaries = summaries.write_along(0, item * top..(item + 1) * top);
-                statuses.write_along(0, item..item + 1).slice()[0] = self
-                    .search(batch.item(item), scorer, memory, summaries.slice(), tokens.slice())
-                    .expect(CHECKED);
-            }
+        let tokens = Shared::<_, 1>::new(&mut *outputs.tokens);
+        let summaries = Shared::<_, 1>::new(&mut *outputs.summaries);
+        let statuses = Shared::<_, 1>::new(&mut *outputs.statuses);
+        let decode = |Turn { item, .. }, task: &mut Task| {
+            let mut tokens =
+                tokens.write_along(0, items.start(item)..items.start(item) + top * length(item));
+            let mut summaries = summaries.write_along(0, item * top..(item + 1) * top);
+            let mut search =
+                Search::new(&self.settings, scorer, &mut task.memory.rest()[..self.words])?;
+            self.feed(&mut search, batch.item(item), scorer.is_some(), task.pace)?;
+            let tokens = ViewMut::new(tokens.slice(), [top, length(item)])?;
+            statuses.write_along(0, item..item + 1).slice()[0] =
+                search.output(true, summaries.slice(), tokens)?;
+            Ok(())
+        };
+        runner.run(&self.program, slots, &mut |_, set| {
+            items.run(set, 0..items.count(), Dealing::InTurn, &decode)
         })
     }
 
-    fn search(
+    /// Feeds all the frames: under a monitor, a few at a time.
+    fn feed(
         &self,
-        scores: Floats<'_, 2>,
-        scorer: Option<&dyn Scorer>,
-        memory: &mut [u32],
-        summaries: &mut [Summary],
-        tokens: &mut [Token],
-    ) -> Result<Status, ArgumentError> {
-        let frames = scores.shape()[0];
-        let mut search = Search::new(&self.settings, scorer, memory)?;
-        let taken = search.feed(self.level, scores)?;
-        ArgumentError::check_length("memory", taken, frames)?;
-        let tokens = ViewMut::new(tokens, [summaries.len(), frames])?;
-        search.output(true, summaries, tokens)
+        search: &mut Search<&mut [u32]>,
+        scores: Floats<2>,
+        has_scorer: bool,
+        pace: &Pace,
+    ) -> TileResult {
+        let ([frames, classes], width) = (scores.shape(), self.settings.width);
+        let at_worst = NANOS_PER_CANDIDATE * (classes as f64 + 10.0) * (width as f64 + 10.0);
+        let frame_nanos =
+            if has_scorer { (SCORER_SLOWDOWN * at_worst).max(SCORER_NANOS) } else { at_worst };
+        pace.in_pieces(frames, frame_nanos, &mut |own| {
+            let taken = search.feed(self.level, scores.slice(0, own.clone()))?;
+            Ok(ArgumentError::check_length("memory", taken, own.len())?)
+        })
     }
 }

@@ -2,8 +2,9 @@
 
 use tilekit_codelets::beam::{Search, Settings};
 
-use super::plan::{FIELDS, grouped};
+use super::plan::grouped;
 use super::{Config, Decoded, Hypothesis, Scorer, Status, Summary, Token};
+use crate::plan::Pins;
 use crate::schedule::{filled, refused, zeroed};
 use crate::{ArgumentError, Error, Floats, Options, Result, ViewMut};
 
@@ -58,8 +59,8 @@ impl<'s> Stream<'s> {
         scorer: Option<&'s dyn Scorer>,
         options: &Options,
     ) -> Result<Self> {
-        options.check(&FIELDS[2..])?;
-        let settings = grouped(config.settings(classes)?, options)?;
+        options.checked_threads()?;
+        let settings = Pins::read(options, |pins| grouped(config.settings(classes)?, pins))?;
         let words = settings.memory_len(FIRST_FRAMES, scorer.is_some())?;
         options.check_memory(words.saturating_mul(size_of::<u32>()))?;
         Ok(Self {

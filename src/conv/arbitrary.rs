@@ -2,8 +2,8 @@
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 
-use super::lowering::Lowering;
-use super::partition::{Field, Method, Partition};
+use super::plan::lowering::Lowering;
+use super::plan::partition::{Field, Method, Partition};
 use super::{Axis, Layout, Params, Pass, Plan, Transform};
 use crate::Options;
 

@@ -37,32 +37,19 @@
 #[cfg(feature = "arbitrary")]
 mod arbitrary;
 mod axis;
-mod buffers;
-mod copies;
-mod cost;
 mod error;
-mod geometry;
-mod lowering;
 mod one_call;
-mod operands;
-mod panels;
 mod params;
-mod partition;
 mod plan;
-mod planner;
-mod problem;
-mod program;
 mod run;
-mod stage;
-mod tile;
 mod weight;
-mod window;
 
 pub use axis::{Axis, OutputTransform, Transform};
 pub use error::ConvError;
 pub use one_call::{forward, input_grad, weight_grad};
 pub use params::{Layout, Params, Pass};
 pub use plan::Plan;
+pub use run::{bias, bias_mut};
 pub use weight::{TransformedWeight, Weight};
 
 /// The largest batch, channel count or extent, before and after the transforms.

@@ -2,9 +2,8 @@
 
 use super::params::{Params, Pass};
 use super::plan::Plan;
-use crate::one_call::FreshScratch;
+use crate::plan::sizes::product;
 use crate::schedule::zeroed_numbers;
-use crate::sizes::product;
 use crate::{ArgumentError, Element, Floats, Options, Result, ViewMut};
 
 fn plan(params: &Params, pass: Pass, bias: bool, rank: usize, options: &Options) -> Result<Plan> {
@@ -20,7 +19,7 @@ fn plan(params: &Params, pass: Pass, bias: bool, rank: usize, options: &Options)
         return refuse("reuse_weight", "true", "false, since one call keeps no weights");
     }
     let plan = Plan::new(&params.clone().pass(pass).bias(bias), options)?;
-    plan.check_rank(rank)?;
+    plan.params.check_rank(rank)?;
     Ok(plan)
 }
 
@@ -52,8 +51,7 @@ pub fn forward<'a, T: Element, const N: usize>(
     let (input, weight): (Floats<N>, Floats<N>) = (input.into(), weight.into());
     let plan = plan(params, Pass::Forward, bias.is_some(), N, options)?;
     computed(plan.shapes.output, |output| {
-        let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
-        plan.forward(input, weight, bias, output, &mut scratch.context())
+        plan.forward(input, weight, bias, output, &mut plan.scratch()?.one_call(options)?)
     })
 }
 
@@ -72,8 +70,7 @@ pub fn input_grad<'a, T: Element, const N: usize>(
     let (gradient, weight): (Floats<N>, Floats<N>) = (grad_output.into(), weight.into());
     let plan = plan(params, Pass::InputGrad, bias.is_some(), N, options)?;
     computed(plan.shapes.input, |output| {
-        let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
-        plan.input_grad(gradient, weight, bias, output, &mut scratch.context())
+        plan.input_grad(gradient, weight, bias, output, &mut plan.scratch()?.one_call(options)?)
     })
 }
 
@@ -92,8 +89,7 @@ pub fn weight_grad<'a, T: Element, const N: usize>(
     let mut bias = zeroed_numbers(params.out_channels)?;
     let weights = computed(plan.shapes.weights, |output| {
         let bias = Some(bias.as_mut_slice().into());
-        let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
-        plan.weight_grad(input, gradient, output, bias, &mut scratch.context())
+        plan.weight_grad(input, gradient, output, bias, &mut plan.scratch()?.one_call(options)?)
     })?;
     Ok((weights, bias))
 }

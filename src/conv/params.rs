@@ -3,11 +3,11 @@
 use std::fmt;
 
 use super::axis::Axis;
-use super::geometry::Relation;
-use super::problem::Problem;
+use super::plan::geometry::Relation;
+use super::plan::problem::Problem;
 use super::{ConvError, MAX_EXTENT};
 use crate::arrays::array_of;
-use crate::sizes::product;
+use crate::plan::sizes::product;
 use crate::{ArgumentError, Result};
 
 /// The most elements of a tensor, whose size as `f32` must fit `isize`.
@@ -160,6 +160,41 @@ impl Params {
     /// If the parameters are invalid.
     pub fn output_shape(&self) -> Result<Vec<usize>> {
         Ok(self.check()?.0.output[..self.rank()].to_vec())
+    }
+
+    /// [`input_shape`](Self::input_shape) as the array that a view takes.
+    ///
+    /// # Errors
+    /// If the parameters are invalid, or the tensors do not have `N` axes.
+    pub fn input_dims<const N: usize>(&self) -> Result<[usize; N]> {
+        self.dims(self.check()?.0.input)
+    }
+
+    /// [`weight_shape`](Self::weight_shape) as the array that a view takes.
+    ///
+    /// # Errors
+    /// If the parameters are invalid, or the tensors do not have `N` axes.
+    pub fn weight_dims<const N: usize>(&self) -> Result<[usize; N]> {
+        self.dims(self.check()?.0.weights)
+    }
+
+    /// [`output_shape`](Self::output_shape) as the array that a view takes.
+    ///
+    /// # Errors
+    /// If the parameters are invalid, or the tensors do not have `N` axes.
+    pub fn output_dims<const N: usize>(&self) -> Result<[usize; N]> {
+        self.dims(self.check()?.0.output)
+    }
+
+    fn dims<const N: usize>(&self, shape: [usize; 5]) -> Result<[usize; N]> {
+        self.check_rank(N)?;
+        Ok(array_of(|axis| shape[axis]))
+    }
+
+    /// The count of spatial axes has been checked.
+    pub(super) fn check_rank(&self, rank: usize) -> Result<(), ArgumentError> {
+        let expected = ["three axes", "four axes", "five axes"][self.axes.len() - 1];
+        ArgumentError::check(rank == self.rank(), "rank of the tensors", rank, expected)
     }
 
     pub(super) fn rank(&self) -> usize {

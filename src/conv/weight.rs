@@ -2,15 +2,17 @@
 
 use std::fmt;
 
+use tilekit_codelets::Worker;
 use tilekit_codelets::conv::PANEL_GRAIN;
 
-use super::panels::{dense, pack, panel_shape};
 use super::params::{Layout, Pass};
-use super::partition::Method;
 use super::plan::Plan;
+use super::plan::axes::Axes;
+use super::plan::partition::Method;
 use super::run::Factor;
+use super::run::panels::{dense, pack};
+use crate::plan::sizes::product;
 use crate::schedule::zeroed;
-use crate::sizes::product;
 use crate::{ArgumentError, Floats, Result, View};
 
 /// The weights of a run. A view converts into this, and so does a [`&TransformedWeight`](TransformedWeight).
@@ -63,7 +65,7 @@ struct Form {
     depthwise: bool,
     columns: usize,
     shape: [usize; 7],
-    flips: [bool; 6],
+    flips: Axes<bool>,
 }
 
 impl fmt::Debug for TransformedWeight {
@@ -82,7 +84,7 @@ impl Plan {
         &self,
         weight: impl Into<Floats<'a, N>>,
     ) -> Result<TransformedWeight> {
-        self.check_rank(N)?;
+        self.params.check_rank(N)?;
         self.transform(weight.into().insert_axes(N))
     }
 
@@ -93,7 +95,15 @@ impl Plan {
         let (weights, form) = (self.checked_weights(weights)?, self.form());
         let mut values = zeroed::<f32>(product(&form.shape).saturating_add(PANEL_GRAIN))?;
         let start = (values.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % PANEL_GRAIN;
-        pack(&self.lowering, weights, form.flips, dense(&mut values[start..], form.shape)?)?;
+        pack(
+            weights,
+            form.flips,
+            dense(&mut values[start..], form.shape)?,
+            &mut |mut vertex, _| {
+                vertex.run(self.level(), Worker::WHOLE);
+                Ok(())
+            },
+        )?;
         Ok(TransformedWeight { form, values, start })
     }
 
@@ -104,8 +114,8 @@ impl Plan {
             pass: self.params.pass,
             layout: self.params.layout,
             depthwise: lowering.method() == Method::Depthwise,
-            columns: ranges[5].len(),
-            shape: panel_shape(&ranges, lowering.panel_width),
+            columns: ranges.column.len(),
+            shape: ranges.panel_shape(lowering.panel_width),
             flips: lowering.weight_flips(),
         }
     }

@@ -1,7 +1,7 @@
 //! Forced alignment with a plan.
 
-use super::item::Outputs;
-use super::verdict::conclude;
+use super::run::Outputs;
+use super::verdict::Verdict;
 use super::{Batch, Job, Plan, Status};
 use crate::schedule::Shared;
 use crate::{ArgumentError, Context, Result, ViewMut};
@@ -67,11 +67,18 @@ impl Plan {
         let frame_scores = Shared::new(
             ViewMut::new(outputs.frame_scores, [items, frames]).map_err(named("frame_scores"))?,
         );
-        for (item, &verdict) in
-            self.run(batch, &Outputs::Alignment(&paths, &frame_scores), context)?.iter().enumerate()
+        for (item, &verdict) in self
+            .run(
+                batch,
+                &Outputs::Alignment { paths: &paths, frame_scores: &frame_scores },
+                context,
+            )?
+            .iter()
+            .enumerate()
         {
-            let (loss, status) = conclude(verdict);
-            (outputs.scores[item], outputs.statuses[item]) = (0.0 - loss, status);
+            let verdict = Verdict::load(verdict);
+            (outputs.scores[item], outputs.statuses[item]) =
+                (0.0 - verdict.loss() as f32, verdict.status());
         }
         Ok(())
     }

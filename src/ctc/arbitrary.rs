@@ -13,15 +13,11 @@ impl Arbitrary<'_> for Params {
     }
 }
 
-/// Every field is drawn, so that uneven and empty chunks occur.
+/// Every field is pinned, to any value.
 impl Arbitrary<'_> for Plan {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let (params, mut options): (Params, Options) = u.arbitrary()?;
-        let mut counts = [1; 7];
-        for count in &mut counts {
-            *count = *u.choose(&[1, 1, 1, 1, 2, 2, 3, 5, 9])?;
-        }
-        for (name, value) in Partition::new(counts, u.arbitrary()?).fields(params.job) {
+        for (name, value) in Partition::draw(u)?.fields(&params) {
             options = options.constrain(name, value);
         }
         Self::new(&params, &options).map_err(|_| arbitrary::Error::IncorrectFormat)

@@ -116,6 +116,12 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// A measure of an item's work, to order the items by.
+    pub(super) fn work(&self, item: usize) -> u64 {
+        self.input_lengths[item] as u64
+            * (4 * self.target_lengths[item] + self.scores.shape()[2]) as u64
+    }
+
     pub(super) fn has_logits(&self) -> bool {
         self.input == Input::Logits
     }

@@ -1,7 +1,7 @@
 //! The loss and its gradient with a plan.
 
-use super::item::Outputs;
-use super::verdict::{Verdict, conclude};
+use super::run::Outputs;
+use super::verdict::{StoredVerdict, Verdict};
 use super::{Batch, Job, Plan, Status};
 use crate::schedule::Shared;
 use crate::{ArgumentError, Context, FloatsMut, Result};
@@ -84,19 +84,22 @@ impl<'a> LossOptions<'a> {
     fn finish(
         &self,
         batch: &Batch,
-        verdicts: &[Verdict],
+        verdicts: &[StoredVerdict],
         losses: &mut [f32],
         statuses: &mut [Status],
     ) -> Option<f32> {
         let mut reduced = 0.0;
-        for (item, &[mut loss, frame]) in verdicts.iter().enumerate() {
+        for (item, &verdict) in verdicts.iter().enumerate() {
+            let mut verdict = Verdict::load(verdict);
             // Only log-probabilities that add up to more than one can truly score below zero.
-            if loss <= 0.0
-                && (batch.has_logits() || loss > -1e-6 - 2e-7 * batch.input_lengths[item] as f64)
+            if let Verdict::Loss(loss) = &mut verdict
+                && *loss <= 0.0
+                && (batch.has_logits() || *loss > -1e-6 - 2e-7 * batch.input_lengths[item] as f64)
             {
-                loss = 0.0;
+                *loss = 0.0;
             }
-            (losses[item], statuses[item]) = conclude([loss, frame]);
+            let mut loss = verdict.loss();
+            (losses[item], statuses[item]) = (loss as f32, verdict.status());
             if self.zero_infinity && losses[item].is_infinite() {
                 (losses[item], loss) = (0.0, 0.0);
             }
@@ -164,7 +167,7 @@ impl Plan {
         options.check_weights(losses.len())?;
         let verdicts = self.run(
             batch,
-            &Outputs::Gradient(&Shared::new(gradient.reborrow()), options),
+            &Outputs::Gradient { gradient: &Shared::new(gradient.reborrow()), options },
             context,
         )?;
         let reduced = options.finish(batch, verdicts, losses, statuses);

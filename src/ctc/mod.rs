@@ -19,39 +19,26 @@ mod align;
 #[cfg(feature = "arbitrary")]
 mod arbitrary;
 mod batch;
-mod cost;
-mod grid;
-mod item;
-mod lattice;
-mod layout;
-mod letters;
 mod loss;
 mod one_call;
 mod params;
-mod partition;
 mod plan;
-mod planner;
-mod program;
 mod run;
-mod softmax;
 mod spans;
-mod speller;
 mod status;
-mod transcript;
 mod verdict;
 
+pub use crate::text::transcript::Transcript;
 pub use align::AlignmentOutputs;
 pub use batch::{Batch, Targets};
 pub use loss::{LossOptions, Reduction};
 pub use one_call::{Alignment, Loss, align, loss, loss_and_gradient};
 pub use params::{Job, Params};
-pub use partition::Partition;
-pub use plan::Plan;
+pub use plan::{Partition, Plan};
 pub use spans::{TokenSpan, WordSpan, token_spans};
 pub use status::Status;
 pub use tilekit_codelets::Input;
 pub use tilekit_codelets::ctc::{MAX_CLASSES, MAX_FRAMES, MAX_LABELS};
-pub use transcript::Transcript;
 
 /// The most items of a batch.
 pub const MAX_BATCH: usize = 1 << 24;

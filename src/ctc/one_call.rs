@@ -1,7 +1,6 @@
 //! The forms that plan, allocate and run in one call.
 
 use super::{AlignmentOutputs, Batch, Job, LossOptions, Plan, Status, TokenSpan, token_spans};
-use crate::one_call::FreshScratch;
 use crate::schedule::{filled, reserved, zeroed};
 use crate::{Options, Result, ViewMut};
 
@@ -30,13 +29,12 @@ impl Loss {
 pub fn loss(batch: &Batch, loss_options: &LossOptions, options: &Options) -> Result<Loss> {
     let plan = Plan::new(&batch.params(Job::Loss)?, options)?;
     let mut loss = Loss::new(plan.params().batch)?;
-    let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
     loss.reduced = plan.loss(
         batch,
         loss_options,
         &mut loss.losses,
         &mut loss.statuses,
-        &mut scratch.context(),
+        &mut plan.scratch()?.one_call(options)?,
     )?;
     Ok(loss)
 }
@@ -53,14 +51,13 @@ pub fn loss_and_gradient(
     let plan = Plan::new(&batch.params(Job::Gradient)?, options)?;
     let (mut loss, mut gradient) = (Loss::new(plan.params().batch)?, zeroed(batch.scores.len())?);
     let output = ViewMut::new(&mut gradient, batch.scores.shape())?;
-    let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
     loss.reduced = plan.loss_and_gradient(
         batch,
         loss_options,
         &mut loss.losses,
         &mut loss.statuses,
         output,
-        &mut scratch.context(),
+        &mut plan.scratch()?.one_call(options)?,
     )?;
     Ok((loss, gradient))
 }
@@ -103,8 +100,7 @@ pub fn align(batch: &Batch, options: &Options) -> Result<Vec<Alignment>> {
     let (mut paths, mut frame_scores) = (zeroed(items * frames)?, zeroed(items * frames)?);
     let (mut scores, mut statuses) = (zeroed(items)?, filled(items, Status::Ok)?);
     let outputs = AlignmentOutputs::new(&mut paths, &mut frame_scores, &mut scores, &mut statuses);
-    let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
-    plan.align(batch, outputs, &mut scratch.context())?;
+    plan.align(batch, outputs, &mut plan.scratch()?.one_call(options)?)?;
 
     let mut alignments = reserved(items)?;
     for (item, &live) in batch.input_lengths.iter().enumerate() {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::text::transcript::{SpelledWord, Transcript};
+
 /// The frames that a path spends on one label.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -32,7 +34,7 @@ pub struct WordSpan {
 
 impl WordSpan {
     /// The word that `range` of `tokens` spells, if they are there.
-    pub(super) fn new(word: &str, tokens: &[TokenSpan], range: Range<usize>) -> Option<Self> {
+    fn new(word: &str, tokens: &[TokenSpan], range: Range<usize>) -> Option<Self> {
         let tokens = tokens.get(range)?;
         let frames = |token: &TokenSpan| token.end.saturating_sub(token.start) as f32;
         let confidence = tokens.iter().map(|token| token.confidence * frames(token)).sum::<f32>()
@@ -43,6 +45,19 @@ impl WordSpan {
             end: tokens.last()?.end,
             confidence,
         })
+    }
+}
+
+impl Transcript {
+    /// The words, in the vocabulary's spelling, with their frames. `tokens` are those of an alignment of [`labels`](Self::labels).
+    pub fn words(&self, tokens: &[TokenSpan]) -> Vec<WordSpan> {
+        let mut words = Vec::new();
+        for SpelledWord { text, labels } in &self.words {
+            if let Some(span) = WordSpan::new(text, tokens, labels.clone()) {
+                words.push(span);
+            }
+        }
+        words
     }
 }
 

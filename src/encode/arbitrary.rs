@@ -2,6 +2,7 @@
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 
+use super::plan::{BYPASS_CACHE, CLASSES, ELEMENTS, ROWS};
 use super::{IotaParams, IotaPlan, OneHotParams, OneHotPlan, OutOfRange, ScalarType};
 use crate::Options;
 
@@ -30,8 +31,8 @@ impl Arbitrary<'_> for OneHotPlan {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let params: OneHotParams = u.arbitrary()?;
         let options = Options::arbitrary(u)?
-            .constrain(Self::FIELDS[0], u.int_in_range(1..=params.rows.clamp(1, 5))?)
-            .constrain(Self::FIELDS[1], u.int_in_range(1..=params.classes.clamp(1, 5))?);
+            .constrain(ROWS, u.int_in_range(1..=params.rows.clamp(1, 5))?)
+            .constrain(CLASSES, u.int_in_range(1..=params.classes.clamp(1, 5))?);
         Ok(Self::new(&params, &options).expect("the fields are valid"))
     }
 }
@@ -40,8 +41,8 @@ impl Arbitrary<'_> for IotaPlan {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let params: IotaParams = u.arbitrary()?;
         let options = Options::arbitrary(u)?
-            .constrain(Self::FIELDS[0], u.int_in_range(1..=params.len.clamp(1, 5))?)
-            .constrain(Self::FIELDS[1], u.arbitrary::<bool>()?);
+            .constrain(ELEMENTS, u.int_in_range(1..=params.len.clamp(1, 5))?)
+            .constrain(BYPASS_CACHE, u.arbitrary::<bool>()?);
         Ok(Self::new(&params, &options).expect("the fields are valid"))
     }
 }

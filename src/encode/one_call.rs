@@ -3,9 +3,8 @@
 use super::{
     Indices, IotaParams, IotaPlan, OneHotParams, OneHotPlan, OutOfRange, Scalar, Sequence,
 };
-use crate::one_call::FreshScratch;
+use crate::plan::sizes::product;
 use crate::schedule::zeroed_numbers;
-use crate::sizes::product;
 use crate::{Options, Result, ViewMut};
 
 /// A row of `classes` ones and zeros for each index.
@@ -38,8 +37,7 @@ pub fn one_hot_with<'a, T: Scalar>(
     let plan = OneHotPlan::new(&params, options)?;
     let mut output = zeroed_numbers(product(&params.output_shape()))?;
     let view = ViewMut::new(&mut output, params.output_shape())?;
-    let mut scratch = FreshScratch::new(0, options)?;
-    plan.run(indices, on, off, view, &mut scratch.context())?;
+    plan.run(indices, on, off, view, &mut plan.scratch()?.one_call(options)?)?;
     Ok(output)
 }
 
@@ -51,7 +49,6 @@ pub fn iota<T: Scalar>(sequence: Sequence, len: usize, options: &Options) -> Res
     let plan = IotaPlan::new(&IotaParams::new(len, T::TYPE), options)?;
     sequence.check(T::TYPE, len)?;
     let mut output = zeroed_numbers(len)?;
-    let mut scratch = FreshScratch::new(0, options)?;
-    plan.run(sequence, &mut output[..], &mut scratch.context())?;
+    plan.run(sequence, &mut output[..], &mut plan.scratch()?.one_call(options)?)?;
     Ok(output)
 }

@@ -1,7 +1,7 @@
 //! The shapes and types of the two operations.
 
 use super::{OutOfRange, ScalarType};
-use crate::sizes::product;
+use crate::plan::sizes::product;
 use crate::{ArgumentError, Result};
 
 /// A one-hot encoding of `rows · inner` indices into `[rows, classes, inner]`.

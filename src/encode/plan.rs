@@ -5,11 +5,16 @@ use std::fmt;
 use tilekit_codelets::encode::BYPASS_BYTES;
 
 use super::{IotaParams, MASKED_LABEL, OneHotParams, ScalarType};
-use crate::estimate::WAKE_NANOS;
-use crate::fields::write_fields;
+use crate::plan::sizes::product;
+use crate::plan::{Cost, Pins, inherent_methods, wake_nanos, write_fields};
 use crate::schedule::Program;
-use crate::sizes::product;
-use crate::{ArgumentError, Estimate, Level, Options, PhaseCost, Result};
+use crate::{ArgumentError, Estimate, Level, Options, Planned, Result};
+
+/// The names of the fields.
+pub(super) const ROWS: &str = "parallel.rows";
+pub(super) const CLASSES: &str = "parallel.classes";
+pub(super) const ELEMENTS: &str = "parallel.elements";
+pub(super) const BYPASS_CACHE: &str = "bypass_cache";
 
 const BYTES_PER_NANO: f64 = 20.0;
 
@@ -40,11 +45,9 @@ impl Tiling {
         Self { level, threads: threads.min(tiles), program, bytes }
     }
 
-    fn estimate(&self) -> Estimate {
-        let exchange = self.bytes as f64 / BYTES_PER_NANO / self.threads as f64;
-        let sync = if self.threads > 1 { WAKE_NANOS } else { 0.0 };
-        let phases = vec![PhaseCost::from_nanos("write", 0.0, exchange, sync)];
-        Estimate { phases, memory: Vec::new() }
+    /// The time that one thread would take.
+    pub fn nanos(&self) -> f64 {
+        self.bytes as f64 / BYTES_PER_NANO
     }
 }
 
@@ -58,8 +61,8 @@ fn wanted_tiles(bytes: usize, threads: usize) -> usize {
     if threads == 1 { 1 } else { (bytes / TILE_BYTES).clamp(1, threads * TILES_PER_THREAD) }
 }
 
-fn pinned_split(options: &Options, field: &str, extent: usize) -> Result<Option<usize>> {
-    options.pinned_count(field, 1..=extent.clamp(1, MAX_SPLIT))
+fn pinned_split(pins: &mut Pins, field: &'static str, extent: usize) -> Result<Option<usize>> {
+    pins.count(field, 1..=extent.clamp(1, MAX_SPLIT))
 }
 
 /// A one-hot encoding, cut by rows and by windows of classes.
@@ -87,15 +90,13 @@ pub struct OneHotPlan {
 }
 
 impl OneHotPlan {
-    pub(super) const FIELDS: [&str; 2] = ["parallel.rows", "parallel.classes"];
-
     /// Plans the encoding.
     ///
     /// # Errors
     /// If the output is larger than the address space, there are more than `u32::MAX` classes, or
     /// a constraint is refused.
     pub fn new(params: &OneHotParams, options: &Options) -> Result<Self> {
-        let threads = options.check(&Self::FIELDS)?;
+        let threads = options.checked_threads()?;
         let OneHotParams { rows, classes, .. } = *params;
         ArgumentError::check_limit("classes", classes, MASKED_LABEL as usize)?;
         let bytes = output_bytes(&params.output_shape(), params.output_type)?;
@@ -104,9 +105,11 @@ impl OneHotPlan {
             clears => clears.min(threads),
         };
         // Rows come first, since a tile of whole rows is one piece of memory.
-        let class_split = pinned_split(options, Self::FIELDS[1], classes)?;
-        let row_split = pinned_split(options, Self::FIELDS[0], rows)?
-            .unwrap_or(wanted.div_ceil(class_split.unwrap_or(1)).min(rows.max(1)));
+        let (row_split, class_split) = Pins::read(options, |pins| {
+            Ok((pinned_split(pins, ROWS, rows)?, pinned_split(pins, CLASSES, classes)?))
+        })?;
+        let row_split =
+            row_split.unwrap_or(wanted.div_ceil(class_split.unwrap_or(1)).min(rows.max(1)));
         let class_split = class_split.unwrap_or((wanted / row_split).clamp(1, classes.max(1)));
         let tiling = Tiling::new("one-hot", bytes, row_split * class_split, threads, options.level);
         Ok(Self { params: *params, row_split, class_split, tiling })
@@ -121,8 +124,8 @@ impl fmt::Display for OneHotPlan {
             "one-hot: {rows} × {classes} × {inner} of {output_type}, out of range: {out_of_range:?}"
         )?;
         let fields: [(_, &dyn fmt::Display); _] =
-            [(Self::FIELDS[0], &self.row_split), (Self::FIELDS[1], &self.class_split)];
-        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
+            [(ROWS, &self.row_split), (CLASSES, &self.class_split)];
+        write_fields(f, &fields, self)
     }
 }
 
@@ -143,24 +146,24 @@ impl fmt::Display for OneHotPlan {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct IotaPlan {
     pub(super) params: IotaParams,
-    split: usize,
+    pub(super) split: usize,
     pub(super) bypass_cache: bool,
     pub(super) tiling: Tiling,
 }
 
 impl IotaPlan {
-    pub(super) const FIELDS: [&str; 2] = ["parallel.elements", "bypass_cache"];
-
     /// Plans the sequence.
     ///
     /// # Errors
     /// If the output is larger than the address space, or a constraint is refused.
     pub fn new(params: &IotaParams, options: &Options) -> Result<Self> {
-        let threads = options.check(&Self::FIELDS)?;
+        let threads = options.checked_threads()?;
         let bytes = output_bytes(&[params.len], params.output_type)?;
-        let split = pinned_split(options, Self::FIELDS[0], params.len)?
-            .unwrap_or(wanted_tiles(bytes, threads));
-        let bypass_cache = options.pinned_flag(Self::FIELDS[1])?.unwrap_or(bytes >= BYPASS_BYTES);
+        let (split, bypass_cache) = Pins::read(options, |pins| {
+            Ok((pinned_split(pins, ELEMENTS, params.len)?, pins.flag(BYPASS_CACHE)?))
+        })?;
+        let split = split.unwrap_or(wanted_tiles(bytes, threads));
+        let bypass_cache = bypass_cache.unwrap_or(bytes >= BYPASS_BYTES);
         let tiling = Tiling::new("iota", bytes, split, threads, options.level);
         Ok(Self { params: *params, split, bypass_cache, tiling })
     }
@@ -170,46 +173,48 @@ impl fmt::Display for IotaPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "iota: {} of {}", self.params.len, self.params.output_type)?;
         let fields: [(_, &dyn fmt::Display); _] =
-            [(Self::FIELDS[0], &self.split), (Self::FIELDS[1], &self.bypass_cache)];
-        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
+            [(ELEMENTS, &self.split), (BYPASS_CACHE, &self.bypass_cache)];
+        write_fields(f, &fields, self)
     }
 }
 
-macro_rules! accessors {
+macro_rules! planned {
     ($plan:ident, $params:ident) => {
         impl $plan {
             /// What was planned.
             pub fn params(&self) -> &$params {
                 &self.params
             }
+        }
 
-            /// The instruction set.
-            pub fn level(&self) -> Level {
+        inherent_methods!($plan);
+
+        impl Planned for $plan {
+            fn level(&self) -> Level {
                 self.tiling.level
             }
 
-            /// The most threads that a run uses.
-            pub fn threads(&self) -> usize {
+            fn threads(&self) -> usize {
                 self.tiling.threads
             }
 
-            /// The scratch that a run needs: none.
-            pub fn scratch_bytes(&self) -> usize {
+            fn scratch_bytes(&self) -> usize {
                 0
             }
 
-            /// The expected cost of a run.
-            pub fn estimate(&self) -> Estimate {
-                self.tiling.estimate()
+            fn estimate(&self) -> Estimate {
+                let threads = self.tiling.threads;
+                let cost = Cost::exchange(self.tiling.nanos() / threads as f64)
+                    + Cost::sync(wake_nanos(threads));
+                Estimate::new(&[cost.named("write")], Vec::new())
             }
 
-            /// The steps of a run.
-            pub fn program(&self) -> impl fmt::Display {
+            fn program(&self) -> &(dyn fmt::Display + Sync) {
                 &self.tiling.program
             }
         }
     };
 }
 
-accessors!(OneHotPlan, OneHotParams);
-accessors!(IotaPlan, IotaParams);
+planned!(OneHotPlan, OneHotParams);
+planned!(IotaPlan, IotaParams);

@@ -1,21 +1,12 @@
-//! Runs a plan: one vertex for each tile.
+//! Runs a plan: one vertex, split among the tiles.
 
-use std::ops::Range;
-
-use tilekit_codelets::Worker;
-use tilekit_codelets::encode::{AnyScalar, EncodeOneHotCustomValues, Iota, Region};
+use tilekit_codelets::encode::{EncodeOneHotCustomValues, Iota, Region};
+use tilekit_codelets::{Part, Split};
 
 use super::plan::Tiling;
-use super::{Indices, IotaPlan, OneHotPlan, OutOfRange, ScalarType, ScalarsMut, Sequence, Value};
-use crate::error::CHECKED;
-use crate::schedule::{Shared, Task};
-use crate::sizes::part;
+use super::{Indices, IotaPlan, OneHotPlan, ScalarType, ScalarsMut, Sequence, Value};
+use crate::schedule::Slots;
 use crate::{ArgumentError, Context, Result};
-
-/// Tiles that share a row meet at multiples of this many elements, so seldom within a cache line.
-const GRAIN: usize = 64;
-
-type Block = [Range<usize>; 3];
 
 impl OneHotPlan {
     /// Writes `on` where an index names the class, and `off` everywhere else.
@@ -47,24 +38,10 @@ impl OneHotPlan {
     ) -> Result<()> {
         let [rows, classes, inner] = self.params.output_shape();
         check_output(&output, [rows, classes, inner], self.params.output_type)?;
-        ArgumentError::check_shape("indices", [indices.len()], [rows.saturating_mul(inner)])?;
-        on.to_bits(output.scalar_type(), "on").and(off.to_bits(output.scalar_type(), "off"))?;
-        // One check of all indices, before any tile writes.
-        let rule = match self.params.out_of_range {
-            OutOfRange::Error => indices.check(classes).map(|()| OutOfRange::AllOff)?,
-            other => other,
-        };
-        let grain = if classes >= GRAIN * self.class_split { GRAIN } else { 1 };
-        let block = |Task { tile, .. }| {
-            let rows = part(&(0..rows), tile / self.class_split, self.row_split, 1);
-            [rows, part(&(0..classes), tile % self.class_split, self.class_split, grain), 0..inner]
-        };
-        self.tiling.run(output, context, &block, &|[rows, window, _], tile| {
-            let indices = indices.slice(rows.start * inner..rows.end * inner);
-            EncodeOneHotCustomValues::new(indices, classes, rule, on, off, window.start, tile)
-                .expect(CHECKED)
-                .run(self.level(), Worker::WHOLE);
-        })
+        let rule = self.params.out_of_range;
+        let vertex = EncodeOneHotCustomValues::new(indices, classes, rule, on, off, 0, output)?;
+        let mut parts = vertex.split_both_ways(self.level(), self.row_split, self.class_split);
+        self.tiling.run(&mut parts, context)
     }
 }
 
@@ -91,30 +68,22 @@ impl IotaPlan {
         let len = self.params.len;
         check_output(&output, [len, 1, 1], self.params.output_type)?;
         sequence.check(self.params.output_type, len)?;
-        let block = |Task { tile, tiles, .. }| [part(&(0..len), tile, tiles, GRAIN), 0..1, 0..1];
-        self.tiling.run(output, context, &block, &|[elements, ..], tile| {
-            let region = Region { offset: 0, len: elements.len(), position: elements.start };
-            Iota::new(sequence, &[region], tile)
-                .expect(CHECKED)
-                .bypass_cache(self.bypass_cache)
-                .run(self.level(), Worker::WHOLE);
-        })
+        let whole = [Region { offset: 0, len, position: 0 }];
+        let vertex = Iota::new(sequence, &whole, output)?.bypass_cache(self.bypass_cache);
+        self.tiling.run(&mut vertex.split(self.level(), self.split)?, context)
     }
 }
 
 impl Tiling {
-    /// Calls `work` on each tile's block of the output.
-    fn run(
+    fn run<V: Split<Output = ()>>(
         &self,
-        output: ScalarsMut,
+        parts: &mut (dyn Iterator<Item = Part<V>> + Send),
         context: &mut Context,
-        block: &(dyn Fn(Task) -> Block + Sync),
-        work: &(dyn Fn(Block, ScalarsMut) + Sync),
     ) -> Result<()> {
-        let output = Shared::<AnyScalar, 3>::new(output);
-        context.open(0)?.1.run(&self.program, self.threads, &|_, task| {
-            work(block(task), output.write(block(task)).view());
-        })
+        // Memory that is touched for the first time is ten times slower.
+        let (slots, nanos) = (Slots::empty(self.threads), 10.0 * self.nanos());
+        let (_, mut runner) = context.open(0)?;
+        runner.run(&self.program, slots, &mut |_, set| set.run_parts(parts, self.level, nanos))
     }
 }
 

@@ -1,67 +1,92 @@
-//! The tiles of a matrix with several panels.
+//! The compute sets of a matrix with several panels.
 //!
-//! Tile 0 of each update looks ahead: it updates the next panel and factors it, while the other
-//! tiles update the remaining columns. It is claimed first, so the other threads absorb the rest.
+//! The first tile of each update looks ahead: it updates the next panel and factors it, while the
+//! other tiles share the remaining columns. It is claimed first, so the other threads absorb the rest.
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
-use tilekit_codelets::Worker;
-use tilekit_codelets::lu::{Pack, Panel, STRIP, Strips, StripsMut, SwapRows, Unpack, Update};
+use tilekit_codelets::lu::{Pack, Panel, STRIP, StripsMut, SwapRows, Update};
+use tilekit_codelets::{Part, Split, Worker};
 
-use super::factors::{measure_growth, split_rows, steps_taken};
-use super::outputs::SharedOutputs;
+use super::cost::{ELEMENT_NANOS, PRODUCT_NANOS};
+use super::factors::separation;
+use super::outputs::Matrix;
+use super::paced::{larger, measure_growth, pack, unpack};
 use super::program::Step;
 use super::{Pivoting, Plan, Status};
-use crate::error::CHECKED;
-use crate::schedule::Shared;
-use crate::sizes::part;
+use crate::schedule::{Pace, Set, TileResult, finished};
+use crate::{Floats, ViewMut};
 
 /// What the tiles have found in the current matrix. The order of their reports does not matter.
 #[derive(Default)]
 struct Findings {
     zero_pivot: Option<usize>,
-    /// The bits of the largest magnitudes, which put NaN last.
-    input: u32,
-    factors: u32,
+    /// The largest magnitudes, or NaN.
+    input: f32,
+    factors: f32,
 }
 
-pub(super) struct Blocked<'a, 'o> {
+/// What one tile does while a panel is being factored.
+enum Job<'a, V> {
+    /// Brings the panel up to date, and factors it.
+    LookAhead { strips: StripsMut<'a>, pivots: &'a mut [u32] },
+    /// A part of the work on the columns to its right.
+    Trailing(Part<V>),
+}
+
+/// The state of a factorization between its compute sets.
+pub(super) struct Blocked<'a> {
+    copy: &'a mut [f32],
+    steps: Steps<'a>,
+}
+
+struct Steps<'a> {
     plan: &'a Plan,
-    shared: &'a SharedOutputs<'o>,
-    copy: Shared<'a, f32, 1>,
     findings: Mutex<Findings>,
 }
 
-impl<'a, 'o> Blocked<'a, 'o> {
-    pub(super) fn new(plan: &'a Plan, shared: &'a SharedOutputs<'o>, copy: &'a mut [f32]) -> Self {
-        Self { plan, shared, copy: Shared::new(copy), findings: Mutex::default() }
+impl<'a> Blocked<'a> {
+    pub(super) fn new(plan: &'a Plan, copy: &'a mut [f32]) -> Self {
+        Self { copy, steps: Steps { plan, findings: Mutex::default() } }
     }
 
-    /// Runs every tile of every matrix on this thread.
-    pub(super) fn run_all(&self) {
-        for item in 0..self.shared.factors.shape()[0] {
-            for &(step, tiles, count) in &self.plan.sets() {
-                for iteration in item * count..(item + 1) * count {
-                    (0..tiles).for_each(|tile| self.run(step, iteration, tile));
+    /// Runs one compute set. Without `input`, the factors begin as the input.
+    pub(super) fn run(
+        &mut self,
+        step: Step,
+        panel: usize,
+        input: Option<Floats<2>>,
+        matrix: Matrix,
+        set: &mut Set,
+    ) -> TileResult {
+        let (steps, Matrix { factors, lower, pivots, status }) = (&self.steps, matrix);
+        let strips = StripsMut::new(self.copy, steps.plan.layout)?;
+        match step {
+            Step::Start => {
+                steps.start(input.unwrap_or(factors.as_view().into()), strips, pivots, set)
+            }
+            Step::Update => steps.update(panel, strips, pivots, set),
+            Step::Finish => steps.finish(strips, pivots, factors, set),
+            Step::Report => {
+                *status = steps.conclude(pivots);
+                if steps.plan.params.growth {
+                    measure_growth(steps.plan.level, factors.as_view(), status, set.pace)?;
                 }
+                Ok(())
+            }
+            Step::Split => lower.map_or(Ok(()), |lower| {
+                let nanos = lower.len() as f64 * ELEMENT_NANOS;
+                set.split(separation(factors, lower, status), steps.plan.level, nanos)
+            }),
+            Step::Lanes | Step::Extras | Step::Matrices => {
+                unreachable!("whole matrices are not shared")
             }
         }
     }
+}
 
-    pub(super) fn run(&self, step: Step, iteration: usize, tile: usize) {
-        let (params, updates) = (&self.plan.params, self.plan.updates());
-        let share = |len| part(&(0..len), tile, self.plan.column_tiles + 1, STRIP);
-        match step {
-            Step::Start => self.start(iteration, tile),
-            Step::Update => self.update(iteration / updates, iteration % updates, tile),
-            Step::Finish => self.finish(iteration, share(params.columns)),
-            Step::Report => self.report(iteration),
-            Step::Split => self.split(iteration, share(params.rows)),
-            Step::Matrices(_) => unreachable!("whole matrices are not shared"),
-        }
-    }
-
+impl Steps<'_> {
     fn findings(&self) -> MutexGuard<'_, Findings> {
         self.findings.lock().expect("no task panics while it reports")
     }
@@ -71,148 +96,181 @@ impl<'a, 'o> Blocked<'a, 'o> {
         (panel * self.plan.block).min(end)..((panel + 1) * self.plan.block).min(end)
     }
 
-    /// Tile 0 has the panel's columns, and the others share those on its right.
-    fn columns(&self, panel: usize, tile: usize) -> Range<usize> {
-        let columns = self.plan.params.columns;
-        let own = self.within(panel, columns);
-        let Some(index) = tile.checked_sub(1) else { return own };
-        // Tiles keep their first width as the columns dwindle, but each thread still gets a few.
-        let (rest, most) = (columns - own.end, self.plan.column_tiles);
-        let least = if self.plan.slots > 1 { 4 * self.plan.slots } else { 1 };
-        let tiles = rest.div_ceil(columns.div_ceil(most)).max(least).min(most);
-        // The late shares are the longer ones, so they go first.
-        if index < tiles {
-            part(&(own.end..columns), tiles - 1 - index, tiles, STRIP)
-        } else {
-            0..0
-        }
-    }
-
-    fn with_strips(&self, columns: Range<usize>, work: impl FnOnce(StripsMut)) {
-        if !columns.is_empty() {
-            let (memory, layout) = self.plan.layout.columns(columns);
-            work(StripsMut::new(self.copy.write([memory]).slice(), layout).expect(CHECKED));
-        }
-    }
-
-    fn pivot_range(&self, item: usize, steps: Range<usize>) -> Range<usize> {
-        let first = item * self.plan.params.steps();
-        first + steps.start..first + steps.end
-    }
-
     /// The step at which a factorization without pivoting has stopped.
     fn stop(&self) -> Option<usize> {
         self.findings().zero_pivot.filter(|_| self.plan.params.pivoting == Pivoting::None)
     }
 
-    fn start(&self, item: usize, tile: usize) {
-        let columns = self.columns(0, tile);
-        self.with_strips(columns.clone(), |mut strips| {
-            let region = [item..item + 1, 0..self.plan.params.rows, columns];
-            let factors = self.shared.factors.read(region.clone());
-            let matrix =
-                self.shared.input.map_or(factors.view().into(), |input| input.region(region));
-            let pack = Pack::new(matrix.index_axis(0, 0), strips.reborrow());
-            let largest = pack.expect(CHECKED).run(self.plan.level, Worker::WHOLE);
-            raise(&mut self.findings().input, largest);
-            if tile == 0 {
-                self.factor_panel(item, 0, strips);
-            }
-        });
+    /// The look-ahead, and then the parts of a vertex on so many trailing columns.
+    fn jobs<'a, V: Split>(
+        &self,
+        look_ahead: Job<'a, V>,
+        trailing: V,
+        columns: usize,
+    ) -> TileResult<(impl Iterator<Item = Job<'a, V>> + Send + use<'a, V>, usize)> {
+        // Parts keep their first width as the columns dwindle, but each thread still gets a few.
+        let (plan, most) = (self.plan, self.plan.column_tiles);
+        let least = if plan.slots > 1 { 4 * plan.slots } else { 1 };
+        let count = columns.div_ceil(plan.params.columns.div_ceil(most)).max(least).min(most);
+        // The late parts are the longer ones, so they go first.
+        let parts = trailing.split(plan.level, count)?.rev().map(Job::Trailing);
+        Ok((std::iter::once(look_ahead).chain(parts), columns.div_ceil(count)))
     }
 
-    fn factor_panel(&self, item: usize, panel: usize, strips: StripsMut) {
-        let steps = self.within(panel, self.plan.params.steps());
-        let mut pivots = self.shared.pivots.write_along(0, self.pivot_range(item, steps.clone()));
-        let vertex = Panel::new(strips, steps.start, pivots.slice(), self.plan.params.pivoting);
-        if let Some(step) = vertex.expect(CHECKED).run(self.plan.level, Worker::WHOLE) {
-            self.findings().zero_pivot.get_or_insert(steps.start + step);
+    fn start(
+        &self,
+        matrix: Floats<2>,
+        strips: StripsMut,
+        pivots: &mut [u32],
+        set: &mut Set,
+    ) -> TileResult {
+        let (level, block, [rows, columns]) = (self.plan.level, self.plan.block, matrix.shape());
+        let ((first, rest), (strips, trailing)) =
+            (matrix.split_at(1, block), strips.split_columns(block));
+        let look_ahead =
+            Job::LookAhead { strips, pivots: &mut pivots[self.within(0, rows.min(columns))] };
+        let (mut jobs, width) =
+            self.jobs(look_ahead, Pack::new(rest, trailing)?, columns - block)?;
+        let note = |largest| {
+            let input = &mut self.findings().input;
+            *input = larger(*input, largest);
+        };
+        set.deal(&mut jobs, &|job, task| match job {
+            Job::LookAhead { mut strips, pivots } => {
+                note(pack(level, first, strips.reborrow(), task.pace)?);
+                self.factor_panel(strips, 0, pivots, task.pace)
+            }
+            Job::Trailing(part) => {
+                let mut vertex = part.into_vertex();
+                task.pace.in_shares((rows * width) as f64 * ELEMENT_NANOS, &mut |worker| {
+                    note(vertex.run(level, worker));
+                    Ok(())
+                })
+            }
+        })
+    }
+
+    fn factor_panel(
+        &self,
+        strips: StripsMut,
+        first: usize,
+        pivots: &mut [u32],
+        pace: &Pace,
+    ) -> TileResult {
+        let nanos = self.product_nanos(pivots.len());
+        let mut vertex = Panel::new(strips, first, pivots, self.plan.params.pivoting)?;
+        if let Some(step) = finished(vertex.run_polled(self.plan.level, &|| pace.flow()))? {
+            self.findings().zero_pivot.get_or_insert(first + step);
         }
+        pace.spend(nanos)
     }
 
-    fn update(&self, item: usize, panel: usize, tile: usize) {
-        self.with_strips(self.columns(panel + 1, tile), |mut strips| {
-            // A stop that this set finds lies past the panel, so every tile applies the same steps.
-            let (stop, all) = (self.stop(), self.plan.params.steps());
-            let steps = self.within(panel, stop.unwrap_or(all));
-            let (memory, layout) =
-                self.plan.layout.columns(self.within(panel, self.plan.params.columns));
-            let (factored, pivots) = (
-                self.copy.read([memory]),
-                self.shared.pivots.read_along(0, self.pivot_range(item, steps.clone())),
-            );
-            let factored = Strips::new(factored.slice(), layout).expect(CHECKED);
-            let vertex = Update::new(factored, steps.start, pivots.slice(), strips.reborrow());
-            vertex.expect(CHECKED).run(self.plan.level, Worker::WHOLE);
-            if tile == 0 && stop.is_none() && steps.end < all {
-                self.factor_panel(item, panel + 1, strips);
-            }
-        });
+    /// An upper estimate of the time to apply a panel to so many columns.
+    fn product_nanos(&self, columns: usize) -> f64 {
+        (self.plan.params.rows * columns) as f64 * self.plan.block as f64 * PRODUCT_NANOS
     }
 
-    fn finish(&self, item: usize, columns: Range<usize>) {
-        let (params, block) = (&self.plan.params, self.plan.block);
-        for panel in columns.start / block..columns.end.div_ceil(block) {
-            let own = self.within(panel, columns.end);
-            let columns = own.start.max(columns.start)..own.end;
-            self.with_strips(columns.clone(), |mut strips| {
-                if params.pivoting == Pivoting::Partial {
-                    let later = self.within(panel, params.steps()).end..params.steps();
-                    let pivots =
-                        self.shared.pivots.read_along(0, self.pivot_range(item, later.clone()));
-                    let vertex = SwapRows::new(strips.reborrow(), later.start, pivots.slice());
-                    vertex.expect(CHECKED).run(self.plan.level, Worker::WHOLE);
+    fn update(
+        &self,
+        panel: usize,
+        strips: StripsMut,
+        pivots: &mut [u32],
+        set: &mut Set,
+    ) -> TileResult {
+        let (stop, all, [rows, columns]) = (self.stop(), pivots.len(), strips.shape());
+        let (own, next) = (self.within(panel, columns), self.within(panel + 1, columns));
+        let (factored, rest) = strips.split_columns(own.end);
+        let (strips, trailing) = rest.split_columns(next.len());
+        let steps = self.within(panel, stop.unwrap_or(all));
+        let (known, later) = pivots.split_at_mut(own.end.min(all));
+        let (factored, known) = (factored.as_strips().region(0..rows, own), &known[steps.clone()]);
+        let pivots =
+            &mut later[..if stop.is_some() { 0 } else { self.within(panel + 1, all).len() }];
+
+        let trailing = Update::new(factored, steps.start, known, trailing)?;
+        let (mut jobs, width) =
+            self.jobs(Job::LookAhead { strips, pivots }, trailing, columns - next.end)?;
+        let apply = |mut vertex: Update, width: usize, pace: &Pace| {
+            pace.in_shares(self.product_nanos(width), &mut |worker| {
+                finished(vertex.run_polled(self.plan.level, worker, &|| pace.flow()))
+            })
+        };
+        set.deal(&mut jobs, &|job, task| match job {
+            Job::LookAhead { mut strips, pivots } => {
+                apply(
+                    Update::new(factored, steps.start, known, strips.reborrow())?,
+                    next.len(),
+                    task.pace,
+                )?;
+                if pivots.is_empty() {
+                    Ok(())
+                } else {
+                    self.factor_panel(strips, next.start, pivots, task.pace)
                 }
-                let mut factors =
-                    self.shared.factors.write([item..item + 1, 0..params.rows, columns]);
-                let unpack = Unpack::new(strips.as_strips(), factors.view().index_axis(0, 0));
-                let largest = unpack.expect(CHECKED).run(self.plan.level, Worker::WHOLE);
-                raise(&mut self.findings().factors, largest);
-            });
-        }
+            }
+            Job::Trailing(part) => apply(part.into_vertex(), width, task.pace),
+        })
     }
 
-    fn report(&self, item: usize) {
-        let params = &self.plan.params;
+    /// Each panel has swaps of its own to catch up on, so a tile takes some columns through both
+    /// vertices while they are in its cache.
+    fn finish(
+        &self,
+        strips: StripsMut,
+        pivots: &[u32],
+        factors: ViewMut<f32, 2>,
+        set: &mut Set,
+    ) -> TileResult {
+        let all = factors.shape()[1];
+        let mut rest = Some(Columns { first: 0, strips, factors });
+        let mut shares = Worker::all(set.tiles)
+            .map_while(|worker| Columns::take(&mut rest, worker.share(all, STRIP).len()));
+        set.deal(&mut shares, &|share, task| {
+            let (level, block, end) =
+                (self.plan.level, self.plan.block, share.first + share.factors.shape()[1]);
+            let (mut start, mut rest) = (share.first, Some(share));
+            while start < end {
+                let panel = start / block;
+                let count = self.within(panel, end).end - start;
+                let Columns { mut strips, factors, .. } =
+                    Columns::take(&mut rest, count).expect("columns are left");
+                if self.plan.params.pivoting == Pivoting::Partial {
+                    let first = self.within(panel, pivots.len()).end;
+                    SwapRows::new(strips.reborrow(), first, &pivots[first..])?
+                        .run(level, Worker::WHOLE);
+                }
+                let largest = unpack(level, strips.as_strips(), factors, task.pace)?;
+                let found = &mut self.findings().factors;
+                (*found, start) = (larger(*found, largest), start + count);
+            }
+            Ok(())
+        })
+    }
+
+    /// Gives the matrix's status, and forgets it.
+    fn conclude(&self, pivots: &mut [u32]) -> Status {
         if let Some(stop) = self.stop() {
-            let mut pivots =
-                self.shared.pivots.write_along(0, self.pivot_range(item, stop..params.steps()));
-            (stop as u32..).zip(pivots.slice()).for_each(|(row, pivot)| *pivot = row);
+            (stop as u32..).zip(&mut pivots[stop..]).for_each(|(row, pivot)| *pivot = row);
         }
         let Findings { zero_pivot, input, factors } = std::mem::take(&mut *self.findings());
-        let mut status = Status::new(
-            zero_pivot,
-            params.pivoting,
-            f32::from_bits(input),
-            f32::from_bits(factors),
-        );
-        if params.growth {
-            let factors = self.shared.factors.read_along(0, item..item + 1);
-            measure_growth(self.plan.level, factors.view().index_axis(0, 0), &mut status);
-        }
-        self.shared.statuses.write_along(0, item..item + 1).slice()[0] = status;
-    }
-
-    fn split(&self, item: usize, rows: Range<usize>) {
-        let Some(lower) = &self.shared.lower else { return };
-        let params = &self.plan.params;
-        let steps = steps_taken(
-            &self.shared.statuses.read_along(0, item..item + 1).slice()[0],
-            params.steps(),
-        );
-        let mut upper =
-            self.shared.factors.write([item..item + 1, rows.clone(), 0..params.columns]);
-        let mut lower = lower.write([item..item + 1, rows.clone(), 0..params.rows]);
-        split_rows(
-            self.plan.level,
-            rows.start,
-            steps,
-            upper.view().index_axis(0, 0),
-            lower.view().index_axis(0, 0),
-        );
+        Status::new(zero_pivot, self.plan.params.pivoting, input, factors)
     }
 }
 
-fn raise(bits: &mut u32, magnitude: f32) {
-    *bits = magnitude.to_bits().max(*bits);
+/// The same columns of the working copy and of the output, from column `first` on.
+struct Columns<'a, 'b> {
+    first: usize,
+    strips: StripsMut<'a>,
+    factors: ViewMut<'b, f32, 2>,
+}
+
+impl Columns<'_, '_> {
+    /// Takes the first `count` columns off `rest`.
+    fn take(rest: &mut Option<Self>, count: usize) -> Option<Self> {
+        let Self { first, strips, factors } = rest.take()?;
+        let ((strips, later_strips), (factors, later_factors)) =
+            (strips.split_columns(count), factors.split_at(1, count));
+        *rest = Some(Self { first: first + count, strips: later_strips, factors: later_factors });
+        Some(Self { first, strips, factors })
+    }
 }

@@ -1,6 +1,8 @@
 //! The factors of one matrix, and what they give.
 
-use super::factors::{measure_growth, split_rows, steps_taken};
+use tilekit_codelets::Worker;
+
+use super::factors::{growth, separation};
 use super::{Determinant, Factored, SolveParams, Status, determinant, solve_batch};
 use crate::error::CHECKED;
 use crate::schedule::zeroed;
@@ -33,7 +35,7 @@ impl Lu {
     /// Measures the [pivot growth](Status::growth).
     pub fn growth(&self) -> f32 {
         let mut status = self.status();
-        measure_growth(self.options.level, self.factors(), &mut status);
+        status.set_growth(growth(self.factors(), &status).run(self.options.level, Worker::WHOLE));
         status.growth().expect("it was just measured")
     }
 
@@ -47,14 +49,9 @@ impl Lu {
         let (mut lower, mut upper) =
             (zeroed(rows.saturating_mul(rows))?, zeroed(self.factors().len())?);
         upper.copy_from_slice(&self.factored.factors);
-        let steps = steps_taken(&self.status(), self.pivots().len());
-        split_rows(
-            self.options.level,
-            0,
-            steps,
-            ViewMut::new(&mut upper, self.shape)?,
-            ViewMut::new(&mut lower, [rows; 2])?,
-        );
+        let (factors, view) =
+            (ViewMut::new(&mut upper, self.shape)?, ViewMut::new(&mut lower, [rows; 2])?);
+        separation(factors, view, &self.status()).run(self.options.level, Worker::WHOLE);
         Ok((lower, upper))
     }
 
@@ -64,6 +61,14 @@ impl Lu {
     /// If the matrix is not square or is singular, the shapes do not fit, or memory is refused.
     pub fn solve(&self, sides: ViewMut<f32, 2>) -> Result<()> {
         self.solve_with(sides, false)
+    }
+
+    /// Replaces one right-hand side `b` with the `x` of `A·x = b`.
+    ///
+    /// # Errors
+    /// As for [`solve`](Self::solve).
+    pub fn solve_vector(&self, side: &mut [f32]) -> Result<()> {
+        self.solve(ViewMut::from(side).insert_axes(1))
     }
 
     /// Replaces `B`, `[rows, any]`, with the `X` of `Aᵀ·X = B`.

@@ -1,11 +1,10 @@
 //! Checks, measures and splits packed factors.
 
-use tilekit_codelets::Worker;
-use tilekit_codelets::lu::{BlockSplit, CoreSplit, Growth};
+use tilekit_codelets::lu::{CoreSplit, Growth};
 
 use super::{LuError, Status};
 use crate::error::CHECKED;
-use crate::{ArgumentError, Level, Result, View, ViewMut};
+use crate::{ArgumentError, Result, View, ViewMut};
 
 /// Refuses square factors unless each swap names a row and each pivot can be divided by.
 pub(super) fn check_factors(factors: View<f32, 2>, pivots: &[u32], item: usize) -> Result<()> {
@@ -48,26 +47,23 @@ fn diagnose(factors: View<f32, 2>, item: usize, pivot: usize) -> LuError {
 }
 
 /// The columns of a matrix with `steps` steps that hold multipliers.
-pub(super) fn steps_taken(status: &Status, steps: usize) -> usize {
+fn steps_taken(status: &Status, steps: usize) -> usize {
     status.zero_pivot().filter(|_| status.stopped()).unwrap_or(steps)
 }
 
-pub(super) fn measure_growth(level: Level, factors: View<f32, 2>, status: &mut Status) {
+/// The vertex that measures the growth of factors with this status.
+pub(super) fn growth<'a>(factors: View<'a, f32, 2>, status: &Status) -> Growth<'a> {
     let [rows, columns] = factors.shape();
-    let growth = Growth::new(factors, steps_taken(status, rows.min(columns)));
-    status.set_growth(growth.expect(CHECKED).run(level, Worker::WHOLE));
+    Growth::new(factors, steps_taken(status, rows.min(columns))).expect(CHECKED)
 }
 
-/// Separates L from U in the rows that begin at row `top` of the whole factors.
-pub(super) fn split_rows(
-    level: Level,
-    top: usize,
-    steps: usize,
-    upper: ViewMut<f32, 2>,
-    lower: ViewMut<f32, 2>,
-) {
-    let (upper_left, upper_right) = upper.slice(1, 0..steps).split_at(1, top.min(steps));
-    let (lower_left, lower_right) = lower.split_at(1, top);
-    BlockSplit::new(upper_left, lower_left).expect(CHECKED).run(level, Worker::WHOLE);
-    CoreSplit::new(upper_right, lower_right).expect(CHECKED).run(level, Worker::WHOLE);
+/// The vertex that separates L from U in factors with this status.
+pub(super) fn separation<'a>(
+    factors: ViewMut<'a, f32, 2>,
+    lower: ViewMut<'a, f32, 2>,
+    status: &Status,
+) -> CoreSplit<'a> {
+    let [rows, columns] = factors.shape();
+    CoreSplit::new(factors.slice(1, 0..steps_taken(status, rows.min(columns))), lower)
+        .expect(CHECKED)
 }

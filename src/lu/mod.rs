@@ -2,12 +2,12 @@
 //!
 //! ```
 //! use tilekit::lu::{self, Pivoting};
-//! use tilekit::{Options, View, ViewMut};
+//! use tilekit::{Options, View};
 //!
 //! let a = [2.0f32, 1.0, 6.0, 8.0];
 //! let lu = lu::factor(View::new(&a, [2, 2])?, Pivoting::Partial, &Options::new())?;
 //! let mut x = [4.0, 22.0];
-//! lu.solve(ViewMut::new(&mut x, [2, 1])?)?;
+//! lu.solve_vector(&mut x)?;
 //! assert!((x[0] - 1.0).abs() < 1e-6 && (x[1] - 2.0).abs() < 1e-6);
 //! assert!((lu.determinant()?.value - 10.0).abs() < 1e-5);
 //! # Ok::<(), tilekit::Error>(())
@@ -39,6 +39,7 @@ mod factorization;
 mod factors;
 mod one_call;
 mod outputs;
+mod paced;
 mod params;
 mod plan;
 mod planner;

@@ -1,7 +1,6 @@
 //! The forms that plan, allocate and run in one call.
 
 use super::{Lu, Outputs, Params, Pivoting, Plan, SolveParams, SolvePlan, Status};
-use crate::one_call::FreshScratch;
 use crate::schedule::{filled, zeroed};
 use crate::{ArgumentError, Floats, Options, Result, View, ViewMut};
 
@@ -36,8 +35,7 @@ fn factor_batch_erased(params: &Params, input: Floats<3>, options: &Options) -> 
     let mut statuses = filled(params.batch, Status::default())?;
     let outputs =
         Outputs::new(ViewMut::new(&mut factors, params.shape())?, &mut pivots, &mut statuses);
-    let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
-    plan.run(input, outputs, &mut scratch.context())?;
+    plan.run(input, outputs, &mut plan.scratch()?.one_call(options)?)?;
     Ok(Factored { factors, pivots, statuses })
 }
 
@@ -53,8 +51,7 @@ pub fn solve_batch(
     options: &Options,
 ) -> Result<()> {
     let plan = SolvePlan::new(params, options)?;
-    let mut scratch = FreshScratch::new(plan.scratch_bytes(), options)?;
-    plan.run(factors, pivots, sides, &mut scratch.context())
+    plan.run(factors, pivots, sides, &mut plan.scratch()?.one_call(options)?)
 }
 
 /// Factors one matrix. A zero pivot, NaN or overflow is no error: see [`Lu::status`].

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use tilekit_codelets::Worker;
+
 use super::{Params, Status};
-use crate::schedule::Shared;
-use crate::{ArgumentError, Floats, Result, ViewMut};
+use crate::{ArgumentError, Result, ViewMut};
 
 /// Where a factorization's results go. Every element is written.
 #[derive(Debug)]
@@ -52,44 +53,64 @@ impl<'a> Outputs<'a> {
         ArgumentError::check_shape("pivots", [self.pivots.len()], [params.batch * params.steps()])?;
         ArgumentError::check_shape("statuses", [self.statuses.len()], [params.batch])
     }
-}
 
-/// The input and outputs of a run, for its tasks to borrow parts of.
-pub(super) struct SharedOutputs<'a> {
-    /// Without it, the factors begin as the input.
-    pub(super) input: Option<Floats<'a, 3>>,
-    pub(super) factors: Shared<'a, f32, 3>,
-    pub(super) lower: Option<Shared<'a, f32, 3>>,
-    pub(super) pivots: Shared<'a, u32, 1>,
-    pub(super) statuses: Shared<'a, Status, 1>,
-}
-
-impl<'a> SharedOutputs<'a> {
-    pub(super) fn new(input: Option<Floats<'a, 3>>, outputs: Outputs<'a>) -> Self {
-        Self {
-            input,
-            factors: Shared::new(outputs.factors),
-            lower: outputs.lower.map(Shared::new),
-            pivots: Shared::new(outputs.pivots),
-            statuses: Shared::new(outputs.statuses),
+    pub(super) fn reborrow(&mut self) -> Outputs<'_> {
+        let lower = self.lower.as_mut().map(ViewMut::reborrow);
+        Outputs {
+            factors: self.factors.reborrow(),
+            lower,
+            pivots: self.pivots,
+            statuses: self.statuses,
         }
     }
 
-    /// Lends the input and the outputs of some matrices, each of `steps` steps.
-    pub(super) fn lend(
-        &self,
-        items: Range<usize>,
-        steps: usize,
-        work: impl FnOnce(Option<Floats<3>>, Outputs),
-    ) {
-        let mut factors = self.factors.write_along(0, items.clone());
-        let mut lower = self.lower.as_ref().map(|lower| lower.write_along(0, items.clone()));
-        let mut pivots = self.pivots.write_along(0, items.start * steps..items.end * steps);
-        let mut statuses = self.statuses.write_along(0, items.clone());
-        let outputs = Outputs {
-            lower: lower.as_mut().map(|lower| lower.view()),
-            ..Outputs::new(factors.view(), pivots.slice(), statuses.slice())
-        };
-        work(self.input.map(|input| input.slice(0, items)), outputs);
+    /// Those of the matrices before and from `item`.
+    fn split_at(self, item: usize) -> (Self, Self) {
+        let [_, rows, columns] = self.factors.shape();
+        let (factors, later_factors) = self.factors.split_at(0, item);
+        let (lower, later_lower) = self.lower.map(|lower| lower.split_at(0, item)).unzip();
+        let (pivots, later_pivots) = self.pivots.split_at_mut(item * rows.min(columns));
+        let (statuses, later_statuses) = self.statuses.split_at_mut(item);
+        (
+            Self { factors, lower, pivots, statuses },
+            Self {
+                factors: later_factors,
+                lower: later_lower,
+                pivots: later_pivots,
+                statuses: later_statuses,
+            },
+        )
     }
+
+    /// Those of `count` even shares of the matrices, each with the matrices' numbers.
+    pub(super) fn shares(self, count: usize) -> impl Iterator<Item = (Range<usize>, Self)> + Send {
+        let (batch, mut rest) = (self.statuses.len(), Some(self));
+        Worker::all(count).map_while(move |worker| {
+            let items = worker.share(batch, 1);
+            let (own, later) = rest.take()?.split_at(items.len());
+            rest = Some(later);
+            Some((items, own))
+        })
+    }
+
+    /// Those of one matrix.
+    #[inline]
+    pub(super) fn matrix(&mut self, item: usize) -> Matrix<'_> {
+        let [_, rows, columns] = self.factors.shape();
+        let steps = rows.min(columns);
+        Matrix {
+            factors: self.factors.reborrow().index_axis(0, item),
+            lower: self.lower.as_mut().map(|lower| lower.reborrow().index_axis(0, item)),
+            pivots: &mut self.pivots[item * steps..][..steps],
+            status: &mut self.statuses[item],
+        }
+    }
+}
+
+/// The outputs of one matrix.
+pub(super) struct Matrix<'a> {
+    pub factors: ViewMut<'a, f32, 2>,
+    pub lower: Option<ViewMut<'a, f32, 2>>,
+    pub pivots: &'a mut [u32],
+    pub status: &'a mut Status,
 }

@@ -6,9 +6,9 @@ use tilekit_codelets::lu::{Lanes, StripLayout};
 
 use super::program::Step;
 use super::{Params, Pivoting, planner};
-use crate::fields::write_fields;
+use crate::plan::{inherent_methods, write_fields};
 use crate::schedule::{Program, ScratchSize};
-use crate::{Estimate, Level, Options, PhaseCost, Result};
+use crate::{Estimate, Level, Options, Planned, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Method {
@@ -18,7 +18,8 @@ pub(super) enum Method {
     Blocked,
 }
 
-/// How to factor a batch of matrices of one shape, in any layout and from any element type.
+/// How to factor a batch of matrices of one shape, in any layout and from any element type. The
+/// scratch is about one matrix in `f32`, for each thread if threads share the batch.
 ///
 /// These fields can be [pinned](Options::constrain):
 ///
@@ -59,42 +60,6 @@ impl Plan {
         &self.params
     }
 
-    /// The instruction set that the plan runs on.
-    pub fn level(&self) -> Level {
-        self.level
-    }
-
-    /// The most threads that a run uses.
-    pub fn threads(&self) -> usize {
-        self.slots
-    }
-
-    /// The scratch that a run needs: about one matrix in `f32`, per thread if threads share the batch.
-    #[inline]
-    pub fn scratch_bytes(&self) -> usize {
-        self.scratch().total()
-    }
-
-    /// The expected time and the memory, itemised.
-    pub fn estimate(&self) -> Estimate {
-        let [panels, updates, copies, sync] = self.nanos();
-        let phases = vec![
-            PhaseCost::from_nanos("copies", 0.0, copies, 0.0),
-            PhaseCost::from_nanos("panels", panels, 0.0, 0.0),
-            PhaseCost::from_nanos("updates", updates, 0.0, sync),
-        ];
-        let copies = self.scratch().bytes();
-        Estimate {
-            phases,
-            memory: vec![("working copies", copies), ("alignment", self.scratch_bytes() - copies)],
-        }
-    }
-
-    /// The compute sets, for printing.
-    pub fn program(&self) -> impl fmt::Display {
-        &self.program
-    }
-
     /// Whether the tiles share each matrix, instead of taking whole ones.
     #[inline]
     pub(super) fn shares_matrices(&self) -> bool {
@@ -130,10 +95,39 @@ impl Plan {
     }
 
     #[inline]
-    fn scratch(&self) -> ScratchSize {
+    fn scratch_size(&self) -> ScratchSize {
         ScratchSize::default()
             .with_slots(if self.shares_matrices() { 1 } else { self.slots }, self.slot_size())
     }
+}
+
+inherent_methods!(Plan);
+
+impl Planned for Plan {
+    fn level(&self) -> Level {
+        self.level
+    }
+
+    fn threads(&self) -> usize {
+        self.slots
+    }
+
+    #[inline]
+    fn scratch_bytes(&self) -> usize {
+        self.scratch_size().total()
+    }
+
+    fn estimate(&self) -> Estimate {
+        Estimate::new(&self.phases(), itemised(self.scratch_size()))
+    }
+
+    fn program(&self) -> &(dyn fmt::Display + Sync) {
+        &self.program
+    }
+}
+
+pub(super) fn itemised(copies: ScratchSize) -> Vec<(&'static str, usize)> {
+    vec![("working copies", copies.bytes()), ("alignment", copies.total() - copies.bytes())]
 }
 
 impl fmt::Display for Plan {
@@ -150,6 +144,6 @@ impl fmt::Display for Plan {
         };
         fields.push(("parallel.batch", &self.batch_tiles));
         fields.push(("parallel.columns", &self.column_tiles));
-        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
+        write_fields(f, &fields, self)
     }
 }

@@ -4,7 +4,7 @@ use tilekit_codelets::lu::{Lanes, MAX_DEPTH, STRIP, StripLayout};
 
 use super::plan::Method;
 use super::{MAX_EXTENT, Params, Plan, SolveParams, SolvePlan};
-use crate::choice::choose_fastest;
+use crate::plan::{Pins, choose_fastest, total_nanos};
 use crate::schedule::Program;
 use crate::{ArgumentError, Options, Result};
 
@@ -17,7 +17,7 @@ const SOLVE_CHOICES: [(usize, Option<usize>); 4] =
     [(512, Some(128)), (64, Some(64)), (STRIP, Some(STRIP)), (512, None)];
 
 /// The fields of a factorization that the caller pinned.
-struct Pins {
+struct Pinned {
     method: Option<Method>,
     block: Option<usize>,
     padded: Option<bool>,
@@ -25,38 +25,36 @@ struct Pins {
     column_tiles: Option<usize>,
 }
 
-impl Pins {
-    fn new(&Params { batch, rows, columns, .. }: &Params, options: &Options) -> Result<Self> {
+impl Pinned {
+    fn new(&Params { batch, rows, columns, .. }: &Params, pins: &mut Pins) -> Result<Self> {
         let strips = columns.div_ceil(STRIP);
-        let mut pins = Self {
-            block: pinned_block(options)?,
-            padded: options.pinned_flag("padded")?,
-            batch_tiles: options.pinned_count("parallel.batch", 1..=batch.clamp(1, MAX_TILES))?,
-            column_tiles: options
-                .pinned_count("parallel.columns", 1..=strips.clamp(1, MAX_TILES))?,
-            method: options.pinned_choice(
-                "method",
-                &[("lanes", Method::Lanes), ("blocked", Method::Blocked)],
-            )?,
+        let mut pinned = Self {
+            block: pinned_block(pins)?,
+            padded: pins.flag("padded")?,
+            batch_tiles: pins.count("parallel.batch", 1..=batch.clamp(1, MAX_TILES))?,
+            column_tiles: pins.count("parallel.columns", 1..=strips.clamp(1, MAX_TILES))?,
+            method: pins
+                .choice("method", &[("lanes", Method::Lanes), ("blocked", Method::Blocked)])?,
         };
-        if pins.splits_columns() && pins.block >= Some(columns) {
-            return Err(options.refuse("parallel.columns", "1, since the block holds every column"));
+        if pinned.splits_columns() && pinned.block >= Some(columns) {
+            return Err(pins.refuse("parallel.columns", "1, since the block holds every column"));
         }
         let is_large = rows.max(columns) > Lanes::MAX_EXTENT;
-        let is_blocked = pins.block.is_some() || pins.padded.is_some() || pins.splits_columns();
-        match pins.method {
+        let is_blocked =
+            pinned.block.is_some() || pinned.padded.is_some() || pinned.splits_columns();
+        match pinned.method {
             Some(Method::Lanes) if is_large => {
                 let expected = format!("blocked, past {} rows or columns", Lanes::MAX_EXTENT);
-                return Err(options.refuse("method", &expected));
+                return Err(pins.refuse("method", &expected));
             }
             Some(Method::Lanes) if is_blocked => {
                 let expected = "blocked, when block, padded or parallel.columns is pinned";
-                return Err(options.refuse("method", expected));
+                return Err(pins.refuse("method", expected));
             }
-            _ if is_large || is_blocked => pins.method = Some(Method::Blocked),
+            _ if is_large || is_blocked => pinned.method = Some(Method::Blocked),
             _ => {}
         }
-        Ok(pins)
+        Ok(pinned)
     }
 
     fn splits_columns(&self) -> bool {
@@ -91,17 +89,18 @@ impl Pins {
 
 /// The fastest factorization that fits, without its program.
 pub(super) fn choose(params: &Params, options: &Options) -> Result<Plan> {
-    let threads =
-        options.check(&["method", "block", "padded", "parallel.batch", "parallel.columns"])?;
+    let threads = options.checked_threads()?;
     let Params { batch, rows, columns, .. } = *params;
     let (roomy, compact) = (StripLayout::new(rows, columns)?, StripLayout::compact(rows, columns)?);
     check_batch(batch, (rows * columns).max(4))?;
-    let (pins, mut best) = (Pins::new(params, options)?, None);
+    let (pinned, mut best) = (Pins::read(options, |pins| Pinned::new(params, pins))?, None);
     choose_fastest(options, &mut |choice| {
         for &(method, padded) in
             &[(Method::Blocked, true), (Method::Blocked, false), (Method::Lanes, true)]
         {
-            if pins.method.unwrap_or(method) != method || pins.padded.unwrap_or(padded) != padded {
+            if pinned.method.unwrap_or(method) != method
+                || pinned.padded.unwrap_or(padded) != padded
+            {
                 continue;
             }
             let unsplit = Plan {
@@ -118,8 +117,8 @@ pub(super) fn choose(params: &Params, options: &Options) -> Result<Plan> {
             };
             for slots in 1..threads + 1 {
                 for &across_batch in &[true, false] {
-                    let plan = pins.split(&unsplit, slots, across_batch);
-                    if choice.improves(plan.nanos().iter().sum(), &|| plan.scratch_bytes()) {
+                    let plan = pinned.split(&unsplit, slots, across_batch);
+                    if choice.improves(total_nanos(&plan.phases()), &|| plan.scratch_bytes()) {
                         best = Some(plan);
                     }
                 }
@@ -130,22 +129,42 @@ pub(super) fn choose(params: &Params, options: &Options) -> Result<Plan> {
     Ok(best.expect("a candidate was kept"))
 }
 
+/// The fields of a solve that the caller pinned.
+struct PinnedSolve {
+    /// Whether the method is `vectors`.
+    vectors: Option<bool>,
+    block: Option<usize>,
+    batch_tiles: Option<usize>,
+    column_tiles: Option<usize>,
+}
+
+impl PinnedSolve {
+    fn new(batch: usize, strips: usize, pins: &mut Pins) -> Result<Self> {
+        let vectors = pins.choice("method", &[("vectors", true), ("blocked", false)])?;
+        let block = pinned_block(pins)?;
+        if vectors == Some(true) && block.is_some() {
+            return Err(pins.refuse("method", "blocked, when block is pinned"));
+        }
+        Ok(Self {
+            vectors: vectors.or(block.map(|_| false)),
+            block,
+            batch_tiles: pins.count("parallel.batch", 1..=batch.clamp(1, MAX_TILES / 8))?,
+            column_tiles: pins.count("parallel.columns", 1..=strips.min(MAX_TILES))?,
+        })
+    }
+}
+
 /// The fastest solve that fits, without its program.
 pub(super) fn choose_solve(params: &SolveParams, options: &Options) -> Result<SolvePlan> {
-    let threads = options.check(&["method", "block", "parallel.batch", "parallel.columns"])?;
+    let threads = options.checked_threads()?;
     let SolveParams { batch, order, columns, .. } = *params;
     ArgumentError::check_limit("order", order, MAX_EXTENT)?;
     StripLayout::new(order, order)?;
     StripLayout::new(order, columns)?;
     check_batch(batch, (order * order.max(columns)).max(1))?;
-    let (block, strips) = (pinned_block(options)?, columns.div_ceil(STRIP).max(1));
-    let batch_tiles = options.pinned_count("parallel.batch", 1..=batch.clamp(1, MAX_TILES / 8))?;
-    let column_tiles = options.pinned_count("parallel.columns", 1..=strips.min(MAX_TILES))?;
-    let vectors = options.pinned_choice("method", &[("vectors", true), ("blocked", false)])?;
-    if vectors == Some(true) && block.is_some() {
-        return Err(options.refuse("method", "blocked, when block is pinned"));
-    }
-    let vectors = vectors.or(block.map(|_| false));
+    let strips = columns.div_ceil(STRIP).max(1);
+    let PinnedSolve { vectors, block, batch_tiles, column_tiles } =
+        Pins::read(options, |pins| PinnedSolve::new(batch, strips, pins))?;
     let candidate = |slots: usize, width: usize, block: Option<usize>| -> Result<SolvePlan> {
         let batch_tiles =
             batch_tiles.unwrap_or(if slots > 1 { batch.clamp(1, 4 * slots) } else { 1 });
@@ -161,7 +180,8 @@ pub(super) fn choose_solve(params: &SolveParams, options: &Options) -> Result<So
             batch_tiles,
             column_tiles,
             slots: slots.min(batch_tiles * column_tiles),
-            layouts: [sides, packed],
+            sides,
+            packed,
             program: Program::new(),
         })
     };
@@ -173,7 +193,7 @@ pub(super) fn choose_solve(params: &SolveParams, options: &Options) -> Result<So
                     continue;
                 }
                 let plan = candidate(slots, width, block.or(default_block))?;
-                if choice.improves(plan.nanos().iter().sum(), &|| plan.scratch_bytes()) {
+                if choice.improves(total_nanos(&plan.phases()), &|| plan.scratch_bytes()) {
                     best = Some(plan);
                 }
             }
@@ -187,10 +207,10 @@ fn check_batch(batch: usize, elements: usize) -> Result<(), ArgumentError> {
     ArgumentError::check_limit("batch", batch, isize::MAX as usize / size_of::<f32>() / elements)
 }
 
-fn pinned_block(options: &Options) -> Result<Option<usize>> {
-    match options.pinned_count("block", STRIP..=MAX_DEPTH) {
+fn pinned_block(pins: &mut Pins) -> Result<Option<usize>> {
+    match pins.count("block", STRIP..=MAX_DEPTH) {
         Ok(block) if block.is_none_or(|block| block.is_multiple_of(STRIP)) => Ok(block),
-        _ => Err(options.refuse("block", &format!("a multiple of {STRIP}, up to {MAX_DEPTH}"))),
+        _ => Err(pins.refuse("block", &format!("a multiple of {STRIP}, up to {MAX_DEPTH}"))),
     }
 }
 

@@ -8,7 +8,10 @@ use crate::schedule::Program;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Step {
-    Matrices(Method),
+    Lanes,
+    /// What may follow `Lanes`.
+    Extras,
+    Matrices,
     Start,
     Update,
     Finish,
@@ -19,8 +22,9 @@ pub(super) enum Step {
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Matrices(Method::Lanes) => "factor one matrix per lane",
-            Self::Matrices(Method::Blocked) => "factor whole matrices",
+            Self::Lanes => "factor one matrix per lane",
+            Self::Extras => "measure growth and separate L from U, if asked",
+            Self::Matrices => "factor whole matrices",
             Self::Start => "pack, and factor the first panel",
             Self::Update => "update the trailing columns, and factor the next panel",
             Self::Finish => "swap the rows of L, and unpack",
@@ -51,8 +55,10 @@ impl Plan {
                     program.repeat(count, &|program| _ = program.set(step, tiles));
                 }
             });
+        } else if self.method == Method::Lanes {
+            program.set(Step::Lanes, self.batch_tiles).set(Step::Extras, self.batch_tiles);
         } else {
-            program.set(Step::Matrices(self.method), self.batch_tiles);
+            program.set(Step::Matrices, self.batch_tiles);
         }
         program
     }

@@ -1,17 +1,15 @@
 //! Runs a factorization.
 
-use std::sync::Mutex;
-
-use tilekit_codelets::Worker;
-use tilekit_codelets::lu::{Lanes, Pack, Panel, StripsMut, Unpack};
+use tilekit_codelets::lu::{Lanes, Panel, StripsMut};
 
 use super::blocked::Blocked;
-use super::factors::{measure_growth, split_rows, steps_taken};
-use super::outputs::SharedOutputs;
-use super::plan::Method;
+use super::cost::{ELEMENT_NANOS, PRODUCT_NANOS};
+use super::factors::separation;
+use super::outputs::Matrix;
+use super::paced::{measure_growth, pack, unpack};
+use super::program::Step;
 use super::{Outputs, Plan, Status};
-use crate::error::CHECKED;
-use crate::sizes::part;
+use crate::schedule::{Pace, Set, Slots, Task, TileResult, finished};
 use crate::{ArgumentError, Context, Floats, Result};
 
 impl Plan {
@@ -52,85 +50,118 @@ impl Plan {
     ) -> Result<()> {
         outputs.check(&self.params)?;
         let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
-        if self.batch_tiles == 1 && !self.has_updates() {
-            // One tile needs no loans, which would be a tenth of a small matrix's time.
-            let all = Mutex::new((&mut outputs, arena.take(self.copy_elements())));
-            return runner.run(&self.program, 1, &|_, _| {
-                let (outputs, copy) = &mut *all.lock().expect("the one tile runs once");
-                self.factor_whole(input, outputs, copy);
-            });
-        }
-        let shared = SharedOutputs::new(input, outputs);
         if self.shares_matrices() {
-            let blocked = Blocked::new(self, &shared, arena.take(self.copy_elements()));
-            return runner.run(&self.program, self.slots, &|&step, task| {
-                blocked.run(step, task.iteration, task.tile)
+            let mut blocked = Blocked::new(self, arena.take(self.copy_elements()));
+            return runner.run(&self.program, Slots::empty(self.slots), &mut |&step, set| {
+                let each = if step == Step::Update { self.updates() } else { 1 };
+                let item = set.iteration / each;
+                let input = input.map(|input| input.index_axis(0, item));
+                blocked.run(step, set.iteration % each, input, outputs.matrix(item), set)
             });
         }
         let slots = arena.slots(self.slots, self.slot_size());
-        let grain = if self.method == Method::Lanes { self.level.lanes() } else { 1 };
-        runner.run(&self.program, self.slots, &|_, task| {
-            let items = part(&(0..self.params.batch), task.tile, task.tiles, grain);
-            let mut slot = slots.claim(task.slot);
-            shared.lend(items, self.params.steps(), |input, mut outputs| {
-                let copy = slot.arena().take(self.copy_elements());
-                if self.has_updates() {
-                    Blocked::new(self, &SharedOutputs::new(input, outputs), copy).run_all();
-                } else {
-                    self.factor_whole(input, &mut outputs, copy);
-                }
-            });
+        runner.run(&self.program, slots, &mut |&step, set| match step {
+            Step::Lanes => self.factor_in_lanes(input, &mut outputs, set),
+            Step::Extras if !self.params.growth && outputs.lower.is_none() => Ok(()),
+            _ if set.tiles == 1 => self.run_matrices(step, input, &mut outputs, &mut set.task()),
+            _ => set.deal(
+                &mut outputs.reborrow().shares(set.tiles),
+                &|(items, mut own), mut task| {
+                    self.run_matrices(
+                        step,
+                        input.map(|input| input.slice(0, items)),
+                        &mut own,
+                        &mut task,
+                    )
+                },
+            ),
         })
     }
 
-    /// Factors matrices that are each one panel, or one lane.
-    fn factor_whole(&self, input: Option<Floats<3>>, outputs: &mut Outputs, copy: &mut [f32]) {
-        let Outputs { factors, lower, pivots, statuses } = outputs;
-        let (level, pivoting, steps) = (self.level, self.params.pivoting, self.params.steps());
-        if factors.is_empty() {
-            statuses.fill(Status::default());
-        } else if self.method == Method::Lanes {
-            let lanes = Lanes::new(input, factors.reborrow(), pivots, statuses, pivoting, copy);
-            lanes.expect(CHECKED).run(level, Worker::WHOLE);
-        } else {
-            for (item, status) in statuses.iter_mut().enumerate() {
-                let mut strips = StripsMut::new(copy, self.layout).expect(CHECKED);
-                let matrix = input.unwrap_or(factors.as_view().into()).index_axis(0, item);
-                let largest =
-                    Pack::new(matrix, strips.reborrow()).expect(CHECKED).run(level, Worker::WHOLE);
-                let panel = Panel::new(
-                    strips.reborrow(),
-                    0,
-                    &mut pivots[item * steps..][..steps],
-                    pivoting,
-                );
-                let zero = panel.expect(CHECKED).run(level, Worker::WHOLE);
-                let unpack =
-                    Unpack::new(strips.as_strips(), factors.reborrow().index_axis(0, item));
-                *status = Status::new(
-                    zero,
-                    pivoting,
-                    largest,
-                    unpack.expect(CHECKED).run(level, Worker::WHOLE),
-                );
+    /// An upper estimate of the time that factoring one matrix takes.
+    fn matrix_nanos(&self) -> f64 {
+        let elements = (self.params.rows * self.params.columns) as f64;
+        elements * (ELEMENT_NANOS + self.params.steps() as f64 * PRODUCT_NANOS)
+    }
+
+    fn factor_in_lanes(
+        &self,
+        input: Option<Floats<3>>,
+        outputs: &mut Outputs,
+        set: &mut Set,
+    ) -> TileResult {
+        let Outputs { factors, pivots, statuses, .. } = outputs.reborrow();
+        let lanes = Lanes::without_scratch(input, factors, pivots, statuses, self.params.pivoting)?;
+        if self.params.batch == 0 {
+            return Ok(());
+        }
+        set.split(lanes, self.level, self.params.batch as f64 * self.matrix_nanos())
+    }
+
+    /// Does a step for each of some matrices, all on this thread.
+    fn run_matrices(
+        &self,
+        step: Step,
+        input: Option<Floats<3>>,
+        outputs: &mut Outputs,
+        task: &mut Task,
+    ) -> TileResult {
+        let (copy, pace) = (task.memory.take(self.copy_elements()), task.pace);
+        for item in 0..outputs.statuses.len() {
+            let input = input.map(|input| input.index_axis(0, item));
+            if self.has_updates() {
+                let mut blocked = Blocked::new(self, copy);
+                for &(step, tiles, count) in &self.sets() {
+                    for panel in 0..count {
+                        blocked.run(
+                            step,
+                            panel,
+                            input,
+                            outputs.matrix(item),
+                            &mut Set::alone(tiles, pace, &mut []),
+                        )?;
+                    }
+                }
+                continue;
+            }
+            let mut matrix = outputs.matrix(item);
+            if step == Step::Matrices {
+                self.factor_panel(input, &mut matrix, copy, pace)?;
+            }
+            let Matrix { factors, lower, status, .. } = matrix;
+            if self.params.growth {
+                measure_growth(self.level, factors.as_view(), status, pace)?;
+            }
+            if let Some(lower) = lower {
+                let nanos = lower.len() as f64 * ELEMENT_NANOS;
+                pace.run(separation(factors, lower, status), self.level, nanos, &mut [])?;
             }
         }
-        if self.params.growth || lower.is_some() {
-            for (item, status) in statuses.iter_mut().enumerate() {
-                let packed = factors.reborrow().index_axis(0, item);
-                if self.params.growth {
-                    measure_growth(level, packed.as_view(), status);
-                }
-                if let Some(lower) = lower {
-                    split_rows(
-                        level,
-                        0,
-                        steps_taken(status, steps),
-                        packed,
-                        lower.reborrow().index_axis(0, item),
-                    );
-                }
-            }
+        Ok(())
+    }
+
+    /// Factors a matrix that is one panel.
+    #[inline]
+    fn factor_panel(
+        &self,
+        input: Option<Floats<2>>,
+        matrix: &mut Matrix,
+        copy: &mut [f32],
+        pace: &Pace,
+    ) -> TileResult {
+        if matrix.factors.is_empty() {
+            *matrix.status = Status::default();
+            return Ok(());
         }
+        let (level, pivoting, mut strips) =
+            (self.level, self.params.pivoting, StripsMut::new(copy, self.layout)?);
+        let given =
+            pack(level, input.unwrap_or(matrix.factors.as_view().into()), strips.reborrow(), pace)?;
+        let mut panel = Panel::new(strips.reborrow(), 0, matrix.pivots, pivoting)?;
+        let zero = finished(panel.run_polled(level, &|| pace.flow()))?;
+        pace.spend(self.matrix_nanos())?;
+        let factored = unpack(level, strips.as_strips(), matrix.factors.reborrow(), pace)?;
+        *matrix.status = Status::new(zero, pivoting, given, factored);
+        Ok(())
     }
 }

@@ -4,10 +4,11 @@ use std::fmt;
 
 use tilekit_codelets::lu::{STRIP, StripLayout};
 
+use super::plan::itemised;
 use super::{SolveParams, planner};
-use crate::fields::write_fields;
+use crate::plan::{inherent_methods, write_fields};
 use crate::schedule::{Program, ScratchSize};
-use crate::{Estimate, Level, Options, PhaseCost, Result};
+use crate::{Estimate, Level, Options, Planned, Result};
 
 /// How to solve with a batch of packed factors, in any layout.
 ///
@@ -42,8 +43,10 @@ pub struct SolvePlan {
     pub(super) batch_tiles: usize,
     pub(super) column_tiles: usize,
     pub(super) slots: usize,
-    /// A tile's right-hand sides, and the part of the factors that is packed at once.
-    pub(super) layouts: [StripLayout; 2],
+    /// A tile's right-hand sides.
+    pub(super) sides: StripLayout,
+    /// The part of the factors that is packed at once.
+    pub(super) packed: StripLayout,
     pub(super) program: Program<&'static str>,
 }
 
@@ -64,48 +67,46 @@ impl SolvePlan {
         &self.params
     }
 
-    /// The instruction set that the plan runs on.
-    pub fn level(&self) -> Level {
-        self.level
+    /// The elements of a tile's copy of its right-hand sides.
+    pub(super) fn sides_len(&self) -> usize {
+        if self.block.is_some() { room(self.sides) } else { self.params.order }
     }
 
-    /// The most threads that a run uses.
-    pub fn threads(&self) -> usize {
-        self.slots
-    }
-
-    /// The scratch that a run needs.
-    pub fn scratch_bytes(&self) -> usize {
-        ScratchSize::default().with_slots(self.slots, self.slot_size()).total()
-    }
-
-    /// The expected time and the memory, itemised.
-    pub fn estimate(&self) -> Estimate {
-        let [compute, exchange, sync] = self.nanos();
-        let copies = self.slots * self.slot_size().bytes();
-        Estimate {
-            phases: vec![PhaseCost::from_nanos("substitution", compute, exchange, sync)],
-            memory: vec![("working copies", copies), ("alignment", self.scratch_bytes() - copies)],
-        }
-    }
-
-    /// The compute sets, for printing.
-    pub fn program(&self) -> impl fmt::Display {
-        &self.program
-    }
-
-    /// The elements of a tile's right-hand sides, and of its packed factors.
-    pub(super) fn buffers(&self) -> [usize; 2] {
-        if self.block.is_some() {
-            [room(self.layouts[0]), room(self.layouts[1])]
-        } else {
-            [self.params.order, 0]
-        }
+    /// The elements of its packed factors.
+    pub(super) fn packed_len(&self) -> usize {
+        if self.block.is_some() { room(self.packed) } else { 0 }
     }
 
     pub(super) fn slot_size(&self) -> ScratchSize {
-        let [copy, packed] = self.buffers();
-        ScratchSize::default().with::<f32>(copy).with::<f32>(packed)
+        ScratchSize::default().with::<f32>(self.sides_len()).with::<f32>(self.packed_len())
+    }
+
+    fn scratch_size(&self) -> ScratchSize {
+        ScratchSize::default().with_slots(self.slots, self.slot_size())
+    }
+}
+
+inherent_methods!(SolvePlan);
+
+impl Planned for SolvePlan {
+    fn level(&self) -> Level {
+        self.level
+    }
+
+    fn threads(&self) -> usize {
+        self.slots
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        self.scratch_size().total()
+    }
+
+    fn estimate(&self) -> Estimate {
+        Estimate::new(&self.phases(), itemised(self.scratch_size()))
+    }
+
+    fn program(&self) -> &(dyn fmt::Display + Sync) {
+        &self.program
     }
 }
 
@@ -126,6 +127,6 @@ impl fmt::Display for SolvePlan {
         };
         fields.push(("parallel.batch", &self.batch_tiles));
         fields.push(("parallel.columns", &self.column_tiles));
-        write_fields(f, &fields, self.level(), self.threads(), self.scratch_bytes())
+        write_fields(f, &fields, self)
     }
 }

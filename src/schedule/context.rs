@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
+use super::pace::Watch;
 use super::{Arena, Executor, Profile, Runner, Serial};
 use crate::{ArgumentError, Result};
 
@@ -49,14 +50,15 @@ impl<'a> Context<'a> {
     /// Calls `monitor` after each tile, from the thread that ran it. If it breaks, the run ends
     /// with [`Error::Cancelled`](crate::Error::Cancelled).
     ///
-    /// Long work after the last tile, such as CTC's on huge scores, repeats the last report.
+    /// A long tile also calls it now and then with the latest progress, so that not much more than
+    /// 100 ms pass between two calls. The monitor changes no bit of the results.
     #[must_use]
     pub fn monitor(self, monitor: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
         Self { monitor: Some(monitor), ..self }
     }
 
     /// Hands out each compute set's tiles in an order drawn from `seed`. Results do not depend on
-    /// the order; this lets a test or a fuzzer check that.
+    /// the order; this lets a test or a fuzzer check that. This allocates.
     #[must_use]
     pub fn shuffle(self, seed: u64) -> Self {
         Self { shuffle: Some(seed), ..self }
@@ -72,9 +74,8 @@ impl<'a> Context<'a> {
         let runner = Runner {
             executor: self.executor,
             profile,
-            monitor: self.monitor,
+            watch: Watch::new(self.monitor),
             shuffle: self.shuffle,
-            tiles: 0,
         };
         Ok((Arena::new(&mut self.scratch[..scratch_bytes]), runner))
     }

@@ -21,7 +21,8 @@
 /// }
 /// ```
 pub trait Executor: Sync {
-    /// Calls `job` on `copies` threads at once, and returns when those calls have.
+    /// Calls `job` on `copies` threads at once, and returns when the calls that began have returned.
+    /// A run lasts as long as this does, so an executor should not wait for a busy thread to begin.
     fn run(&self, copies: usize, job: &(dyn Fn() + Sync));
 }
 
@@ -36,33 +37,55 @@ impl Executor for Serial {
 }
 
 /// The calling thread and the current rayon pool. A `rayon::ThreadPool` is an executor too.
+///
+/// A run returns when its tiles are done. It does not wait for threads that are busy with other
+/// work: each of those later finds a small task in the pool's queue, which does nothing.
 #[cfg(feature = "rayon")]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rayon;
 
 #[cfg(feature = "rayon")]
-impl Executor for Rayon {
-    fn run(&self, copies: usize, job: &(dyn Fn() + Sync)) {
-        rayon_core::in_place_scope(|scope| {
-            run_in_scope(scope, copies.min(rayon_core::current_num_threads()), job)
-        });
-    }
-}
+mod rayon {
+    use std::any::Any;
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+    use std::sync::{Arc, Mutex, PoisonError};
 
-#[cfg(feature = "rayon")]
-impl Executor for rayon_core::ThreadPool {
-    fn run(&self, copies: usize, job: &(dyn Fn() + Sync)) {
-        self.in_place_scope(|scope| {
-            run_in_scope(scope, copies.min(self.current_num_threads()), job)
-        });
-    }
-}
+    use super::{Executor, Rayon};
+    use crate::schedule::hatch::Hatch;
 
-/// The calling thread takes part, so that work starts before any other thread has woken.
-#[cfg(feature = "rayon")]
-fn run_in_scope<'a>(scope: &rayon_core::Scope<'a>, copies: usize, job: &'a (dyn Fn() + Sync)) {
-    for _ in 1..copies {
-        scope.spawn(move |_| job());
+    impl Executor for Rayon {
+        fn run(&self, copies: usize, job: &(dyn Fn() + Sync)) {
+            let copies = copies.min(rayon_core::current_num_threads());
+            invite(copies, job, &|hatch| rayon_core::spawn(visit(hatch)));
+        }
     }
-    job();
+
+    impl Executor for rayon_core::ThreadPool {
+        fn run(&self, copies: usize, job: &(dyn Fn() + Sync)) {
+            invite(copies.min(self.current_num_threads()), job, &|hatch| self.spawn(visit(hatch)));
+        }
+    }
+
+    fn visit(hatch: Arc<Hatch>) -> impl FnOnce() + Send + 'static {
+        move || _ = hatch.visit(&mut 0, 0, &mut [])
+    }
+
+    /// The calling thread takes part, so that work starts before any other thread has woken. A scope
+    /// would wait for every task to start; a hatch waits only for those that have.
+    fn invite(copies: usize, job: &(dyn Fn() + Sync), spawn: &dyn Fn(Arc<Hatch>)) {
+        let (hatch, panic) = (Arc::new(Hatch::default()), Mutex::new(None::<Box<dyn Any + Send>>));
+        // A spawned task that panics would abort the process.
+        let guarded = |_: usize, _: &mut [u8]| {
+            if let Err(payload) = catch_unwind(AssertUnwindSafe(job)) {
+                *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+            }
+        };
+        hatch.offer(&guarded, &mut || {
+            (1..copies).for_each(|_| spawn(hatch.clone()));
+            job();
+        });
+        if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            resume_unwind(payload);
+        }
+    }
 }

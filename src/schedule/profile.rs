@@ -1,7 +1,9 @@
 //! The measured time of each step of a run.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use super::program::Line;
 
 /// The time of each line of a program. See [`Context::profile`](crate::Context::profile).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,5 +32,39 @@ impl fmt::Display for Profile {
             write!(f, "\n{time:>12.1?}  {:indent$}{name}", "", indent = 2 * depth)?;
         }
         Ok(())
+    }
+}
+
+/// Charges the time between the ends of two compute sets to the later one.
+pub(super) struct Clock {
+    last_lap: Instant,
+    times: Vec<Duration>,
+}
+
+impl Clock {
+    pub(super) fn new(lines: usize) -> Self {
+        Self { times: vec![Duration::ZERO; lines], last_lap: Instant::now() }
+    }
+
+    pub(super) fn lap(&mut self, line: usize) {
+        let now = Instant::now();
+        self.times[line] += now - std::mem::replace(&mut self.last_lap, now);
+    }
+
+    /// Appends each line's time, with that of its body. `outline` has the lines' depths and texts.
+    pub(super) fn record(
+        &self,
+        lines: &[Line],
+        outline: Vec<(usize, String)>,
+        profile: &mut Profile,
+    ) {
+        for (index, (depth, name)) in outline.into_iter().enumerate() {
+            let body = if let Line::Repeat { body, .. } = lines[index] { body } else { 0 };
+            profile.steps.push(StepTime {
+                depth,
+                name,
+                time: self.times[index..=index + body].iter().sum(),
+            });
+        }
     }
 }

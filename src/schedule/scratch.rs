@@ -1,13 +1,12 @@
 //! Sizing, carving and allocating scratch.
 
-use std::sync::{Mutex, MutexGuard};
+use std::ops::Range;
 
 use bytemuck::{Pod, TransparentWrapperAlloc, Zeroable};
 use tilekit_codelets::{Number, Zeroed};
 
 use super::MAX_SLOTS;
-use crate::sizes::{product, round_up};
-use crate::{Error, Result, ViewMut};
+use crate::{Error, Result};
 
 /// Every buffer starts on a cache line, which also suits the widest vector.
 const ALIGNMENT: usize = 64;
@@ -23,13 +22,9 @@ impl ScratchSize {
 
     /// Adds a buffer of `count` elements.
     pub(crate) fn with<T>(self, count: usize) -> Self {
-        let bytes = round_up(count.saturating_mul(size_of::<T>()), ALIGNMENT);
+        let bytes =
+            count.saturating_mul(size_of::<T>()).div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT);
         Self(self.0.saturating_add(bytes))
-    }
-
-    /// Adds a buffer of this shape.
-    pub(crate) fn with_view<T>(self, shape: &[usize]) -> Self {
-        self.with::<T>(product(shape))
     }
 
     /// Adds `count` slots of size `each`.
@@ -69,34 +64,37 @@ impl<'a> Arena<'a> {
         bytemuck::cast_slice_mut(&mut taken[..count * size_of::<T>()])
     }
 
-    pub(crate) fn view<T: Pod, const N: usize>(&mut self, shape: [usize; N]) -> ViewMut<'a, T, N> {
-        let count = product(&shape);
-        ViewMut::new(self.take(count), shape).expect("the buffer has this shape")
+    /// All that is left.
+    pub(crate) fn rest<T: Pod>(&mut self) -> &mut [T] {
+        let len = self.0.len() / size_of::<T>() * size_of::<T>();
+        if len == 0 { &mut [] } else { bytemuck::cast_slice_mut(&mut self.0[..len]) }
     }
 
     pub(crate) fn slots(&mut self, count: usize, each: ScratchSize) -> Slots<'a> {
-        Slots(std::array::from_fn(|slot| {
-            Mutex::new(self.take(if slot < count { each.0 } else { 0 }))
-        }))
+        Slots { numbers: 0..count, bytes: each.0, rest: self.take(count * each.0) }
     }
 }
 
-/// Temporary memory for each running task.
-pub(crate) struct Slots<'a>([Mutex<&'a mut [u8]>; MAX_SLOTS]);
-
-/// A slot, held until dropped.
-pub(crate) struct Slot<'s, 'a>(MutexGuard<'s, &'a mut [u8]>);
+/// Temporary memory for each thread of a run.
+pub(crate) struct Slots<'a> {
+    numbers: Range<usize>,
+    bytes: usize,
+    rest: &'a mut [u8],
+}
 
 impl<'a> Slots<'a> {
-    /// The memory of a task's slot.
-    pub(crate) fn claim(&self, slot: usize) -> Slot<'_, 'a> {
-        Slot(self.0[slot].try_lock().expect("running tasks have different slots"))
+    /// For threads that need no memory.
+    pub(crate) fn empty(count: usize) -> Self {
+        Self { numbers: 0..count, bytes: 0, rest: &mut [] }
     }
-}
 
-impl Slot<'_, '_> {
-    pub(crate) fn arena(&mut self) -> Arena<'_> {
-        Arena(&mut self.0)
+    pub(super) fn count(&self) -> usize {
+        self.numbers.end.min(MAX_SLOTS)
+    }
+
+    /// The number and the memory of a slot that no thread has yet.
+    pub(super) fn next(&mut self) -> Option<(usize, &'a mut [u8])> {
+        Some((self.numbers.next()?, self.rest.split_off_mut(..self.bytes)?))
     }
 }
 

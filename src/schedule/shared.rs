@@ -1,4 +1,4 @@
-//! Lends disjoint regions of one view to the tasks of a run. This is the library's only `unsafe`.
+//! Lends disjoint regions of one view to the tasks of a run.
 //!
 //! Tasks work out their regions from their tile numbers. Each loan is checked against the others
 //! at run time, so a mistake in a planner is a panic and never a data race.
@@ -11,11 +11,8 @@ use std::sync::{Mutex, PoisonError};
 use tilekit_codelets::Item;
 
 use super::MAX_SLOTS;
+use crate::ViewMut;
 use crate::arrays::{array_of, whole};
-use crate::{View, ViewMut};
-
-/// A task may hold this many loans of one view at once.
-const LOANS_PER_TASK: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Claim<const N: usize> {
@@ -36,18 +33,22 @@ impl<const N: usize> Claim<N> {
 
 /// Invariant: the first `count` claims are initialised. The rest are not, so a new ledger is free.
 #[repr(C)]
-struct Ledger<const N: usize> {
+struct Ledger<const N: usize, Room: ?Sized = [MaybeUninit<Claim<N>>]> {
     count: usize,
-    claims: [MaybeUninit<Claim<N>>; LOANS_PER_TASK * MAX_SLOTS],
+    claims: Room,
 }
 
-impl<const N: usize> Ledger<N> {
+type LedgerOf<const N: usize, const LOANS: usize> = Ledger<N, [MaybeUninit<Claim<N>>; LOANS]>;
+
+impl<const N: usize, const LOANS: usize> LedgerOf<N, LOANS> {
     #[inline]
     fn new() -> Self {
         Self { count: 0, claims: [const { MaybeUninit::uninit() }; _] }
     }
+}
 
-    /// Panics if the claim conflicts with an open one.
+impl<const N: usize> Ledger<N> {
+    /// Panics if the claim conflicts with an open one, or there is no room for it.
     #[inline]
     fn add(&mut self, claim: Claim<N>) {
         for open in self.open() {
@@ -74,19 +75,20 @@ impl<const N: usize> Ledger<N> {
     }
 }
 
-/// A mutable view that tasks borrow regions of.
+/// A mutable view that tasks borrow regions of, up to `LOANS` at once: by default one for each thread.
+/// The ledger lies on the stack, so its size counts.
 ///
 /// The lock, the count and the first claims lie together, and apart from what is only read, so that
 /// a loan moves few cache lines between cores.
 #[repr(C, align(128))]
-pub(crate) struct Shared<'a, T: Item, const N: usize> {
-    ledger: Mutex<Ledger<N>>,
+pub(crate) struct Shared<'a, T: Item, const N: usize, const LOANS: usize = MAX_SLOTS> {
+    ledger: Mutex<LedgerOf<N, LOANS>>,
     whole: ViewMut<'a, T, N>,
 }
 
 /// A buffer that one task lends to its own steps. It is checked like a [`Shared`] one, without a lock.
-pub(crate) struct Local<'a, T: Item> {
-    ledger: RefCell<Ledger<1>>,
+pub(crate) struct Local<'a, T: Item, const LOANS: usize> {
+    ledger: RefCell<LedgerOf<1, LOANS>>,
     whole: ViewMut<'a, T, 1>,
 }
 
@@ -145,10 +147,10 @@ impl<const N: usize> Drop for Entry<'_, N> {
     }
 }
 
-impl<'a, T: Copy> Local<'a, T> {
+impl<'a, T: Copy, const LOANS: usize> Local<'a, T, LOANS> {
     #[inline]
     pub(crate) fn new(whole: &'a mut [T]) -> Self {
-        Self { ledger: RefCell::new(Ledger::new()), whole: whole.into() }
+        Self { ledger: RefCell::new(LedgerOf::new()), whole: whole.into() }
     }
 
     pub(crate) fn lender(&self) -> Lender<'_, T, 1> {
@@ -170,23 +172,14 @@ impl<'s, T: Item, const N: usize> Lender<'s, T, N> {
     }
 }
 
-impl<'a, T: Item + Send + Sync, const N: usize> Shared<'a, T, N> {
+impl<'a, T: Item + Send + Sync, const N: usize, const LOANS: usize> Shared<'a, T, N, LOANS> {
     #[inline]
     pub(crate) fn new(whole: impl Into<ViewMut<'a, T, N>>) -> Self {
-        Self { ledger: Mutex::new(Ledger::new()), whole: whole.into() }
+        Self { ledger: Mutex::new(LedgerOf::new()), whole: whole.into() }
     }
 
     pub(crate) fn lender(&self) -> Lender<'_, T, N> {
         Lender { ledger: Guarded::Shared(&self.ledger), whole: &self.whole }
-    }
-
-    pub(crate) fn shape(&self) -> [usize; N] {
-        self.whole.shape()
-    }
-
-    /// Borrows a region to read. Panics if a task is writing any of it.
-    pub(crate) fn read(&self, ranges: [Range<usize>; N]) -> Loan<'_, T, N, false> {
-        self.lender().lend(ranges)
     }
 
     /// Borrows a region to write. Panics if a task holds any of it.
@@ -205,15 +198,9 @@ impl<'a, T: Item + Send + Sync, const N: usize> Shared<'a, T, N> {
     }
 
     fn along(&self, axis: usize, range: Range<usize>) -> [Range<usize>; N] {
-        let mut ranges = whole(self.shape());
+        let mut ranges = whole(self.whole.shape());
         ranges[axis] = range;
         ranges
-    }
-}
-
-impl<T: Item, const N: usize> Loan<'_, T, N, false> {
-    pub(crate) fn view(&self) -> View<'_, T, N> {
-        self.region.as_view()
     }
 }
 
@@ -226,7 +213,7 @@ impl<T: Item, const N: usize> Loan<'_, T, N, true> {
 impl<T: Copy, const N: usize> Loan<'_, T, N, false> {
     /// Panics if the region has gaps.
     pub(crate) fn slice(&self) -> &[T] {
-        self.view().as_slice().expect("the region has no gaps")
+        self.region.as_view().as_slice().expect("the region has no gaps")
     }
 }
 

@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
+use std::sync::{Barrier, Mutex};
 
 use super::*;
 use crate::{Error, ViewMut};
@@ -40,11 +40,18 @@ fn every_tile_runs_once_and_sets_run_in_order_on_any_executor() {
     let record = |mut context: Context| {
         let log = Mutex::new(Vec::new());
         let (_, mut runner) = context.open(0).unwrap();
-        let work = |step: &&'static str, task: Task| {
-            assert!(task.slot < 3);
-            log.lock().unwrap().push((*step, task.iteration, task.tile));
+        let mut lead = |step: &&'static str, set: &mut Set| {
+            let iteration = set.iteration;
+            let note = |tile| {
+                log.lock().unwrap().push((*step, iteration, tile));
+                Ok(())
+            };
+            match *step {
+                "inner" => set.deal(&mut (0..6), &|job, _| note(job)),
+                _ => set.each(&|task| note(task.tile)),
+            }
         };
-        runner.run(&program(), 3, &work).unwrap();
+        runner.run(&program(), Slots::empty(3), &mut lead).unwrap();
         log.into_inner().unwrap()
     };
     let expected = record(Context::new(&mut []));
@@ -67,18 +74,65 @@ fn a_monitor_cancels_and_a_panic_stops_every_thread() {
         _ => ControlFlow::Break(()),
     };
     let tiles = Mutex::new(0);
-    let count = |_: &&str, _| *tiles.lock().unwrap() += 1;
+    let mut count = |_: &&str, set: &mut Set| {
+        set.each(&|_| {
+            *tiles.lock().unwrap() += 1;
+            Ok(())
+        })
+    };
     assert_eq!(
-        Context::new(&mut []).monitor(&monitor).open(0).unwrap().1.run(&program(), 1, &count),
+        Context::new(&mut []).monitor(&monitor).open(0).unwrap().1.run(
+            &program(),
+            Slots::empty(1),
+            &mut count
+        ),
         Err(Error::Cancelled)
     );
     assert_eq!(*tiles.lock().unwrap(), 7);
 
-    let fail = |step: &&str, _| assert_ne!(*step, "outer");
-    assert_eq!(
-        Context::new(&mut []).executor(&Wayward(3)).open(0).unwrap().1.run(&program(), 3, &fail),
-        Err(Error::Cancelled)
-    );
+    for (failing, in_tile) in [("first", true), ("outer", true), ("inner", true), ("inner", false)]
+    {
+        let mut fail = |step: &&str, set: &mut Set| {
+            assert!(in_tile || *step != failing);
+            set.each(&|task| {
+                assert!(*step != failing || task.tile > 0);
+                Ok(())
+            })
+        };
+        let mut context = Context::new(&mut []).executor(&Wayward(3));
+        let result = context.open(0).unwrap().1.run(&program(), Slots::empty(3), &mut fail);
+        assert_eq!(result, Err(Error::Cancelled));
+    }
+}
+
+#[test]
+fn the_tiles_of_a_set_run_at_the_same_time_in_slots_of_their_own() {
+    let (mut program, barrier) = (Program::new(), Barrier::new(3));
+    program.repeat(20, &|body| _ = body.set("meet", 3));
+    let slot = ScratchSize::default().with::<usize>(1);
+    let mut scratch = vec![0; ScratchSize::default().with_slots(3, slot).total()];
+    let (bytes, mut context) = (scratch.len(), Context::new(&mut scratch).executor(&Wayward(5)));
+    let (mut arena, mut runner) = context.open(bytes).unwrap();
+    let meet = |mut task: Task| {
+        let own = &mut task.memory.take::<usize>(1)[0];
+        *own = task.tile;
+        barrier.wait();
+        assert_eq!(*own, task.tile);
+        Ok(())
+    };
+    runner.run(&program, arena.slots(3, slot), &mut |_, set| set.each(&meet)).unwrap();
+}
+
+#[cfg(feature = "rayon")]
+#[test]
+fn a_panic_on_a_thread_of_the_pool_reaches_the_caller() {
+    let pool = rayon_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let barrier = Barrier::new(2);
+    let job = || {
+        barrier.wait();
+        assert!(pool.current_thread_index().is_none());
+    };
+    assert!(catch_unwind(AssertUnwindSafe(|| pool.run(2, &job))).is_err());
 }
 
 #[test]
@@ -89,7 +143,7 @@ fn a_profile_adds_steps_into_their_groups() {
         .open(0)
         .unwrap()
         .1
-        .run(&program(), 1, &|_, _| {})
+        .run(&program(), Slots::empty(1), &mut |_, _| Ok(()))
         .unwrap();
     let depths: Vec<_> = profile.steps.iter().map(|step| step.depth).collect();
     assert_eq!(depths, [0, 0, 1, 1, 2, 0]);
@@ -103,11 +157,11 @@ fn overlapping_loans_are_refused_until_returned() {
     let refused = |borrow: &dyn Fn()| catch_unwind(AssertUnwindSafe(borrow)).is_err();
     let (mut written, read) = (shared.write([0..2, 0..2]), shared.read_along(1, 2..4));
     assert!(
-        refused(&|| drop(shared.read([1..3, 1..2])))
+        refused(&|| drop(shared.read_along(0, 1..3)))
             && refused(&|| drop(shared.write([2..3, 3..4])))
     );
     assert!(
-        !refused(&|| drop(shared.read([0..1, 3..4])))
+        !refused(&|| drop(shared.read_along(1, 3..4)))
             && !refused(&|| drop(shared.write([2..3, 0..2])))
     );
     written.view()[[1, 1]] = 7;
@@ -118,7 +172,7 @@ fn overlapping_loans_are_refused_until_returned() {
 #[test]
 fn a_local_buffer_is_checked_too() {
     let mut data = [0; 6];
-    let local = Local::new(&mut data);
+    let local = Local::<_, 3>::new(&mut data);
     let refused = |borrow: &dyn Fn()| catch_unwind(AssertUnwindSafe(borrow)).is_err();
     let part = |start: usize| [(start..start + 2); 1];
     let (first, mut second) =
@@ -140,7 +194,11 @@ fn scratch_of_any_alignment_holds_its_buffers() {
     for offset in 0..64 {
         let mut arena = Arena::new(&mut bytes[offset..offset + size]);
         assert_eq!(arena.take::<f32>(17).as_ptr().addr() % 64, 0);
-        assert_eq!(arena.slots(2, slot).claim(1).arena().take::<u16>(3).len(), 3);
+        let mut slots = arena.slots(2, slot);
+        assert_eq!(
+            [(); 3].map(|()| slots.next().map(|(_, memory)| memory.len())),
+            [Some(64), Some(64), None]
+        );
     }
     assert_eq!(ScratchSize::default().with::<f32>(usize::MAX / 2).total(), usize::MAX);
     assert!(matches!(zeroed::<f32>(usize::MAX / 2), Err(Error::Allocation { .. })));

@@ -13,6 +13,12 @@
 
 mod alphabet;
 mod error;
+#[cfg(feature = "ctc")]
+mod letters;
+#[cfg(feature = "ctc")]
+mod speller;
+#[cfg(feature = "ctc")]
+pub(crate) mod transcript;
 mod vocabulary;
 mod word_errors;
 

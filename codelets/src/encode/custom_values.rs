@@ -97,7 +97,7 @@ impl<'a> EncodeOneHotCustomValues<'a> {
         level: Level,
         rows: usize,
         classes: usize,
-    ) -> impl DoubleEndedIterator<Item = Part<Self>> + Send {
+    ) -> impl Iterator<Item = Part<Self>> + Send {
         // Where there is room, parts that share a row meet at the edge of a cache line.
         let grain = if self.output.shape()[CLASSES] / classes >= LINE { LINE } else { 1 };
         let (by_rows, by_classes) = (self.by_rows(), self.by_classes(grain));

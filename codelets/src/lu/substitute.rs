@@ -1,6 +1,9 @@
 //! The vertex that solves for one right-hand side, straight from the caller's factors.
 
+use core::ops::{ControlFlow, Range};
+
 use super::Triangle;
+use super::poll::UNWATCHED;
 use crate::simd::prelude::*;
 use crate::{ArgumentError, View, Worker};
 
@@ -33,15 +36,41 @@ impl<'a> Substitute<'a> {
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
         if worker.index() == 0 {
-            dispatch!(level, |isa| substitute(isa, self.factors, self.triangle, self.side));
+            _ = self.run_polled(level, UNWATCHED);
+        }
+    }
+
+    /// Does all the work. On a large matrix it calls `poll` now and then, which may stop it.
+    #[doc(hidden)]
+    pub fn run_polled(
+        &mut self,
+        level: Level,
+        poll: &dyn Fn() -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        const TURNS_PER_POLL: usize = 512;
+        let (order, mut start) = (self.side.len(), 0);
+        loop {
+            let turns = start..order.min(start + TURNS_PER_POLL);
+            start = turns.end;
+            dispatch!(level, |isa| substitute(isa, self.factors, self.triangle, self.side, turns));
+            if start == order {
+                return ControlFlow::Continue(());
+            }
+            poll()?;
         }
     }
 }
 
 #[inline(always)]
-fn substitute<I: Isa>(isa: I, factors: View<f32, 2>, triangle: Triangle, side: &mut [f32]) {
+fn substitute<I: Isa>(
+    isa: I,
+    factors: View<f32, 2>,
+    triangle: Triangle,
+    side: &mut [f32],
+    turns: Range<usize>,
+) {
     let (order, transposed) = (side.len(), factors.permute([1, 0]));
-    for turn in 0..order {
+    for turn in turns {
         let (step, solved, pending) = match triangle.is_lower() {
             true => (turn, 0..turn, turn + 1..order),
             false => (order - 1 - turn, order - turn..order, 0..order - 1 - turn),

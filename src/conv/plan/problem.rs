@@ -1,0 +1,171 @@
+//! One pass as a box of indices, and the parts that it is cut into.
+
+use std::ops::Range;
+
+use super::geometry::{Phase, Progression, Relation};
+use crate::arrays::{array_of, lens, ranges_of};
+use crate::conv::params::{Layout, Pass};
+use crate::plan::sizes::{part, product};
+
+/// A pass over three spatial axes, the outer ones of extent one where the caller has fewer.
+///
+/// Every pass joins a *source* (the input, or for the input gradient the output's gradient), the
+/// weights, and a *result* on the other side. The weight gradient reads the result's gradient.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Problem {
+    pub pass: Pass,
+    pub layout: Layout,
+    pub bias: bool,
+    pub reuses_weights: bool,
+    pub batch: usize,
+    pub groups: usize,
+    /// The source's channels in one group.
+    pub ins: usize,
+    /// The result's channels in one group.
+    pub outs: usize,
+    pub axes: [Relation; 3],
+}
+
+/// A box within a problem.
+#[derive(Clone, Debug)]
+pub(crate) struct Subproblem {
+    /// The batch, then the result's field.
+    pub positions: [Range<usize>; 4],
+    pub groups: Range<usize>,
+    pub outs: Range<usize>,
+    pub ins: Range<usize>,
+    pub kernel: [Range<usize>; 3],
+}
+
+/// The digits of `number` in a mixed radix, the last one fastest.
+pub(crate) fn digits<const N: usize>(mut number: usize, radices: [usize; N]) -> [usize; N] {
+    let mut digits = [0; N];
+    for place in (0..N).rev() {
+        (digits[place], number) = (number % radices[place], number / radices[place]);
+    }
+    digits
+}
+
+impl Problem {
+    pub fn whole(&self) -> Subproblem {
+        let [depth, height, width] = ranges_of(|axis| 0..self.axes[axis].result.len);
+        Subproblem {
+            positions: [0..self.batch, depth, height, width],
+            groups: 0..self.groups,
+            outs: 0..self.outs,
+            ins: 0..self.ins,
+            kernel: ranges_of(|axis| 0..self.axes[axis].taps.len),
+        }
+    }
+
+    pub fn writes_weights(&self) -> bool {
+        self.pass == Pass::WeightGrad
+    }
+
+    pub fn is_pointwise(&self) -> bool {
+        self.axes.iter().all(Relation::is_identity)
+    }
+
+    /// Whether the pass writes nothing at all.
+    pub fn is_void(&self) -> bool {
+        let no_positions = self.whole().positions.iter().any(Range::is_empty);
+        self.outs == 0 || (no_positions && !self.writes_weights())
+    }
+
+    /// Input channels and the kernel's axes, in the order that the weights have in memory.
+    pub fn filter_order<T>(&self, ins: T, [depth, height, width]: [T; 3]) -> [T; 4] {
+        match self.layout {
+            Layout::ChannelsFirst => [ins, depth, height, width],
+            Layout::ChannelsLast => [depth, height, width, ins],
+        }
+    }
+
+    /// The input channels and taps of one phase of `block`, in that order.
+    pub fn tap_steps(&self, block: &Subproblem, phases: &[Phase; 3]) -> [Progression; 4] {
+        self.filter_order(
+            Progression::all(&block.ins),
+            [phases[0].taps, phases[1].taps, phases[2].taps],
+        )
+    }
+
+    /// The inverse of [`filter_order`](Self::filter_order).
+    pub fn split_filter(&self, filter: [usize; 4]) -> (usize, [usize; 3]) {
+        match (self.layout, filter) {
+            (Layout::ChannelsFirst, [ins, kernel @ ..])
+            | (Layout::ChannelsLast, [kernel @ .., ins]) => (ins, kernel),
+        }
+    }
+
+    /// Whether every position of `block` belongs to a phase. The others have no products.
+    pub fn phases_cover(&self, block: &Subproblem) -> bool {
+        let covered = |axis: usize| {
+            let results = &block.positions[axis + 1];
+            let phases = self.axes[axis].phases(results, &block.kernel[axis]);
+            phases.map(|phase| phase.results.count).sum::<usize>() == results.len()
+        };
+        !block.ins.is_empty() && (0..3).all(covered)
+    }
+
+    /// Whether a block has several phases that read nearly the same dense part of the source, as
+    /// in a transposed convolution with a stride. They then share one window.
+    pub fn phases_share_window(&self) -> bool {
+        let (mut several, mut dense) = (false, true);
+        for axis in &self.axes {
+            let phase = axis.steps();
+            several |= phase.results.step > 1;
+            dense &= phase.stride == 1 && phase.dilation == 1;
+        }
+        several && dense && !self.writes_weights()
+    }
+
+    /// For that window: a phase along each axis that reads all that the block's phases do. It has
+    /// at most one tap more than any of them may have.
+    pub fn hull(&self, block: &Subproblem) -> Option<[Phase; 3]> {
+        if !self.phases_share_window() || block.ins.is_empty() {
+            return None;
+        }
+        let hull = |axis: usize| {
+            self.axes[axis]
+                .phases(&block.positions[axis + 1], &block.kernel[axis])
+                .reduce(Phase::hull)
+        };
+        Some([hull(0)?, hull(1)?, hull(2)?])
+    }
+
+    /// Every combination of one phase per axis within `block`.
+    pub fn phases(&self, block: &Subproblem) -> impl Iterator<Item = [Phase; 3]> + use<> {
+        let along = |axis: usize| {
+            let taps = if block.ins.is_empty() { &(0..0) } else { &block.kernel[axis] };
+            self.axes[axis].phases(&block.positions[axis + 1], taps)
+        };
+        let (height, width) = (along(1), along(2));
+        along(0).flat_map(move |d| {
+            let width = width.clone();
+            height.clone().flat_map(move |h| width.clone().map(move |w| [d, h, w]))
+        })
+    }
+}
+
+impl Subproblem {
+    pub fn block_counts(&self, most: [usize; 4]) -> [usize; 4] {
+        array_of(|axis| self.positions[axis].len().div_ceil(most[axis]))
+    }
+
+    /// Even parts of the positions, none larger than `most`.
+    pub fn blocks(&self, most: [usize; 4]) -> impl Iterator<Item = Self> {
+        let counts = self.block_counts(most);
+        (0..product(&counts)).map(move |number| {
+            let index = digits(number, counts);
+            let positions = ranges_of(|i| part(&self.positions[i], index[i], counts[i], 1));
+            Self { positions, ..self.clone() }
+        })
+    }
+
+    pub fn position_lens(&self) -> [usize; 4] {
+        lens(&self.positions)
+    }
+
+    pub fn kernel_lens(&self) -> [usize; 3] {
+        lens(&self.kernel)
+    }
+}
