@@ -29,10 +29,38 @@ fn features() -> u8 {
 }
 
 fn probe() -> u8 {
+    // Miri cannot run `cpuid`. It has the features that the build enables.
+    let (avx2, avx512) = if cfg!(miri) { enabled_in_build() } else { reported_by_cpu() };
+    match (avx2, avx512) {
+        (true, true) => AVX2 | AVX512,
+        (true, false) => AVX2,
+        (false, _) => 0,
+    }
+}
+
+fn enabled_in_build() -> (bool, bool) {
+    let avx2 = cfg!(all(
+        target_feature = "avx2",
+        target_feature = "fma",
+        target_feature = "f16c",
+        target_feature = "bmi1",
+        target_feature = "bmi2",
+        target_feature = "popcnt"
+    ));
+    let avx512 = cfg!(all(
+        target_feature = "avx512f",
+        target_feature = "avx512dq",
+        target_feature = "avx512bw",
+        target_feature = "avx512vl"
+    ));
+    (avx2, avx512)
+}
+
+fn reported_by_cpu() -> (bool, bool) {
     let has = |register: u32, bits: &[u32]| bits.iter().all(|bit| register >> bit & 1 == 1);
     // FMA, POPCNT, XSAVE, OSXSAVE, AVX and F16C.
     if __cpuid(0).eax < 7 || !has(__cpuid(1).ecx, &[12, 23, 26, 27, 28, 29]) {
-        return 0;
+        return (false, false);
     }
     // SAFETY: XSAVE and OSXSAVE are present.
     let saved_state = unsafe { _xgetbv(0) } as u32;
@@ -40,9 +68,5 @@ fn probe() -> u8 {
     // BMI1, AVX2 and BMI2; then AVX-512 F, DQ, BW and VL.
     let avx2 = has(saved_state, &[1, 2]) && has(extended, &[3, 5, 8]);
     let avx512 = has(saved_state, &[5, 6, 7]) && has(extended, &[16, 17, 30, 31]);
-    match (avx2, avx512) {
-        (true, true) => AVX2 | AVX512,
-        (true, false) => AVX2,
-        (false, _) => 0,
-    }
+    (avx2, avx512)
 }
