@@ -239,6 +239,25 @@ fn a_stream_settles_what_is_certain() {
     }
 }
 
+/// After eight frames `a` leads, timed at frame 7. One frame later `ab` would take the lead, with
+/// its `a` at frame 0: nine frames old, and not yet stable.
+#[test]
+fn the_delay_holds_when_the_lead_changes() {
+    let mut rows = [[1.0f32, 0.0, 0.0]; 9];
+    (rows[0], rows[7], rows[8]) = ([0.55, 0.45, 0.0], [0.0, 0.52, 0.48], [0.7, 0.0, 0.3]);
+    let scores = rows.map(|row| row.map(f32::ln));
+    let (b, ab): (f64, f64) = (0.55 * 0.48, 0.45 * 0.48 + 0.55 * 0.52 * 0.3);
+    for (delay, tokens, probability) in [(9, &[(1, 0), (2, 7)][..], ab), (8, &[(2, 7)], b)] {
+        let stream = Stream::new(3, &Config::new(8), None, &Options::new()).unwrap();
+        let mut stream = stream.max_delay(delay);
+        stream.feed(matrix(scores.as_flattened(), 3)).unwrap();
+        let best = stream.best().unwrap().unwrap();
+        let found: Vec<_> = best.tokens.iter().map(|token| (token.id, token.frame)).collect();
+        assert_eq!(found, tokens, "with a delay of {delay}");
+        assert_score(best.score, probability.ln());
+    }
+}
+
 const C: [f32; 7] = [0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0];
 const A: [f32; 7] = [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0];
 const LETTERS: [&str; 2] = ["_ | c a t b s", "_ x c a t b s"];

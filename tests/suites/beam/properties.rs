@@ -32,14 +32,6 @@ fn any_chunking_matches_one_call() {
     for_each_case(400, stream::check);
 }
 
-/// In this case, a beam that times a token earlier than the best one does takes the lead.
-#[test]
-fn the_delay_holds_when_the_lead_changes() {
-    let mut bytes = [0; 4096];
-    cases::Rng::with_seed(1032).fill(&mut bytes);
-    stream::check(&mut arbitrary::Unstructured::new(&bytes)).unwrap();
-}
-
 #[test]
 fn the_separate_vertices_match_the_reference() {
     for_each_case(120, vertices::check);
