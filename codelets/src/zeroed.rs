@@ -1,6 +1,7 @@
 //! Lets `tilekit` ask the system for zeroed numbers, whose pages are mapped only when touched.
 //!
 //! `half` can say as much of its types, but only through a derive macro that is slow to build.
+//! `num_traits::Zero` cannot: it promises nothing about the bits.
 
 use bytemuck::{TransparentWrapper, Zeroable};
 use half::{bf16, f16};

@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use bytemuck::must_cast_slice;
+use num_traits::AsPrimitive;
 
 use crate::{ArgumentError, View};
 
@@ -25,6 +26,7 @@ pub enum OutOfRange {
 mod sealed {
     use super::{Indices, View};
 
+    // No trait of `num-traits` is a bound here: its methods would clash with a generic caller's own.
     pub trait Sealed: Copy {
         fn erase(view: View<'_, Self, 1>) -> Indices<'_>;
     }
@@ -67,21 +69,14 @@ macro_rules! indices {
             }
 
             fn get(&self, position: usize) -> i128 {
-                match self.0 { $(Typed::$tag(view) => view[[position]] as i128),* }
+                match self.0 { $(Typed::$tag(view) => view[[position]].as_()),* }
             }
 
             /// Sets each of `mapped` to `map` of an index, from position `start` on.
             #[inline(always)]
             fn map(&self, start: usize, mapped: &mut [u32], map: impl Fn(i128) -> u32) {
                 match self.slice(start..start + mapped.len()).0 {
-                    $(Typed::$tag(view) => match view.as_slice() {
-                        Some(dense) => for (to, &index) in mapped.iter_mut().zip(dense) {
-                            *to = map(index as i128);
-                        },
-                        None => for (position, to) in mapped.iter_mut().enumerate() {
-                            *to = map(view[[position]] as i128);
-                        },
-                    }),*
+                    $(Typed::$tag(view) => map_view(view, mapped, map)),*
                 }
             }
         }
@@ -89,6 +84,23 @@ macro_rules! indices {
 }
 
 indices!(U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, Usize usize, Isize isize);
+
+#[inline(always)]
+fn map_view<T: AsPrimitive<i128>>(
+    view: View<'_, T, 1>,
+    mapped: &mut [u32],
+    map: impl Fn(i128) -> u32,
+) {
+    if let Some(dense) = view.as_slice() {
+        for (to, index) in mapped.iter_mut().zip(dense) {
+            *to = map(index.as_());
+        }
+    } else {
+        for (position, to) in mapped.iter_mut().enumerate() {
+            *to = map(view[[position]].as_());
+        }
+    }
+}
 
 /// The indices that are looked at in one go.
 pub(super) const BATCH: usize = 1024;

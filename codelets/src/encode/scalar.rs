@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use num_traits::{NumCast, ToPrimitive};
+
 use crate::{ArgumentError, Element, bf16, f16};
 
 /// A number for a [`Scalar`] output. Every `Scalar` converts into it, and so does `f64`.
@@ -27,18 +29,17 @@ impl Value {
     pub(super) fn to_int(self, argument: &'static str) -> Result<i64, ArgumentError> {
         match self {
             Self::Int(value) => Ok(value),
-            // The cast saturates, and `i64::MAX` is no `f64`.
-            Self::Float(value) if value as i64 != i64::MAX && value as i64 as f64 == value => {
-                Ok(value as i64)
-            }
-            Self::Float(value) => Err(ArgumentError::number(argument, value, "a 64-bit integer")),
+            Self::Float(value) => value
+                .to_i64()
+                .filter(|&whole| whole as f64 == value)
+                .ok_or_else(|| ArgumentError::number(argument, value, "a 64-bit integer")),
         }
     }
 
     pub(super) fn to_float(self, argument: &'static str) -> Result<f32, ArgumentError> {
         match self {
             Self::Float(value) => Ok(value as f32),
-            Self::Int(value) if value as f32 as i128 == value.into() => Ok(value as f32),
+            Self::Int(value) if (value as f32).to_i64() == Some(value) => Ok(value as f32),
             Self::Int(value) => {
                 Err(ArgumentError::value(argument, value, "a number that an f32 holds exactly"))
             }
@@ -97,7 +98,7 @@ macro_rules! scalars {
         $(scalars!(one: $int_tag $int, |value| Value::Int(value.into()), |value, argument| {
             let value = value.to_int(argument)?;
             let expected = concat!("a number in the range of ", stringify!($int));
-            value.try_into().map_err(|_| ArgumentError::value(argument, value, expected))
+            NumCast::from(value).ok_or_else(|| ArgumentError::value(argument, value, expected))
         });)*
     };
     (one: $tag:ident $type:ident, |$own:ident| $into:expr, |$value:ident, $name:ident| $from:expr) => {

@@ -1,5 +1,7 @@
 //! The arithmetic sequence that iota writes.
 
+use num_traits::Bounded;
+
 use super::{ScalarType, Value};
 use crate::ArgumentError;
 
@@ -45,10 +47,10 @@ impl Sequence {
 
     pub(super) fn checked(&self, to: ScalarType, len: usize) -> Result<Checked, ArgumentError> {
         let (least, most) = match to {
-            ScalarType::U8 => (0, u8::MAX.into()),
-            ScalarType::U32 => (0, u32::MAX.into()),
-            ScalarType::I32 => (i32::MIN.into(), i32::MAX.into()),
-            ScalarType::I64 => (i64::MIN.into(), i64::MAX.into()),
+            ScalarType::U8 => bounds::<u8>(),
+            ScalarType::U32 => bounds::<u32>(),
+            ScalarType::I32 => bounds::<i32>(),
+            ScalarType::I64 => bounds::<i64>(),
             ScalarType::F32 | ScalarType::F16 | ScalarType::Bf16 => return self.checked_float(len),
         };
         let (start, step) = (self.start.to_int("start")?, self.step.to_int("step")?);
@@ -79,4 +81,8 @@ impl Sequence {
         ArgumentError::check_limit("len", len, limit.try_into().unwrap_or(usize::MAX))?;
         Ok(Checked::Float { start, step })
     }
+}
+
+fn bounds<T: Bounded + Into<i128>>() -> (i128, i128) {
+    (T::min_value().into(), T::max_value().into())
 }
