@@ -70,6 +70,18 @@ fn a_wrong_layout_or_format_is_named() {
 }
 
 #[test]
+fn brackets_are_limited_in_a_header_and_nowhere_else() {
+    let (folder, header) = (Folder::new(), [b'['; 60_000]);
+    let len = (header.len() as u32).to_le_bytes();
+    for (version, len) in [([1, 0], &len[..2]), ([2, 0], &len)] {
+        folder.write("deep.npy", [b"\x93NUMPY", &version[..], len, &header].concat());
+        folder.fails("lu deep.npy", 1, &["deep.npy", "records or is damaged"]);
+    }
+    folder.write_npy("a.npy", &[4, 4], Order::C, &[i32::from_ne_bytes(*b"[[[["); 16]);
+    assert!(folder.run("lu a.npy").status.success());
+}
+
+#[test]
 fn a_flag_out_of_range_is_named_before_any_file_is_read() {
     for (flags, cause) in [
         ("--min-prob -5", "--min-prob: found -5"),

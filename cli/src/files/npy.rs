@@ -7,6 +7,9 @@ use npyz::{DType, NpyFile, Order, TypeChar};
 
 use super::tensor::{Narrower, Tensor, Values, with_values};
 
+/// The header of an array of numbers opens two.
+const MAX_BRACKETS: usize = 12;
+
 pub fn read(path: &Path) -> Result<Tensor> {
     super::about(path, || parse(path, &std::fs::read(path)?))
 }
@@ -14,6 +17,11 @@ pub fn read(path: &Path) -> Result<Tensor> {
 /// Takes f16, f32 and f64, and 32-bit and 64-bit integers, in either order. All but f16 become f32.
 /// `path` names the file in warnings.
 pub fn parse(path: &Path, bytes: &[u8]) -> Result<Tensor> {
+    // The header's parser recurses and backtracks at every bracket, without a limit of its own.
+    ensure!(
+        header(bytes).iter().filter(|byte| b"([{".contains(byte)).count() <= MAX_BRACKETS,
+        "the header describes records or is damaged, expected an array of numbers"
+    );
     let file = NpyFile::new(bytes).context("not a readable .npy file")?;
     let shape = file
         .shape()
@@ -51,6 +59,16 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Tensor> {
         with_values!(&mut values, |values| *values = to_row_major(values, &shape));
     }
     Ok(Tensor { shape, values })
+}
+
+/// The Python literal that describes the array. It is empty if the file has none.
+fn header(bytes: &[u8]) -> &[u8] {
+    let (len, rest) = match bytes.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ref rest @ ..]) => (u16::from_le_bytes([a, b]).into(), rest),
+        Some(&[_, _, a, b, c, d, ref rest @ ..]) => (u32::from_le_bytes([a, b, c, d]), rest),
+        _ => return &[],
+    };
+    rest.get(..len as usize).unwrap_or(rest)
 }
 
 fn to_row_major<T: Copy>(column_major: &[T], shape: &[usize]) -> Vec<T> {
