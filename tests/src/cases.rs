@@ -1,8 +1,11 @@
-//! Structured inputs, drawn from a fuzzer's bytes or from a seed.
+//! Structured inputs, drawn from a fuzzer's bytes or from proptest's.
 
 use arbitrary::{Result, Unstructured};
 pub use fastrand::Rng;
 use tilekit::{ElementType, Level};
+
+#[cfg(feature = "properties")]
+pub use crate::properties::for_each_case;
 
 /// Every storage type.
 pub const ELEMENT_TYPES: [ElementType; 3] = [ElementType::F32, ElementType::F16, ElementType::Bf16];
@@ -22,34 +25,6 @@ pub const SPECIAL_VALUES: [f32; 12] = [
     6e-8,
     -1e30,
 ];
-
-/// Runs `check` on `count` seeded inputs, and names the seed of one that fails.
-///
-/// `TILEKIT_CASES_PERCENT` scales the count: down for an emulator, up for a longer search.
-/// `TILEKIT_SEED` runs one seed alone.
-pub fn for_each_case(count: u64, check: impl Fn(&mut Unstructured) -> Result<()>) {
-    struct NameSeed(u64);
-    impl Drop for NameSeed {
-        fn drop(&mut self) {
-            if std::thread::panicking() {
-                eprintln!("the failing case is TILEKIT_SEED={}", self.0);
-            }
-        }
-    }
-
-    let setting = |name| {
-        std::env::var(name)
-            .ok()
-            .map(|value| value.parse::<u64>().expect("the setting is a whole number"))
-    };
-    let count = (count * setting("TILEKIT_CASES_PERCENT").unwrap_or(100)).div_ceil(100);
-    for seed in setting("TILEKIT_SEED").map_or(0..count, |seed| seed..seed + 1) {
-        let _name = NameSeed(seed);
-        let mut bytes = [0; 4096];
-        Rng::with_seed(seed).fill(&mut bytes);
-        check(&mut Unstructured::new(&bytes)).expect("the bytes describe a case");
-    }
-}
 
 /// One of this CPU's levels, the 16-lane test back end included.
 pub fn level(u: &mut Unstructured) -> Result<Level> {

@@ -4,11 +4,11 @@ pub mod allocator;
 pub mod cases;
 #[cfg(feature = "data")]
 pub mod data;
-#[cfg(unix)]
 pub mod guard;
+#[cfg(feature = "properties")]
+pub mod properties;
 pub mod runs;
 pub mod tensor;
-#[cfg(unix)]
 pub mod views;
 
 #[cfg(feature = "beam")]

@@ -1,7 +1,6 @@
 //! Beam search, streams and hotwords.
 
 mod arguments;
-#[cfg(unix)]
 mod guards;
 #[cfg(feature = "ngram")]
 mod language_model;

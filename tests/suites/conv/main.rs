@@ -2,7 +2,6 @@
 
 mod data;
 mod edges;
-#[cfg(unix)]
 mod guards;
 mod plans;
 mod properties;

@@ -1,7 +1,6 @@
 //! LU factorization, solves and determinants.
 
 mod edge_cases;
-#[cfg(unix)]
 mod guards;
 mod matrices;
 mod memory;
