@@ -68,7 +68,59 @@ pub use tilekit_codelets::{
     ViewMut, bf16, f16,
 };
 
-/// The README's example is a test.
-#[cfg(all(doctest, feature = "ctc"))]
-#[doc = include_str!("../README.md")]
-struct Readme;
+/// The manual's examples are tests. Only doctests read these pages, so a package needs none of them.
+#[cfg(doctest)]
+mod manual {
+    #[cfg(feature = "ctc")]
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+
+    #[cfg(all(feature = "ctc", feature = "rayon"))]
+    #[doc = include_str!("../docs/plans.md")]
+    struct Plans;
+
+    #[cfg(feature = "ctc")]
+    #[doc = include_str!("../docs/ctc.md")]
+    struct Ctc;
+
+    #[cfg(feature = "beam")]
+    #[doc = include_str!("../docs/beam.md")]
+    struct Beam;
+
+    #[cfg(feature = "ngram")]
+    #[doc = include_str!("../docs/ngram.md")]
+    struct Ngram;
+
+    #[cfg(feature = "lu")]
+    #[doc = include_str!("../docs/lu.md")]
+    struct Lu;
+
+    #[cfg(feature = "conv")]
+    #[doc = include_str!("../docs/conv.md")]
+    struct Conv;
+
+    #[cfg(feature = "encode")]
+    #[doc = include_str!("../docs/encode.md")]
+    struct Encode;
+
+    #[cfg(feature = "ctc")]
+    #[doc = include_str!("../docs/tour.md")]
+    struct Tour;
+
+    /// These pages may use any of the default features.
+    #[cfg(all(
+        feature = "ctc",
+        feature = "beam",
+        feature = "lu",
+        feature = "conv",
+        feature = "encode",
+        feature = "rayon"
+    ))]
+    mod general {
+        #[doc = include_str!("../docs/architecture.md")]
+        struct Architecture;
+
+        #[doc = include_str!("../docs/embedding.md")]
+        struct Embedding;
+    }
+}
