@@ -1,7 +1,7 @@
 //! Plans CTC loss once, takes gradient steps on some logits without allocating, and aligns the result.
 
 use tilekit::ctc::{self, Batch, Job, LossOptions, Params, Plan, Reduction, Status, Targets};
-use tilekit::{Context, Options, View, ViewMut};
+use tilekit::{Options, View, ViewMut};
 
 fn main() -> tilekit::Result<()> {
     const SHAPE: [usize; 3] = [12, 2, 5];
@@ -9,8 +9,8 @@ fn main() -> tilekit::Result<()> {
     let targets = Targets::Concatenated(&[1, 2, 2, 4, 3]);
 
     let plan = Plan::new(&Params::new(Job::Gradient, SHAPE, 3), &Options::new())?;
-    let mut scratch = vec![0; plan.scratch_bytes()];
-    let mut context = Context::new(&mut scratch);
+    let mut scratch = plan.scratch()?;
+    let mut context = scratch.context();
     let options = LossOptions::new().reduction(Reduction::Mean);
 
     let mut logits = vec![0.0f32; SHAPE.iter().product()];

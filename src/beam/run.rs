@@ -10,7 +10,7 @@ use crate::{ArgumentError, Context, Floats, Result, ViewMut};
 /// of a scorer, so it gets a least time for each frame too.
 const NANOS_PER_CANDIDATE: f64 = 2.0;
 const SCORER_SLOWDOWN: f64 = 50.0;
-const SCORER_NANOS: f64 = 2e6;
+const SCORER_NANOS: f64 = 1e6;
 
 impl Plan {
     /// Decodes `batch`, and allocates nothing. Trouble in the values of an utterance shows in its

@@ -146,7 +146,7 @@ impl fmt::Display for OneHotPlan {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct IotaPlan {
     pub(super) params: IotaParams,
-    pub(super) split: usize,
+    split: usize,
     pub(super) bypass_cache: bool,
     pub(super) tiling: Tiling,
 }

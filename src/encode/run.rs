@@ -1,12 +1,14 @@
 //! Runs a plan: one vertex, split among the tiles.
 
 use tilekit_codelets::encode::{EncodeOneHotCustomValues, Iota, Region};
-use tilekit_codelets::{Part, Split};
 
 use super::plan::Tiling;
-use super::{Indices, IotaPlan, OneHotPlan, ScalarType, ScalarsMut, Sequence, Value};
-use crate::schedule::Slots;
+use super::{Indices, IotaPlan, OneHotPlan, OutOfRange, ScalarType, ScalarsMut, Sequence, Value};
+use crate::schedule::{Runner, Set, Slots, TileResult};
 use crate::{ArgumentError, Context, Result};
+
+/// An upper estimate of the time to check one index.
+const INDEX_NANOS: f64 = 1.0;
 
 impl OneHotPlan {
     /// Writes `on` where an index names the class, and `off` everywhere else.
@@ -38,10 +40,31 @@ impl OneHotPlan {
     ) -> Result<()> {
         let [rows, classes, inner] = self.params.output_shape();
         check_output(&output, [rows, classes, inner], self.params.output_type)?;
-        let rule = self.params.out_of_range;
+        ArgumentError::check_shape("indices", [indices.len()], [rows.saturating_mul(inner)])?;
+        let (mut rule, (_, mut runner)) = (self.params.out_of_range, context.open(0)?);
+        if rule == OutOfRange::Error {
+            // The vertex would check them all at once, where a monitor could not stop it.
+            runner.pace(&self.tiling.program).in_pieces(
+                indices.len(),
+                INDEX_NANOS,
+                &mut |own| {
+                    let in_all = |error: ArgumentError| {
+                        error.at_position(own.start + error.position.unwrap_or(0))
+                    };
+                    Ok(indices.slice(own.clone()).check(classes).map_err(in_all)?)
+                },
+            )?;
+            rule = OutOfRange::AllOff;
+        }
         let vertex = EncodeOneHotCustomValues::new(indices, classes, rule, on, off, 0, output)?;
-        let mut parts = vertex.split_both_ways(self.level(), self.row_split, self.class_split);
-        self.tiling.run(&mut parts, context)
+        self.tiling.run(vertex, &mut runner, &|vertex, nanos, set| match set.tiles {
+            1 => set.split(vertex, self.level(), nanos),
+            _ => set.run_parts(
+                &mut vertex.split_both_ways(self.level(), self.row_split, self.class_split),
+                self.level(),
+                nanos,
+            ),
+        })
     }
 }
 
@@ -70,20 +93,25 @@ impl IotaPlan {
         sequence.check(self.params.output_type, len)?;
         let whole = [Region { offset: 0, len, position: 0 }];
         let vertex = Iota::new(sequence, &whole, output)?.bypass_cache(self.bypass_cache);
-        self.tiling.run(&mut vertex.split(self.level(), self.split)?, context)
+        self.tiling.run(vertex, &mut context.open(0)?.1, &|vertex, nanos, set| {
+            set.split(vertex, self.level(), nanos)
+        })
     }
 }
 
 impl Tiling {
-    fn run<V: Split<Output = ()>>(
+    /// Gives `split` the vertex, its time and the one compute set.
+    fn run<V: Send>(
         &self,
-        parts: &mut (dyn Iterator<Item = Part<V>> + Send),
-        context: &mut Context,
+        vertex: V,
+        runner: &mut Runner,
+        split: &(dyn Fn(V, f64, &mut Set) -> TileResult + Sync),
     ) -> Result<()> {
         // Memory that is touched for the first time is ten times slower.
-        let (slots, nanos) = (Slots::empty(self.threads), 10.0 * self.nanos());
-        let (_, mut runner) = context.open(0)?;
-        runner.run(&self.program, slots, &mut |_, set| set.run_parts(parts, self.level, nanos))
+        let (mut vertex, nanos) = (Some(vertex), 10.0 * self.nanos());
+        runner.run(&self.program, Slots::empty(self.threads), &mut |_, set| {
+            split(vertex.take().expect("there is one compute set"), nanos, set)
+        })
     }
 }
 

@@ -13,6 +13,9 @@ use crate::plan::sizes::part;
 use crate::schedule::{Pace, Shared, Task, TileResult, finished};
 use crate::{ArgumentError, Context, Level, Result, View, ViewMut};
 
+/// Setting up the solve for one right-hand side.
+const SIDE_NANOS: f64 = 100.0;
+
 impl SolvePlan {
     /// Replaces the right-hand sides, `[batch, order, columns]`, with the solutions. `factors` and
     /// `pivots` are a factorization's packed outputs.
@@ -31,10 +34,12 @@ impl SolvePlan {
         ArgumentError::check_shape("factors", factors.shape(), [batch, order, order])?;
         ArgumentError::check_shape("pivots", [pivots.len()], [batch * order])?;
         ArgumentError::check_shape("sides", sides.shape(), [batch, order, columns])?;
+        let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
+        let pace = runner.pace(&self.program);
         for (item, pivots) in pivots.chunks(order.max(1)).enumerate() {
             check_factors(factors.index_axis(0, item), pivots, item)?;
+            pace.spend(order as f64 * ELEMENT_NANOS)?;
         }
-        let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
         let (slots, sides) =
             (arena.slots(self.slots, self.slot_size()), Shared::<_, 3>::new(sides));
         let solve = |Task { tile, mut memory, pace }: Task| {
@@ -99,10 +104,12 @@ impl<'a> System<'a> {
                 swaps.clone().for_each(|(step, row)| side.swap(step, row));
             }
             for triangle in self.triangles {
-                let mut vertex = Substitute::new(self.factors, triangle, side)?;
-                finished(vertex.run_polled(self.level, &|| self.pace.flow()))?;
-                self.pace.spend(self.factors.len() as f64 * ELEMENT_NANOS)?;
+                finished(
+                    Substitute::new(self.factors, triangle, side)?
+                        .run_polled(self.level, &|| self.pace.flow()),
+                )?;
             }
+            self.pace.spend(self.factors.len() as f64 * ELEMENT_NANOS + SIDE_NANOS)?;
             if transposed {
                 swaps.clone().rev().for_each(|(step, row)| side.swap(step, row));
             }

@@ -12,7 +12,7 @@ use super::context::Monitor;
 use crate::{ArgumentError, Error, Level};
 
 /// The estimated work between two calls of a monitor. Estimates may be out by a factor of ten.
-const POLL_NANOS: f64 = 1e7;
+const POLL_NANOS: f64 = 4e6;
 
 /// Why a tile did not finish.
 #[derive(Debug)]

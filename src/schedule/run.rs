@@ -39,8 +39,9 @@ impl Runner<'_> {
         self.run_lines(lines, &|step| &steps[step], slots, &mut |step, set| lead(&steps[step], set))
     }
 
-    /// For long work that follows the program.
-    pub(crate) fn pace(&self) -> Pace<'_> {
+    /// For long work that comes before or after `program`.
+    pub(crate) fn pace<S>(&mut self, program: &Program<S>) -> Pace<'_> {
+        self.watch.total = count_tiles(&program.lines);
         Pace::new(&self.watch)
     }
 

@@ -49,25 +49,40 @@ impl<I: Isa> Interleaver<I> {
         [count, rows, columns]: [usize; 3],
         strides: [usize; 3],
     ) -> Option<&[u16]> {
-        assert!(strides == self.strides && group.size() == self.group_size);
-        assert!([rows, columns] == [group.rows, group.columns]);
+        let [own_rows, own_columns, words] = self.group_size;
+        // Comparing the arrays would take them through memory.
+        assert!((rows == own_rows) & (columns == own_columns) & (group.memory.len() == words));
+        assert!((0..3).all(|axis| strides[axis] == self.strides[axis]));
         self.places.as_ref().filter(|_| count == I::LANES).map(|places| &places[..])
     }
 
     #[inline(always)]
     pub(super) fn gather(&self, group: &mut Group<I>, matrices: Floats<3>) -> I::Float {
-        with_element!(matrices.element_type(), |T| self.gather_typed(group, matrices.typed::<T>()))
+        let places = self.places(group, matrices.shape(), matrices.strides());
+        let (isa, to) = (group.isa, group.memory.as_mut_ptr());
+        with_element!(matrices.element_type(), |T| match places {
+            // SAFETY: with places, there is a matrix without gaps for each lane, and the group is its own.
+            Some(places) => unsafe {
+                self.gather_dense(isa, places, matrices.as_bytes_ptr().cast::<T>(), to)
+            },
+            None => self.gather_lines(group, matrices.typed::<T>()),
+        })
     }
 
-    fn gather_typed<T: Element>(&self, group: &mut Group<I>, matrices: View<T, 3>) -> I::Float {
-        let Some(places) = self.places(group, matrices.shape(), matrices.strides()) else {
-            return self.gather_lines(group, matrices);
-        };
-        let (isa, start, from, stride) =
-            (group.isa, group.memory.as_mut_ptr(), matrices.as_ptr(), self.strides[0] as isize);
-        let (len, mut largest) = (self.group_size[0] * self.group_size[1], isa.splat_int(0));
-        // SAFETY: there is a matrix of `len` elements in a row for each lane, and each place lies in the group.
+    /// # Safety
+    /// A matrix of its layout must be readable at `from` for each lane, and its group writable at `start`.
+    unsafe fn gather_dense<T: Element>(
+        &self,
+        isa: I,
+        places: &[u16],
+        from: *const T,
+        start: *mut f32,
+    ) -> I::Float {
+        // SAFETY: each matrix is `len` elements in a row, and each place lies in the group.
         outline!(isa, unsafe {
+            // Locals, which the stores below cannot be taken to change.
+            let (places, from, start, stride) = (places, from, start, self.strides[0] as isize);
+            let (len, mut largest) = (self.group_size[0] * self.group_size[1], isa.splat_int(0));
             if len < I::LANES {
                 let mut square = [isa.zero(); MAX_LANES];
                 squares::read_partial_square(isa, (from, stride), [I::LANES, len], &mut square);

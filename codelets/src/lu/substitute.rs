@@ -1,9 +1,9 @@
 //! The vertex that solves for one right-hand side, straight from the caller's factors.
 
-use core::ops::{ControlFlow, Range};
+use core::ops::ControlFlow;
 
 use super::Triangle;
-use super::poll::UNWATCHED;
+use super::poll::{Poll, UNWATCHED};
 use crate::simd::prelude::*;
 use crate::{ArgumentError, View, Worker};
 
@@ -47,17 +47,7 @@ impl<'a> Substitute<'a> {
         level: Level,
         poll: &dyn Fn() -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        const TURNS_PER_POLL: usize = 512;
-        let (order, mut start) = (self.side.len(), 0);
-        loop {
-            let turns = start..order.min(start + TURNS_PER_POLL);
-            start = turns.end;
-            dispatch!(level, |isa| substitute(isa, self.factors, self.triangle, self.side, turns));
-            if start == order {
-                return ControlFlow::Continue(());
-            }
-            poll()?;
-        }
+        dispatch!(level, |isa| substitute(isa, self.factors, self.triangle, self.side, poll))
     }
 }
 
@@ -67,10 +57,14 @@ fn substitute<I: Isa>(
     factors: View<f32, 2>,
     triangle: Triangle,
     side: &mut [f32],
-    turns: Range<usize>,
-) {
+    poll: Poll,
+) -> ControlFlow<()> {
+    const TURNS_PER_POLL: usize = 512;
     let (order, transposed) = (side.len(), factors.permute([1, 0]));
-    for turn in turns {
+    for turn in 0..order {
+        if (turn + 1).is_multiple_of(TURNS_PER_POLL) {
+            poll()?;
+        }
         let (step, solved, pending) = match triangle.is_lower() {
             true => (turn, 0..turn, turn + 1..order),
             false => (order - 1 - turn, order - turn..order, 0..order - 1 - turn),
@@ -89,6 +83,7 @@ fn substitute<I: Isa>(
             pending.for_each(|row| side[row] -= value * factors[[row, step]]);
         }
     }
+    ControlFlow::Continue(())
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! Jobs made of tilekit's vertices alone: no `std`, no allocation, and whatever threads the platform has.
 //!
-//! A vertex borrows its output exclusively. To use two cores, split the views and give each its own.
+//! To use two cores on one vertex, split it into two parts and give each core its own.
 #![no_std]
 
 use tilekit_codelets::ctc::{
@@ -8,7 +8,7 @@ use tilekit_codelets::ctc::{
 };
 use tilekit_codelets::encode::{EncodeOneHot, OutOfRange};
 use tilekit_codelets::lu::{Lanes, Pivoting, Status};
-use tilekit_codelets::{ArgumentError, Level, View, ViewMut, Worker};
+use tilekit_codelets::{ArgumentError, Level, Split, View, ViewMut, Worker};
 
 /// A job's outcome.
 pub type Result<T = ()> = core::result::Result<T, ArgumentError>;
@@ -23,12 +23,19 @@ pub trait TwoCores {
     ) -> Result;
 }
 
+/// Runs half of a vertex on each core. The second half needs `scratch` if the vertex has any.
+fn halves(cores: &impl TwoCores, vertex: impl Split<Output = ()>, scratch: &mut [f32]) -> Result {
+    let mut parts = vertex.split(Level::detect(), 2)?;
+    let [first, second] = [parts.next(), parts.next()].map(|part| part.expect("there are two"));
+    cores.join(|| first.run(&mut []), || second.run(scratch))
+}
+
 fn take<'a>(memory: &mut &'a mut [f32], len: usize) -> &'a mut [f32] {
     memory.split_off_mut(..len).expect("the memory is large enough")
 }
 
-/// The CTC loss of `[frames, classes]` logits, with class 0 as the blank. One core runs forward
-/// through the early frames while the other runs backward through the late ones.
+/// The CTC loss of `[frames, classes]` logits, with class 0 as the blank. The cores share the softmax.
+/// Then one runs forward through the early frames while the other runs backward through the late ones.
 ///
 /// # Panics
 /// If `memory` is too small.
@@ -43,7 +50,7 @@ pub fn ctc_loss(
     let [peaks, sums, alpha, beta] =
         [frames, frames, ctc::row_len(pairs), ctc::row_len(pairs)].map(|len| take(memory, len));
     let temp = take(memory, ctc::softmax_len(classes));
-    LogSoftmax::new(logits.into(), peaks, Some(sums), temp)?.run(level, Worker::WHOLE);
+    halves(cores, LogSoftmax::new(logits.into(), peaks, Some(sums), temp)?, memory)?;
 
     let block = |frames| Block::new(frames, labels, 0..pairs, classes, 0);
     let half =
@@ -78,31 +85,18 @@ pub fn factor_4x4(
     pivots: &mut [[u32; 4]],
     statuses: &mut [Status],
 ) -> Result {
-    let factor = |matrices, pivots: &mut [[u32; 4]], statuses| {
-        let (pivots, scratch) = (pivots.as_flattened_mut(), &mut [0.0; 256]);
-        Lanes::new(None, matrices, pivots, statuses, Pivoting::Partial, scratch)?
-            .run(Level::detect(), Worker::WHOLE);
-        Ok(())
-    };
-    let half = matrices.shape()[0] / 2;
-    let (matrices, pivots, statuses) =
-        (matrices.split_at(0, half), pivots.split_at_mut(half), statuses.split_at_mut(half));
-    cores.join(
-        || factor(matrices.0, pivots.0, statuses.0),
-        || factor(matrices.1, pivots.1, statuses.1),
-    )
+    let (pivots, [first, second]) = (pivots.as_flattened_mut(), &mut [[0.0; 256]; 2]);
+    halves(cores, Lanes::new(None, matrices, pivots, statuses, Pivoting::Partial, first)?, second)
 }
 
-/// One-hot rows, with half of the classes on each core.
+/// One-hot rows, half of them on each core.
 pub fn one_hot(cores: &impl TwoCores, indices: &[u32], output: ViewMut<f32, 2>) -> Result {
     let classes = output.shape()[1];
-    let encode = |first_class, window: ViewMut<f32, 2>| {
-        EncodeOneHot::new(indices.into(), classes, OutOfRange::Error, first_class, window.into())?
-            .run(Level::detect(), Worker::WHOLE);
-        Ok(())
-    };
-    let (low, high) = output.split_at(1, classes / 2);
-    cores.join(|| encode(0, low), || encode(classes / 2, high))
+    halves(
+        cores,
+        EncodeOneHot::new(indices.into(), classes, OutOfRange::Error, 0, output.into())?,
+        &mut [],
+    )
 }
 
 #[cfg(feature = "panic-handler")]

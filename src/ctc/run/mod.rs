@@ -90,7 +90,7 @@ impl Plan {
             runner
                 .run(&self.program, slots, &mut |&stage, set| run.stage(stage, &workspaces, set))?;
         }
-        run.settle_exactly(pool, &runner.pace())?;
+        run.settle_exactly(pool, &runner.pace(&self.program))?;
         Ok(verdicts)
     }
 }

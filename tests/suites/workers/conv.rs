@@ -1,0 +1,78 @@
+use tilekit::codelets::conv::*;
+use tilekit::{View, ViewMut};
+
+use crate::{bits, check_shares, poison, random};
+
+#[test]
+fn products_by_rows_and_by_repeats() {
+    let (values, columns) = (random(1, 20_000), 19);
+    for [repeats, rows] in [[2, 31], [40, 1]] {
+        let source = [repeats, 1, 1, rows, 16, 1, 1, 2, 3, 32];
+        let source = View::strided(&values, source, [70, 0, 0, 40, 1, 0, 0, 9, 2, 1]).unwrap();
+        let panels = View::new(&values[..repeats * 192], [repeats, 2, 1, 1, 2, 3, 16]).unwrap();
+        let start =
+            Start::Bias(View::new(&values[..repeats * columns], [repeats, columns]).unwrap());
+        for vertex in ["direct", "depthwise", "spatial"] {
+            check_shares(&|trial| {
+                let (mut sums, plain) =
+                    (poison(repeats * rows * 16 * columns), source.index_axis(9, 0));
+                if vertex == "spatial" {
+                    let view = ViewMut::new(&mut sums, [repeats, 1, 1, rows, columns, 16]).unwrap();
+                    trial.apply(
+                        Spatial::new(plain, panels, start, view.permute([0, 1, 2, 3, 5, 4]))
+                            .unwrap(),
+                        Spatial::run,
+                    );
+                    return bits(&[&sums]);
+                }
+                let view = ViewMut::new(&mut sums, [repeats, 1, 1, rows, 16, columns]).unwrap();
+                if vertex == "direct" {
+                    trial.apply(Direct::new(plain, panels, start, view).unwrap(), Direct::run);
+                } else {
+                    trial.apply(
+                        Depthwise::new(source, panels, start, view).unwrap(),
+                        Depthwise::run,
+                    );
+                }
+                bits(&[&sums])
+            });
+        }
+    }
+}
+
+#[test]
+fn rearrange_along_any_axis() {
+    for shape in [[330, 3, 4], [2, 61, 5], [2, 3, 410]] {
+        let values = random(2, shape.iter().product());
+        let from = View::new(&values, [shape[2], shape[1], shape[0]]).unwrap().permute([2, 1, 0]);
+        for (from, flip) in [
+            (View::new(&values, shape).unwrap(), false),
+            (View::new(&values, shape).unwrap(), true),
+            (from, true),
+        ] {
+            check_shares(&|trial| {
+                let mut to = poison(values.len());
+                let vertex = Rearrange::new(
+                    from.into(),
+                    ViewMut::new(&mut to, shape).unwrap().into(),
+                    [flip; 3],
+                );
+                trial.apply(vertex.unwrap(), Rearrange::run);
+                bits(&[&to])
+            });
+        }
+    }
+}
+
+#[test]
+fn reduce() {
+    let partials = random(3, 3 * 411);
+    check_shares(&|trial| {
+        let mut total = random(4, 411);
+        trial.apply(
+            Reduce::new(View::new(&partials, [3, 411]).unwrap(), &mut total).unwrap(),
+            Reduce::run,
+        );
+        bits(&[&total])
+    });
+}
