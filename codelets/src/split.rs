@@ -76,6 +76,9 @@ pub struct Division {
 pub struct Border {
     pub(crate) axis: usize,
     pub(crate) at: usize,
+    /// Those of the level that the parts will run on.
+    #[cfg_attr(not(feature = "conv"), allow(dead_code))]
+    pub(crate) lanes: usize,
 }
 
 impl Division {
@@ -124,7 +127,11 @@ impl<V: Split> Parts<V> {
         let start = |index| {
             self.division.share(Worker::new(index, self.count).expect("the worker is left")).start
         };
-        Border { axis: self.division.axis, at: start(index) - start(self.left.start) }
+        Border {
+            axis: self.division.axis,
+            at: start(index) - start(self.left.start),
+            lanes: self.level.lanes(),
+        }
     }
 }
 

@@ -6,11 +6,8 @@ use super::{Batch, Outputs, Plan, Scorer};
 use crate::schedule::{Dealing, Items, Pace, Shared, Task, TileResult, Turn};
 use crate::{ArgumentError, Context, Floats, Result, ViewMut};
 
-/// A monitor is paced by the worst case, in which every class extends every beam. Nothing is known
-/// of a scorer, so it gets a least time for each frame too.
+/// An upper estimate of the time for one beam and one class.
 const NANOS_PER_CANDIDATE: f64 = 2.0;
-const SCORER_SLOWDOWN: f64 = 50.0;
-const SCORER_NANOS: f64 = 1e6;
 
 impl Plan {
     /// Decodes `batch`, and allocates nothing. Trouble in the values of an utterance shows in its
@@ -90,8 +87,8 @@ impl Plan {
     ) -> TileResult {
         let ([frames, classes], width) = (scores.shape(), self.settings.width);
         let at_worst = NANOS_PER_CANDIDATE * (classes as f64 + 10.0) * (width as f64 + 10.0);
-        let frame_nanos =
-            if has_scorer { (SCORER_SLOWDOWN * at_worst).max(SCORER_NANOS) } else { at_worst };
+        // Nothing bounds the time that a scorer takes.
+        let frame_nanos = if has_scorer { f64::MAX } else { at_worst };
         pace.in_pieces(frames, frame_nanos, &mut |own| {
             let taken = search.feed(self.level, scores.slice(0, own.clone()))?;
             Ok(ArgumentError::check_length("memory", taken, own.len())?)

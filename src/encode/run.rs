@@ -4,7 +4,7 @@ use tilekit_codelets::encode::{EncodeOneHotCustomValues, Iota, Region};
 
 use super::plan::Tiling;
 use super::{Indices, IotaPlan, OneHotPlan, OutOfRange, ScalarType, ScalarsMut, Sequence, Value};
-use crate::schedule::{Runner, Set, Slots, TileResult};
+use crate::schedule::{Pace, Runner, Set, Slots, TileResult};
 use crate::{ArgumentError, Context, Result};
 
 /// An upper estimate of the time to check one index.
@@ -41,10 +41,11 @@ impl OneHotPlan {
         let [rows, classes, inner] = self.params.output_shape();
         check_output(&output, [rows, classes, inner], self.params.output_type)?;
         ArgumentError::check_shape("indices", [indices.len()], [rows.saturating_mul(inner)])?;
-        let (mut rule, (_, mut runner)) = (self.params.out_of_range, context.open(0)?);
+        on.to_bits(output.scalar_type(), "on").and(off.to_bits(output.scalar_type(), "off"))?;
+        let mut rule = self.params.out_of_range;
         if rule == OutOfRange::Error {
             // The vertex would check them all at once, where a monitor could not stop it.
-            runner.pace(&self.tiling.program).in_pieces(
+            Pace::new(&context.watch_before(&self.tiling.program)).in_pieces(
                 indices.len(),
                 INDEX_NANOS,
                 &mut |own| {
@@ -57,7 +58,7 @@ impl OneHotPlan {
             rule = OutOfRange::AllOff;
         }
         let vertex = EncodeOneHotCustomValues::new(indices, classes, rule, on, off, 0, output)?;
-        self.tiling.run(vertex, &mut runner, &|vertex, nanos, set| match set.tiles {
+        self.tiling.run(vertex, &mut context.open(0)?.1, &|vertex, nanos, set| match set.tiles {
             1 => set.split(vertex, self.level(), nanos),
             _ => set.run_parts(
                 &mut vertex.split_both_ways(self.level(), self.row_split, self.class_split),

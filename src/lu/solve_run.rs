@@ -34,12 +34,13 @@ impl SolvePlan {
         ArgumentError::check_shape("factors", factors.shape(), [batch, order, order])?;
         ArgumentError::check_shape("pivots", [pivots.len()], [batch * order])?;
         ArgumentError::check_shape("sides", sides.shape(), [batch, order, columns])?;
-        let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
-        let pace = runner.pace(&self.program);
+        let watch = context.watch_before(&self.program);
+        let pace = Pace::new(&watch);
         for (item, pivots) in pivots.chunks(order.max(1)).enumerate() {
             check_factors(factors.index_axis(0, item), pivots, item)?;
             pace.spend(order as f64 * ELEMENT_NANOS)?;
         }
+        let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
         let (slots, sides) =
             (arena.slots(self.slots, self.slot_size()), Shared::<_, 3>::new(sides));
         let solve = |Task { tile, mut memory, pace }: Task| {
@@ -95,6 +96,7 @@ impl<'a> System<'a> {
         Self { plan, level: plan.level, factors, triangles, pivots, pace }
     }
 
+    #[inline(always)]
     fn solve_vectors(&self, mut sides: ViewMut<f32, 2>, side: &mut [f32]) -> TileResult {
         let transposed = self.plan.params.transposed;
         let swaps = self.pivots.iter().enumerate().map(|(step, &row)| (step, row as usize));
@@ -104,10 +106,8 @@ impl<'a> System<'a> {
                 swaps.clone().for_each(|(step, row)| side.swap(step, row));
             }
             for triangle in self.triangles {
-                finished(
-                    Substitute::new(self.factors, triangle, side)?
-                        .run_polled(self.level, &|| self.pace.flow()),
-                )?;
+                let mut vertex = Substitute::new(self.factors, triangle, side)?;
+                finished(vertex.run_polled(self.level, &|| self.pace.flow()))?;
             }
             self.pace.spend(self.factors.len() as f64 * ELEMENT_NANOS + SIDE_NANOS)?;
             if transposed {

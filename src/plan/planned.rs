@@ -43,6 +43,7 @@ pub trait Planned: Display + Send + Sync + Sealed {
 pub trait Sealed {}
 
 /// Gives a plan the methods of [`Planned`] as its own, so that callers need not import the trait.
+#[allow(unused_macros, reason = "no operation may be enabled")]
 macro_rules! inherent_methods {
     ($plan:ty) => {
         impl $crate::plan::Sealed for $plan {}

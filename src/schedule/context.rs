@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use super::pace::Watch;
+use super::program::{Program, count_tiles};
 use super::{Arena, Executor, Profile, Runner, Serial};
 use crate::{ArgumentError, Result};
 
@@ -51,7 +52,8 @@ impl<'a> Context<'a> {
     /// with [`Error::Cancelled`](crate::Error::Cancelled).
     ///
     /// A long tile also calls it now and then with the latest progress, so that not much more than
-    /// 100 ms pass between two calls. The monitor changes no bit of the results.
+    /// 100 ms pass between two calls, unless one frame of a beam search or one pinned block of a CTC
+    /// lattice takes longer. The monitor changes no bit of the results.
     #[must_use]
     pub fn monitor(self, monitor: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
         Self { monitor: Some(monitor), ..self }
@@ -62,6 +64,15 @@ impl<'a> Context<'a> {
     #[must_use]
     pub fn shuffle(self, seed: u64) -> Self {
         Self { shuffle: Some(seed), ..self }
+    }
+
+    /// For the long checks of a run's arguments.
+    pub(crate) fn watch_before<S>(&self, program: &Program<S>) -> Watch<'a> {
+        let mut watch = Watch::new(self.monitor);
+        if self.monitor.is_some() {
+            watch.total = count_tiles(&program.lines);
+        }
+        watch
     }
 
     /// Starts a run that needs `scratch_bytes`.

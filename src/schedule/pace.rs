@@ -45,7 +45,7 @@ pub(crate) fn finished<T>(flow: ControlFlow<(), T>) -> TileResult<T> {
 }
 
 /// How far a run has come, and whether it has been stopped.
-pub(super) struct Watch<'a> {
+pub(crate) struct Watch<'a> {
     monitor: Option<Monitor<'a>>,
     pub total: u64,
     /// The finished tiles. They are counted only for a monitor.
@@ -97,7 +97,7 @@ pub(crate) struct Pace<'a> {
 }
 
 impl<'a> Pace<'a> {
-    pub(super) fn new(watch: &'a Watch<'a>) -> Self {
+    pub(crate) fn new(watch: &'a Watch<'a>) -> Self {
         Self { watch, unreported_nanos: Cell::new(0.0) }
     }
 

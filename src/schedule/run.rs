@@ -1,5 +1,6 @@
 //! Gathers a run's threads, and has the first of them walk the program.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -83,12 +84,24 @@ struct Places<'p, 'a, 'l, 's> {
     slots: Slots<'s>,
 }
 
+thread_local! {
+    /// Whether this thread has a place in some run.
+    static HAS_PLACE: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Leads the run, or else helps with each compute set if a slot is left.
 fn join(team: &Team, places: &Mutex<Places>) {
+    let had_place = HAS_PLACE.replace(true);
+    let _leave = Finally(|| HAS_PLACE.set(had_place));
     let mut places = places.lock().expect("nothing panics while it holds the places");
     if let Some(leader) = places.leader.take() {
         drop(places);
         return leader.lead();
+    }
+    // A pool may start this call on top of a monitor or a scorer that waits. A helper there would
+    // wait for ever for the work beneath it.
+    if had_place {
+        return;
     }
     let Some((slot, memory)) = places.slots.next() else { return };
     drop(places);

@@ -142,7 +142,7 @@ impl<'a> Contraction<'a> {
         }
     }
 
-    pub fn cut(self, Border { axis, at }: Border) -> (Self, Self) {
+    pub fn cut(self, Border { axis, at, .. }: Border) -> (Self, Self) {
         let mut first =
             Self { repeats: self.repeats.clone(), row_range: self.row_range.clone(), ..self };
         let mut later = self;

@@ -133,7 +133,7 @@ impl Split for Rearrange<'_> {
         Division::new(shape[axis], grain(axis)).along(axis)
     }
 
-    fn cut(self, Border { axis, at }: Border) -> (Self, Self) {
+    fn cut(self, Border { axis, at, .. }: Border) -> (Self, Self) {
         let len = self.to.shape()[axis];
         let (from, later_from) = (self.source_of(axis, 0..at), self.source_of(axis, at..len));
         let (to, later_to) = self.to.split_at(axis, at);

@@ -11,7 +11,11 @@ use crate::{ArgumentError, View, ViewMut, Worker};
 /// That fills the lanes where there are fewer columns than lanes, as in the last layer of a
 /// generator or the input gradient of an image.
 #[derive(Debug)]
-pub struct Spatial<'a>(Contraction<'a>);
+pub struct Spatial<'a> {
+    operands: Contraction<'a>,
+    /// A part counts its rows in vectors of this many lanes, so it must run with no others.
+    cut_lanes: Option<usize>,
+}
 
 impl<'a> Spatial<'a> {
     /// Takes the operands of [`Direct::new`](super::Direct::new), except that the columns of `sums`
@@ -31,12 +35,13 @@ impl<'a> Spatial<'a> {
         ArgumentError::check(lanes.is_multiple_of(PANEL_GRAIN), "sums", lanes, expected)?;
         check_dense_rows("source", source.is_empty() || source.strides()[4] == 1)?;
         check_dense_rows("sums", sums.is_empty() || sums.strides()[4] == 1)?;
-        Contraction::new(source, panels, start, sums).map(Self)
+        Contraction::new(source, panels, start, sums)
+            .map(|operands| Self { operands, cut_lanes: None })
     }
 
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
-        let operands = &self.0;
+        let operands = &self.operands;
         operands.for_each_patch(self.vector_rows(level), worker, &|patch| {
             // SAFETY: `new` checked that each of these rows stands for a dense vector.
             dispatch!(level, |isa| unsafe { sweep(isa, operands, patch) })
@@ -45,7 +50,8 @@ impl<'a> Spatial<'a> {
 
     /// The rows at which a vector begins.
     fn vector_rows(&self, level: Level) -> [Loop; 4] {
-        let (mut rows, lanes) = (self.0.rows, level.lanes());
+        let (mut rows, lanes) = (self.operands.rows, level.lanes());
+        assert!(self.cut_lanes.is_none_or(|own| own == lanes), "a part runs on its own level");
         rows[3] = Loop::new(rows[3].len / lanes, [lanes; 2]);
         rows
     }
@@ -56,12 +62,13 @@ impl Split for Spatial<'_> {
 
     #[inline]
     fn division(&self, level: Level, _: usize) -> Division {
-        self.0.division(&self.vector_rows(level))
+        self.operands.division(&self.vector_rows(level))
     }
 
     fn cut(self, border: Border) -> (Self, Self) {
-        let (first, later) = self.0.cut(border);
-        (Self(first), Self(later))
+        let (first, later) = self.operands.cut(border);
+        let cut_lanes = Some(border.lanes);
+        (Self { operands: first, cut_lanes }, Self { operands: later, cut_lanes })
     }
 }
 

@@ -126,7 +126,7 @@ impl Split for EncodeOneHotCustomValues<'_> {
         }
     }
 
-    fn cut(self, Border { axis, at }: Border) -> (Self, Self) {
+    fn cut(self, Border { axis, at, .. }: Border) -> (Self, Self) {
         let [rows, window, inner] = self.output.shape();
         let (first, later) = match axis {
             ROWS => ([0..at, 0..window], [at..rows, 0..window]),

@@ -66,7 +66,7 @@ impl Split for Block<'_> {
         })
     }
 
-    fn cut(self, Border { axis, at }: Border) -> (Self, Self) {
+    fn cut(self, Border { axis, at, .. }: Border) -> (Self, Self) {
         let (left, top, [rows, columns]) = (self.left, self.top, self.target.shape());
         if axis == BY_ROWS {
             let (upper, lower) = self.target.split_rows(at);

@@ -69,12 +69,6 @@ impl<'a, I: Isa> Group<'a, I> {
         Self { isa, memory: &mut memory[..rows.max(TINY) * pitch], rows, columns, pitch }
     }
 
-    /// The rows, the columns and the words.
-    #[inline(always)]
-    pub(super) fn size(&self) -> [usize; 3] {
-        [self.rows, self.columns, self.memory.len()]
-    }
-
     /// The matrices in the first `count` lanes, as `[count, rows, columns]`.
     #[inline]
     pub(super) fn matrices(&mut self, count: usize) -> ViewMut<'_, f32, 3> {

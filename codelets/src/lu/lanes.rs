@@ -88,9 +88,7 @@ impl<'a> Lanes<'a> {
         let (input_strides, size) = (input.strides(), input.element_type().size());
         let mut group =
             Group::new(isa, &mut self.scratch[..Self::scratch_len(rows, columns)], rows, columns);
-        let reader = Interleaver::new(&group, input_strides);
-        let writer = Interleaver::new(&group, self.factors.strides());
-        let group_bytes = input_strides[0].wrapping_mul(size).wrapping_mul(I::LANES);
+        let (input_start, input_step) = (input.as_bytes_ptr(), input_strides[0].wrapping_mul(size));
         let step_bytes = |stride: usize, size: usize| match stride <= 2 * rows * columns {
             true => (stride * size * I::LANES).div_ceil(steps),
             false => 0,
@@ -98,30 +96,28 @@ impl<'a> Lanes<'a> {
         let input_bytes = step_bytes(input_strides[0], size);
         let fetches_output = self.input.is_some() && rows * columns * I::LANES <= SHARES_CACHE;
         let output_bytes = step_bytes(self.factors.strides()[0], 4) * usize::from(fetches_output);
+        let (output_start, output_step) =
+            (self.factors.as_view().as_ptr(), self.factors.strides()[0]);
+        let mut batch = Interleaver::new(&group, self.input, self.factors.reborrow());
         let mut chosen: Chosen = [[0; MAX_LANES]; Self::MAX_EXTENT];
         while first < end {
             let count = I::LANES.min(end - first);
-            let factors = self.factors.reborrow().slice(0, first..first + count);
-            let matrices = match self.input {
-                Some(input) => input.slice(0, first..first + count),
-                None => factors.as_view().into(),
-            };
-            let largest = reader.gather(&mut group, matrices);
+            let largest = batch.gather(&mut group, first..first + count);
             let zero = if rows.max(columns) <= TINY {
                 group.in_registers(pivoting, &mut chosen)
             } else {
-                let next = matrices.as_bytes_ptr().wrapping_add(group_bytes);
-                let upcoming =
-                    [(next, input_bytes), (factors.as_view().as_ptr().cast(), output_bytes)];
+                let next = input_start.wrapping_add((first + I::LANES).wrapping_mul(input_step));
+                let output = output_start.wrapping_add(first * output_step);
+                let upcoming = [(next, input_bytes), (output.cast(), output_bytes)];
                 let zero = group.crout(pivoting, &mut chosen, upcoming);
                 let stops = zero.lt(isa.splat_int(steps as i32)) & isa.first_lanes(count);
                 if pivoting == Pivoting::None && stops.any() {
-                    reader.gather(&mut group, matrices);
+                    batch.gather(&mut group, first..first + count);
                     group.stop_at(zero);
                 }
                 zero
             };
-            let factored = writer.scatter(&mut group, factors);
+            let factored = batch.scatter(&mut group, first..first + count);
             report(
                 isa,
                 &mut self.statuses[first..][..count],
@@ -199,7 +195,8 @@ fn store_pivots<I: Isa>(isa: I, chosen: &Chosen, steps: usize, count: usize, piv
     }
     isa.transpose(&mut lanes);
     for lane in 0..I::LANES {
-        isa.store(&mut to[lane * steps..], lanes[lane]);
+        // SAFETY: `to` reaches to the end of the last lane's vector, as was checked above.
+        unsafe { isa.write(to.as_mut_ptr().add(lane * steps), lanes[lane]) };
     }
 }
 
@@ -213,11 +210,12 @@ fn report<I: Isa>(
     zero: I::Int,
     [input, factors]: [I::Float; 2],
 ) {
-    let fine = factors.lt(isa.splat(f32::INFINITY)) & zero.eq(isa.splat_int(steps as i32));
+    let infinity = isa.splat(f32::INFINITY);
+    let fine = input.lt(infinity) & factors.lt(infinity) & zero.eq(isa.splat_int(steps as i32));
     let input = isa.to_array(input);
     if statuses.len() == I::LANES && fine.all() {
         for lane in 0..I::LANES {
-            statuses[lane] = Status::new(None, pivoting, input[lane], 0.0);
+            statuses[lane] = Status::fine(input[lane]);
         }
         return;
     }

@@ -71,6 +71,12 @@ impl Status {
         }
     }
 
+    /// For complete and finite factors of an input whose largest magnitude is finite.
+    #[inline(always)]
+    pub(super) fn fine(largest: f32) -> Self {
+        Self { largest, ..Self::default() }
+    }
+
     /// `product` is what [`Growth`](super::Growth) returned.
     pub fn set_growth(&mut self, product: f64) {
         self.has_growth = true;

@@ -90,6 +90,7 @@ fn substitute<I: Isa>(
 fn dot<I: Isa>(isa: I, mut left: &[f32], mut right: &[f32]) -> f32 {
     const SUMS: usize = 4;
     let (mut sums, mut total) = ([isa.zero(); SUMS], 0.0);
+    let has_vectors = left.len() >= I::LANES;
     while left.len().min(right.len()) >= SUMS * I::LANES {
         for sum in 0..SUMS {
             sums[sum] = isa
@@ -104,6 +105,9 @@ fn dot<I: Isa>(isa: I, mut left: &[f32], mut right: &[f32]) -> f32 {
     }
     for (left, right) in left.iter().zip(right) {
         total += left * right;
+    }
+    if !has_vectors {
+        return total;
     }
     total + ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum()
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::time::Duration;
 
 use jobs::{Job, long_jobs, small_jobs};
-use tilekit::{Error, Level, Options, Progress};
+use tilekit::{Error, Level, Options, Progress, Rayon};
 
 #[test]
 fn every_operation_runs_in_64_kib_of_stack() {
@@ -53,6 +53,34 @@ fn a_run_does_not_wait_for_the_busy_threads_of_a_pool() {
         run(&mut plan.scratch().unwrap().context().executor(&pool)).unwrap();
     }
     assert_eq!(gave_up.load(Relaxed), 0);
+    drop(release);
+}
+
+#[test]
+fn a_monitor_may_run_the_pools_other_tasks() {
+    let pool = rayon_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let (release, released) = mpsc::channel::<()>();
+    let (is_busy, busy) = mpsc::channel();
+    pool.spawn(move || {
+        is_busy.send(()).unwrap();
+        _ = released.recv();
+    });
+    busy.recv().unwrap();
+    // The run's own second task is then the only one in the queue, and starts within the monitor.
+    let (finish, finished) = mpsc::channel();
+    pool.spawn(move || {
+        let nested = AtomicUsize::new(0);
+        let help = |_| {
+            let has_run = rayon_core::yield_now() == Some(rayon_core::Yield::Executed);
+            nested.fetch_add(has_run.into(), Relaxed);
+            ControlFlow::Continue(())
+        };
+        for Job { plan, run } in small_jobs(&Options::new().threads(2)) {
+            run(&mut plan.scratch().unwrap().context().executor(&Rayon).monitor(&help)).unwrap();
+        }
+        finish.send(nested.into_inner()).unwrap();
+    });
+    assert!(finished.recv_timeout(Duration::from_secs(120)).unwrap() >= 5);
     drop(release);
 }
 

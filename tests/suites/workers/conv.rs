@@ -1,5 +1,6 @@
 use tilekit::codelets::conv::*;
-use tilekit::{View, ViewMut};
+use tilekit::codelets::{Split, Worker};
+use tilekit::{Level, View, ViewMut};
 
 use crate::{bits, check_shares, poison, random};
 
@@ -37,6 +38,27 @@ fn products_by_rows_and_by_repeats() {
                 bits(&[&sums])
             });
         }
+    }
+}
+
+#[test]
+fn a_part_that_counts_vectors_refuses_another_width() {
+    let values = [1.0; 256];
+    for (cut, run) in
+        Level::available().flat_map(|cut| Level::available().map(move |run| (cut, run)))
+    {
+        let outcome = std::panic::catch_unwind(|| {
+            let mut sums = [0.0; 256];
+            let source = View::new(&values, [1, 1, 1, 1, 256, 1, 1, 1, 1]).unwrap();
+            let panels = View::new(&values[..16], [1, 1, 1, 1, 1, 1, 16]).unwrap();
+            let view = ViewMut::new(&mut sums, [1, 1, 1, 1, 256, 1]).unwrap();
+            let vertex = Spatial::new(source, panels, Start::Sums, view).unwrap();
+            for part in vertex.split(cut, 2).unwrap() {
+                part.into_vertex().run(run, Worker::WHOLE);
+            }
+            sums
+        });
+        assert_eq!(outcome.ok(), (cut.lanes() == run.lanes()).then_some(values));
     }
 }
 
