@@ -35,6 +35,12 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
+    /// The same flags, for work that is not timed.
+    #[cfg(feature = "lu")]
+    pub fn once(&self) -> Self {
+        Self { isa: self.isa.clone(), repeat: NonZeroUsize::MIN, ..*self }
+    }
+
     pub fn options(&self) -> Result<Options> {
         let options = Options::new().threads(self.threads.into());
         if self.isa.eq_ignore_ascii_case("auto") {

@@ -3,7 +3,11 @@
 
 mod common;
 
+use std::io::Write;
+
 use common::Folder;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use npyz::Order;
 use serde_json::json;
 
@@ -77,6 +81,8 @@ fn matrix_market_files_are_read_as_people_save_them() {
             HEADER.to_uppercase()
         ),
         "%%MatrixMarket matrix coordinate integer symmetric\n2 2 3\n1 1 2\n2 1 6\n2 2 20\n".into(),
+        "%MatrixMarket matrix coordinate unsigned-integer symmetric\n2 2 3\n1 1 2\n1 2 6 % upper\n2 2 20\n".into(),
+        "%%MatrixMarket matrix array double symmetric\n2 2\n2\n0.6D+01\n20\n".into(),
         "%%MatrixMarket  matrix array real general\r2 2\r2\r6\r6\r20\r".into(),
     ];
     for file in files {
@@ -90,6 +96,116 @@ fn matrix_market_files_are_read_as_people_save_them() {
 }
 
 #[test]
+fn matrix_market_files_may_be_gzipped_skew_or_not_finite() {
+    let (folder, mut packed) = (Folder::new(), GzEncoder::new(Vec::new(), Compression::fast()));
+    packed
+        .write_all(b"%%MatrixMarket matrix array real skew-symmetric\n% caf\xe9\n3 3\n1\n2\n3\n")
+        .unwrap();
+    folder.write("a.mtx.gz", packed.finish().unwrap());
+    assert_eq!(
+        factors(&folder, "a.mtx.gz --pivot none"),
+        [0.0, -1.0, -2.0, 1.0, 0.0, -3.0, 2.0, 3.0, 0.0]
+    );
+    folder.write("a.mtx", "%%MatrixMarket matrix array real general\n1 3\n1\nnan\n-Infinity\n");
+    assert_eq!(folder.json("lu a.mtx")["status"], json!(["the input is not finite"]));
+    folder.fails("lu a.npy.gz", 1, &["unpack"]);
+}
+
+fn warnings(folder: &Folder, line: &str) -> String {
+    let output = folder.run(line);
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8_lossy(&output.stderr).into()
+}
+
+#[test]
+fn a_solution_without_a_right_digit_gets_a_warning_and_more_precision_mends_it() {
+    let (folder, hilbert) =
+        (Folder::new(), Vec::from_iter((0..64).map(|at| 1.0 / f64::from(at / 8 + at % 8 + 1))));
+    folder.write_npy("a.npy", &[8, 8], Order::C, &hilbert);
+    folder.write_npy(
+        "b.npy",
+        &[8],
+        Order::C,
+        &Vec::from_iter(hilbert.chunks(8).map(|row| row.iter().sum::<f64>())),
+    );
+    let line = "lu a.npy --solve b.npy --out out";
+    let warning = warnings(&folder, line);
+    assert!(warning.contains("ill-conditioned") && warning.contains("--precision"), "{warning}");
+    for precision in ["f64", "mixed"] {
+        let line = format!("{line} --precision {precision}");
+        assert_eq!(warnings(&folder, &line), "");
+        assert!(
+            folder
+                .read_tensor::<f64>("out", "solution")
+                .2
+                .iter()
+                .all(|value| (value - 1.0).abs() < 1e-5)
+        );
+        let report = folder.json(&line);
+        assert!(
+            (2e-11..4e-11).contains(&report["rcond"][0].as_f64().unwrap())
+                && report["solve_seconds"].is_f64()
+        );
+        assert_eq!(
+            report["fell_back"],
+            if precision == "mixed" { json!([true]) } else { json!(null) }
+        );
+    }
+}
+
+#[test]
+fn inverses_come_in_each_precision() {
+    let folder = Folder::new();
+    folder.write_npy("a.npy", &[2, 2], Order::C, &[2, 1, 4, 4]);
+    folder.text("lu a.npy --inverse --out out");
+    assert_eq!(folder.read_tensor::<f32>("out", "inverse").2, [1.0, -0.25, -1.0, 0.5]);
+    assert!(
+        folder
+            .text("lu a.npy --inverse --out out --precision mixed")
+            .contains("refined from f32 factors")
+    );
+    assert_eq!(folder.read_tensor::<f64>("out", "inverse").2, [1.0, -0.25, -1.0, 0.5]);
+    assert_eq!(folder.read_tensor::<f32>("out", "lu").2, [4.0, 4.0, 0.5, -1.0]);
+    folder.write_npy("a.npy", &[1, 1], Order::C, &[2f64.powi(200)]);
+    folder.fails("lu a.npy --inverse --out out", 1, &["too large for f32", "--precision f64"]);
+    assert!(
+        folder
+            .text("lu a.npy --inverse --out out --precision mixed")
+            .contains("out of f32's range")
+    );
+    assert_eq!(folder.read_tensor::<f64>("out", "inverse").2, [2f64.powi(-200)]);
+    folder.fails("lu a.npy --precision mixed", 1, &["--solve or --inverse"]);
+    folder.fails("lu clip.npy --inverse --out out", 1, &["square"]);
+}
+
+#[test]
+fn keeping_going_solves_the_other_matrices() {
+    let folder = Folder::new();
+    folder.write_npy(
+        "a.npy",
+        &[3, 2, 2],
+        Order::C,
+        &[1.0f32, 2.0, 2.0, 4.0, 2.0, 1.0, 4.0, 4.0, 1e-30, 0.0, 0.0, 1e-30],
+    );
+    folder.write_npy("b.npy", &[3, 2], Order::C, &[1.0f32, 1.0, 4.0, 12.0, 1e30, 1.0]);
+    for precision in ["mixed", "f64", "f32"] {
+        let line = format!("lu a.npy --solve b.npy --out out --precision {precision}");
+        folder.fails(&line, 1, &["item 0", "singular", "--keep-going"]);
+        assert_eq!(
+            folder.json(&format!("{line} --keep-going"))["solve_status"][0],
+            "a pivot is zero"
+        );
+    }
+    assert!(
+        warnings(&folder, "lu a.npy --solve b.npy --out out --keep-going")
+            .contains("matrix 2: the solution overflowed")
+    );
+    let solution = folder.read_tensor::<f32>("out", "solution").2;
+    assert!(solution[..2].iter().all(|value| value.is_nan()) && solution[2..4] == [1.0, 2.0]);
+    folder.fails("lu a.npy --keep-going", 2, &["--solve"]);
+}
+
+#[test]
 fn bad_files_are_refused_with_their_cause() {
     let folder = Folder::new();
     let bodies = [
@@ -99,11 +215,30 @@ fn bad_files_are_refused_with_their_cause() {
         ("2 2 1\n99999999999999999999999 1 1\n", "line 3"),
         ("2 2 99999999999999999999999\n", "line 2"),
         ("1000000 1000000 0\n", "past the limit"),
+        ("2 2 1\n1 1 1\n2 2 1\n", "line 4: there are more entries"),
+        ("2 2 1\n0 0 1\n", "count from 1"),
+        ("2 2 1\n1 1 1 2\n", "`2` follows the entry"),
+        ("1 1 1\n1 1 1e999\n", "too large for f64"),
         ("1 1 1\n1 1 1e300\n", "too large for f32"),
-        ("1 1 1\n1 1 1,5\n", "3:6"),
+        ("1 1 1\n1 1 1,5\n", "line 3: `1,5` is not a number"),
     ];
     for (body, cause) in bodies {
         folder.write("a.mtx", format!("{HEADER}\n{body}"));
+        folder.fails("lu a.mtx --out out", 1, &["a.mtx", cause]);
+    }
+    for (kind, body, cause) in [
+        (
+            "coordinate real symmetric",
+            "2 2 2\n2 1 6\n1 2 6\n",
+            "line 4: a symmetric file lists one triangle",
+        ),
+        ("coordinate real symmetric", "2 3 0\n", "2 × 3"),
+        ("coordinate real skew-symmetric", "2 2 1\n1 1 6\n", "diagonal"),
+        ("coordinate integer general", "1 1 1\n1 1 1.5\n", "not whole"),
+        ("coordinate complex general", "1 1 1\n1 1 1 1\n", "complex"),
+        ("array real general", "2 2\n1 2\n3 4\n", "a line of its own"),
+    ] {
+        folder.write("a.mtx", format!("%%MatrixMarket matrix {kind}\n{body}"));
         folder.fails("lu a.mtx --out out", 1, &["a.mtx", cause]);
     }
     folder.write("a.mtx", "2 2 0\n");

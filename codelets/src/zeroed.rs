@@ -18,7 +18,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(f32 f16 bf16 u8 u32 i32 i64);
+numbers!(f32 f64 f16 bf16 u8 u32 i32 i64);
 
 #[doc(hidden)]
 #[repr(transparent)]

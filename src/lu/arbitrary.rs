@@ -1,9 +1,9 @@
 //! Valid parameters and plans for fuzzers. Sizes are small, and block sizes shrink with them.
 
 use arbitrary::{Arbitrary, Error, Result, Unstructured};
-use tilekit_codelets::lu::{Lanes, STRIP};
+use tilekit_codelets::lu::{Lanes, STRIP, Small};
 
-use super::{Params, Pivoting, Plan, SolveParams, SolvePlan};
+use super::{Params, Pivoting, PlanOf, Real, SolveParams, SolvePlanOf};
 use crate::Options;
 
 /// A batch and two extents: many small matrices, a few middling ones, or a thin one.
@@ -39,6 +39,12 @@ fn options(
     Ok(options)
 }
 
+/// One of the methods that are marked as possible.
+fn choose_method(u: &mut Unstructured, methods: &[(&'static str, bool)]) -> Result<&'static str> {
+    let possible = Vec::from_iter(methods.iter().filter(|(_, is_possible)| *is_possible));
+    Ok(u.choose(&possible)?.0)
+}
+
 impl Arbitrary<'_> for Params {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let [batch, rows, columns] = shape(u)?;
@@ -47,13 +53,26 @@ impl Arbitrary<'_> for Params {
     }
 }
 
-impl Arbitrary<'_> for Plan {
+impl<T: Real> Arbitrary<'_> for PlanOf<T> {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let params = Params::arbitrary(u)?;
-        let lanes = params.rows.max(params.columns) <= Lanes::MAX_EXTENT && u.arbitrary()?;
-        let options = match options(u, [params.batch, params.columns], !lanes, true)? {
-            options if lanes => options.constrain("method", "lanes"),
-            options => options.constrain("padded", bool::arbitrary(u)?),
+        let (extent, pivots) =
+            (params.rows.max(params.columns), params.pivoting == Pivoting::Partial);
+        let methods = [
+            ("blocked", true),
+            ("lanes", extent <= Lanes::MAX_EXTENT),
+            ("small", extent <= Small::<T>::MAX_EXTENT),
+            ("tall", pivots && (1..=params.rows).contains(&params.columns)),
+        ];
+        let method = choose_method(u, &methods)?;
+        let options = options(u, [params.batch, params.columns], method == "blocked", true)?;
+        let options = match method {
+            "blocked" => options.constrain("padded", bool::arbitrary(u)?),
+            "tall" => options.constrain(
+                "parallel.rows",
+                u.int_in_range(1..=params.rows.div_ceil(STRIP).min(5))?,
+            ),
+            _ => options.constrain("method", method),
         };
         Self::new(&params, &options).map_err(|_| Error::IncorrectFormat)
     }
@@ -66,12 +85,14 @@ impl Arbitrary<'_> for SolveParams {
     }
 }
 
-impl Arbitrary<'_> for SolvePlan {
+impl<T: Real> Arbitrary<'_> for SolvePlanOf<T> {
     fn arbitrary(u: &mut Unstructured) -> Result<Self> {
         let params = SolveParams::arbitrary(u)?;
-        let blocked = !u.ratio(1, 4)?;
-        let options = options(u, [params.batch, params.columns], blocked, false)?
-            .constrain("method", if blocked { "blocked" } else { "vectors" });
+        let methods =
+            [("blocked", true), ("vectors", true), ("lanes", params.order <= Lanes::MAX_EXTENT)];
+        let method = choose_method(u, &methods)?;
+        let options = options(u, [params.batch, params.columns], method == "blocked", false)?
+            .constrain("method", method);
         Self::new(&params, &options).map_err(|_| Error::IncorrectFormat)
     }
 }

@@ -4,110 +4,38 @@
 //! other tiles share the remaining columns. It is claimed first, so the other threads absorb the rest.
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard};
 
-use tilekit_codelets::lu::{Pack, Panel, STRIP, StripsMut, SwapRows, Update};
+use tilekit_codelets::lu::{PackOf, PanelOf, STRIP, StripsMutOf, SwapRowsOf, UpdateOf};
 use tilekit_codelets::{Part, Split, Worker};
 
 use super::cost::{ELEMENT_NANOS, PRODUCT_NANOS};
-use super::factors::separation;
-use super::outputs::Matrix;
-use super::paced::{larger, measure_growth, pack, unpack};
-use super::program::Step;
-use super::{Pivoting, Plan, Status};
+use super::paced::{pack, unpack};
+use super::stages::Stages;
+use super::{Pivoting, Real};
 use crate::schedule::{Pace, Set, TileResult, finished};
-use crate::{Floats, ViewMut};
-
-/// What the tiles have found in the current matrix. The order of their reports does not matter.
-#[derive(Default)]
-struct Findings {
-    zero_pivot: Option<usize>,
-    /// The largest magnitudes, or NaN.
-    input: f32,
-    factors: f32,
-}
+use crate::{View, ViewMut};
 
 /// What one tile does while a panel is being factored.
-enum Job<'a, V> {
+enum Job<'a, T: Real, V> {
     /// Brings the panel up to date, and factors it.
-    LookAhead { strips: StripsMut<'a>, pivots: &'a mut [u32] },
+    LookAhead { strips: StripsMutOf<'a, T>, pivots: &'a mut [u32] },
     /// A part of the work on the columns to its right.
     Trailing(Part<V>),
 }
 
-/// The state of a factorization between its compute sets.
-pub(super) struct Blocked<'a> {
-    copy: &'a mut [f32],
-    steps: Steps<'a>,
-}
-
-struct Steps<'a> {
-    plan: &'a Plan,
-    findings: Mutex<Findings>,
-}
-
-impl<'a> Blocked<'a> {
-    pub(super) fn new(plan: &'a Plan, copy: &'a mut [f32]) -> Self {
-        Self { copy, steps: Steps { plan, findings: Mutex::default() } }
-    }
-
-    /// Runs one compute set. Without `input`, the factors begin as the input.
-    pub(super) fn run(
-        &mut self,
-        step: Step,
-        panel: usize,
-        input: Option<Floats<2>>,
-        matrix: Matrix,
-        set: &mut Set,
-    ) -> TileResult {
-        let (steps, Matrix { factors, lower, pivots, status }) = (&self.steps, matrix);
-        let strips = StripsMut::new(self.copy, steps.plan.layout)?;
-        match step {
-            Step::Start => {
-                steps.start(input.unwrap_or(factors.as_view().into()), strips, pivots, set)
-            }
-            Step::Update => steps.update(panel, strips, pivots, set),
-            Step::Finish => steps.finish(strips, pivots, factors, set),
-            Step::Report => {
-                *status = steps.conclude(pivots);
-                if steps.plan.params.growth {
-                    measure_growth(steps.plan.level, factors.as_view(), status, set.pace)?;
-                }
-                Ok(())
-            }
-            Step::Split => lower.map_or(Ok(()), |lower| {
-                let nanos = lower.len() as f64 * ELEMENT_NANOS;
-                set.split(separation(factors, lower, status), steps.plan.level, nanos)
-            }),
-            Step::Lanes | Step::Extras | Step::Matrices => {
-                unreachable!("whole matrices are not shared")
-            }
-        }
-    }
-}
-
-impl Steps<'_> {
-    fn findings(&self) -> MutexGuard<'_, Findings> {
-        self.findings.lock().expect("no task panics while it reports")
-    }
-
+impl<T: Real> Stages<'_, T> {
     /// The part of `0..end` that lies in a panel.
     fn within(&self, panel: usize, end: usize) -> Range<usize> {
         (panel * self.plan.block).min(end)..((panel + 1) * self.plan.block).min(end)
     }
 
-    /// The step at which a factorization without pivoting has stopped.
-    fn stop(&self) -> Option<usize> {
-        self.findings().zero_pivot.filter(|_| self.plan.params.pivoting == Pivoting::None)
-    }
-
     /// The look-ahead, and then the parts of a vertex on so many trailing columns.
     fn jobs<'a, V: Split>(
         &self,
-        look_ahead: Job<'a, V>,
+        look_ahead: Job<'a, T, V>,
         trailing: V,
         columns: usize,
-    ) -> TileResult<(impl Iterator<Item = Job<'a, V>> + Send + use<'a, V>, usize)> {
+    ) -> TileResult<(impl Iterator<Item = Job<'a, T, V>> + Send + use<'a, T, V>, usize)> {
         // Parts keep their first width as the columns dwindle, but each thread still gets a few.
         let (plan, most) = (self.plan, self.plan.column_tiles);
         let least = if plan.slots > 1 { 4 * plan.slots } else { 1 };
@@ -117,10 +45,10 @@ impl Steps<'_> {
         Ok((std::iter::once(look_ahead).chain(parts), columns.div_ceil(count)))
     }
 
-    fn start(
+    pub(super) fn start(
         &self,
-        matrix: Floats<2>,
-        strips: StripsMut,
+        matrix: View<T::Input, 2>,
+        strips: StripsMutOf<T>,
         pivots: &mut [u32],
         set: &mut Set,
     ) -> TileResult {
@@ -130,10 +58,10 @@ impl Steps<'_> {
         let look_ahead =
             Job::LookAhead { strips, pivots: &mut pivots[self.within(0, rows.min(columns))] };
         let (mut jobs, width) =
-            self.jobs(look_ahead, Pack::new(rest, trailing)?, columns - block)?;
-        let note = |largest| {
+            self.jobs(look_ahead, PackOf::new(rest, trailing)?, columns - block)?;
+        let note = |largest: T| {
             let input = &mut self.findings().input;
-            *input = larger(*input, largest);
+            *input = input.larger(largest);
         };
         set.deal(&mut jobs, &|job, task| match job {
             Job::LookAhead { mut strips, pivots } => {
@@ -152,13 +80,13 @@ impl Steps<'_> {
 
     fn factor_panel(
         &self,
-        strips: StripsMut,
+        strips: StripsMutOf<T>,
         first: usize,
         pivots: &mut [u32],
         pace: &Pace,
     ) -> TileResult {
         let nanos = self.product_nanos(pivots.len());
-        let mut vertex = Panel::new(strips, first, pivots, self.plan.params.pivoting)?;
+        let mut vertex = PanelOf::new(strips, first, pivots, self.plan.params.pivoting)?;
         if let Some(step) = finished(vertex.run_polled(self.plan.level, &|| pace.flow()))? {
             self.findings().zero_pivot.get_or_insert(first + step);
         }
@@ -170,10 +98,10 @@ impl Steps<'_> {
         (self.plan.params.rows * columns) as f64 * self.plan.block as f64 * PRODUCT_NANOS
     }
 
-    fn update(
+    pub(super) fn update(
         &self,
         panel: usize,
-        strips: StripsMut,
+        strips: StripsMutOf<T>,
         pivots: &mut [u32],
         set: &mut Set,
     ) -> TileResult {
@@ -187,10 +115,10 @@ impl Steps<'_> {
         let pivots =
             &mut later[..if stop.is_some() { 0 } else { self.within(panel + 1, all).len() }];
 
-        let trailing = Update::new(factored, steps.start, known, trailing)?;
+        let trailing = UpdateOf::new(factored, steps.start, known, trailing)?;
         let (mut jobs, width) =
             self.jobs(Job::LookAhead { strips, pivots }, trailing, columns - next.end)?;
-        let apply = |mut vertex: Update, width: usize, pace: &Pace| {
+        let apply = |mut vertex: UpdateOf<T>, width: usize, pace: &Pace| {
             pace.in_shares(self.product_nanos(width), &mut |worker| {
                 finished(vertex.run_polled(self.plan.level, worker, &|| pace.flow()))
             })
@@ -198,7 +126,7 @@ impl Steps<'_> {
         set.deal(&mut jobs, &|job, task| match job {
             Job::LookAhead { mut strips, pivots } => {
                 apply(
-                    Update::new(factored, steps.start, known, strips.reborrow())?,
+                    UpdateOf::new(factored, steps.start, known, strips.reborrow())?,
                     next.len(),
                     task.pace,
                 )?;
@@ -214,11 +142,11 @@ impl Steps<'_> {
 
     /// Each panel has swaps of its own to catch up on, so a tile takes some columns through both
     /// vertices while they are in its cache.
-    fn finish(
+    pub(super) fn finish(
         &self,
-        strips: StripsMut,
+        strips: StripsMutOf<T>,
         pivots: &[u32],
-        factors: ViewMut<f32, 2>,
+        factors: ViewMut<T, 2>,
         set: &mut Set,
     ) -> TileResult {
         let all = factors.shape()[1];
@@ -236,35 +164,26 @@ impl Steps<'_> {
                     Columns::take(&mut rest, count).expect("columns are left");
                 if self.plan.params.pivoting == Pivoting::Partial {
                     let first = self.within(panel, pivots.len()).end;
-                    SwapRows::new(strips.reborrow(), first, &pivots[first..])?
+                    SwapRowsOf::new(strips.reborrow(), first, &pivots[first..])?
                         .run(level, Worker::WHOLE);
                 }
                 let largest = unpack(level, strips.as_strips(), factors, task.pace)?;
                 let found = &mut self.findings().factors;
-                (*found, start) = (larger(*found, largest), start + count);
+                (*found, start) = (found.larger(largest), start + count);
             }
             Ok(())
         })
     }
-
-    /// Gives the matrix's status, and forgets it.
-    fn conclude(&self, pivots: &mut [u32]) -> Status {
-        if let Some(stop) = self.stop() {
-            (stop as u32..).zip(&mut pivots[stop..]).for_each(|(row, pivot)| *pivot = row);
-        }
-        let Findings { zero_pivot, input, factors } = std::mem::take(&mut *self.findings());
-        Status::new(zero_pivot, self.plan.params.pivoting, input, factors)
-    }
 }
 
 /// The same columns of the working copy and of the output, from column `first` on.
-struct Columns<'a, 'b> {
+struct Columns<'a, 'b, T: Real> {
     first: usize,
-    strips: StripsMut<'a>,
-    factors: ViewMut<'b, f32, 2>,
+    strips: StripsMutOf<'a, T>,
+    factors: ViewMut<'b, T, 2>,
 }
 
-impl Columns<'_, '_> {
+impl<T: Real> Columns<'_, '_, T> {
     /// Takes the first `count` columns off `rest`.
     fn take(rest: &mut Option<Self>, count: usize) -> Option<Self> {
         let Self { first, strips, factors } = rest.take()?;

@@ -30,11 +30,20 @@ pub enum LuError {
         /// The first step with such an element in its row or column.
         pivot: usize,
     },
+    /// The factors are finite, but the inverse is not.
+    #[non_exhaustive]
+    Overflowed {
+        /// The batch item.
+        item: usize,
+    },
 }
 
 impl fmt::Display for LuError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (item, pivot, cause) = match self {
+            Self::Overflowed { item } => {
+                return write!(f, "factors, item {item}: the inverse overflowed");
+            }
             Self::Singular { item, pivot } => (item, pivot, "zero, so the matrix is singular"),
             Self::Stopped { item, pivot } => {
                 (item, pivot, "zero and the factorization stopped there; use pivoting")

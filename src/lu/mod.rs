@@ -1,4 +1,7 @@
-//! LU factorization, solves and determinants, for one matrix or a batch.
+//! LU factorization, solves, inverses, condition estimates and determinants, for one matrix or a batch.
+//!
+//! Types whose names end in `Of` take a [`Real`] type, and the names without that ending stand for
+//! `f32`. The feature `f64` adds `f64`, and solves in mixed precision.
 //!
 //! ```
 //! use tilekit::lu::{self, Pivoting};
@@ -32,11 +35,15 @@
 #[cfg(feature = "arbitrary")]
 mod arbitrary;
 mod blocked;
+mod condition;
 mod cost;
 mod determinant;
 mod error;
 mod factorization;
 mod factors;
+mod fused;
+#[cfg(feature = "f64")]
+mod mixed;
 mod one_call;
 mod outputs;
 mod paced;
@@ -46,14 +53,27 @@ mod planner;
 mod program;
 mod run;
 mod solve_plan;
+mod solve_planner;
 mod solve_run;
+mod stages;
+mod system;
+mod tall;
+mod typed;
 
 pub use determinant::{Determinant, determinant};
 pub use error::LuError;
-pub use factorization::Lu;
-pub use one_call::{Factored, factor, factor_batch, solve_batch};
-pub use outputs::Outputs;
+pub use factorization::{Lu, LuOf};
+pub use fused::FusedPlan;
+#[cfg(feature = "f64")]
+pub use mixed::{Fallback, MixedPlan, Refinement};
+#[cfg(feature = "f64")]
+pub use one_call::solve_mixed;
+pub use one_call::{
+    Factored, FactoredOf, factor, factor_batch, invert_batch, rcond_batch, solve_batch,
+    solve_systems,
+};
+pub use outputs::{Outputs, OutputsOf};
 pub use params::{Params, SolveParams};
-pub use plan::Plan;
-pub use solve_plan::SolvePlan;
-pub use tilekit_codelets::lu::{MAX_EXTENT, Pivoting, Status};
+pub use plan::{Plan, PlanOf};
+pub use solve_plan::{SolvePlan, SolvePlanOf};
+pub use tilekit_codelets::lu::{MAX_EXTENT, Pivoting, Real, SolveStatus, Status};

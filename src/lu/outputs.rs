@@ -4,19 +4,22 @@ use std::ops::Range;
 
 use tilekit_codelets::Worker;
 
-use super::{Params, Status};
+use super::{Params, Real, Status};
 use crate::{ArgumentError, Result, ViewMut};
+
+/// [`OutputsOf`] for `f32`.
+pub type Outputs<'a> = OutputsOf<'a, f32>;
 
 /// Where a factorization's results go. Every element is written.
 #[derive(Debug)]
-pub struct Outputs<'a> {
-    pub(super) factors: ViewMut<'a, f32, 3>,
-    pub(super) lower: Option<ViewMut<'a, f32, 3>>,
+pub struct OutputsOf<'a, T: Real> {
+    pub(super) factors: ViewMut<'a, T, 3>,
+    pub(super) lower: Option<ViewMut<'a, T, 3>>,
     pub(super) pivots: &'a mut [u32],
     pub(super) statuses: &'a mut [Status],
 }
 
-impl<'a> Outputs<'a> {
+impl<'a, T: Real> OutputsOf<'a, T> {
     /// Packed factors, `[batch, rows, columns]`: U on and above the diagonal, and L below it,
     /// without its diagonal of ones.
     ///
@@ -24,7 +27,7 @@ impl<'a> Outputs<'a> {
     /// `pivots[k]`, counted from zero. `statuses` has one per matrix.
     #[inline]
     pub fn new(
-        factors: ViewMut<'a, f32, 3>,
+        factors: ViewMut<'a, T, 3>,
         pivots: &'a mut [u32],
         statuses: &'a mut [Status],
     ) -> Self {
@@ -36,7 +39,7 @@ impl<'a> Outputs<'a> {
     /// If the factorization [stopped](Status::stopped), L is the identity from that step on and U
     /// keeps the Schur complement, so their product is still the matrix.
     #[must_use]
-    pub fn lower(self, lower: ViewMut<'a, f32, 3>) -> Self {
+    pub fn lower(self, lower: ViewMut<'a, T, 3>) -> Self {
         Self { lower: Some(lower), ..self }
     }
 
@@ -54,9 +57,9 @@ impl<'a> Outputs<'a> {
         ArgumentError::check_shape("statuses", [self.statuses.len()], [params.batch])
     }
 
-    pub(super) fn reborrow(&mut self) -> Outputs<'_> {
+    pub(super) fn reborrow(&mut self) -> OutputsOf<'_, T> {
         let lower = self.lower.as_mut().map(ViewMut::reborrow);
-        Outputs {
+        OutputsOf {
             factors: self.factors.reborrow(),
             lower,
             pivots: self.pivots,
@@ -95,7 +98,7 @@ impl<'a> Outputs<'a> {
 
     /// Those of one matrix.
     #[inline]
-    pub(super) fn matrix(&mut self, item: usize) -> Matrix<'_> {
+    pub(super) fn matrix(&mut self, item: usize) -> Matrix<'_, T> {
         let [_, rows, columns] = self.factors.shape();
         let steps = rows.min(columns);
         Matrix {
@@ -108,9 +111,9 @@ impl<'a> Outputs<'a> {
 }
 
 /// The outputs of one matrix.
-pub(super) struct Matrix<'a> {
-    pub factors: ViewMut<'a, f32, 2>,
-    pub lower: Option<ViewMut<'a, f32, 2>>,
+pub(super) struct Matrix<'a, T: Real> {
+    pub factors: ViewMut<'a, T, 2>,
+    pub lower: Option<ViewMut<'a, T, 2>>,
     pub pivots: &'a mut [u32],
     pub status: &'a mut Status,
 }

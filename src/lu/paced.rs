@@ -1,32 +1,28 @@
 //! Runs the vertices that go over a whole matrix, in a way that lets a monitor stop them.
 
 use tilekit_codelets::Worker;
-use tilekit_codelets::lu::{Pack, Strips, StripsMut, Unpack};
+use tilekit_codelets::lu::{PackOf, StripsMutOf, StripsOf, UnpackOf};
 
-use super::Status;
 use super::cost::ELEMENT_NANOS;
 use super::factors::growth;
+use super::{Real, Status};
 use crate::schedule::{Pace, TileResult};
-use crate::{Floats, Level, View, ViewMut};
-
-/// The larger of two magnitudes, or NaN if either is. Their bits put NaN last.
-pub(super) fn larger(first: f32, second: f32) -> f32 {
-    f32::from_bits(first.to_bits().max(second.to_bits()))
-}
+use crate::{Level, View, ViewMut};
 
 /// Copies a matrix into strips, and gives its largest magnitude.
 #[inline]
-pub(super) fn pack(
+pub(super) fn pack<T: Real>(
     level: Level,
-    matrix: Floats<2>,
-    mut strips: StripsMut,
+    matrix: View<T::Input, 2>,
+    mut strips: StripsMutOf<T>,
     pace: &Pace,
-) -> TileResult<f32> {
-    let ([rows, columns], mut largest) = (matrix.shape(), 0.0);
+) -> TileResult<T> {
+    let ([rows, columns], mut largest) = (matrix.shape(), T::ZERO);
     pace.in_pieces(rows, columns as f64 * ELEMENT_NANOS, &mut |band| {
         let (_, rest) = strips.reborrow().split_rows(band.start);
         let (own, _) = rest.split_rows(band.len());
-        largest = larger(largest, Pack::new(matrix.slice(0, band), own)?.run(level, Worker::WHOLE));
+        largest =
+            largest.larger(PackOf::new(matrix.slice(0, band), own)?.run(level, Worker::WHOLE));
         Ok(())
     })?;
     Ok(largest)
@@ -34,25 +30,62 @@ pub(super) fn pack(
 
 /// Copies strips into a matrix, and gives their largest magnitude.
 #[inline]
-pub(super) fn unpack(
+pub(super) fn unpack<T: Real>(
     level: Level,
-    strips: Strips,
-    mut matrix: ViewMut<f32, 2>,
+    strips: StripsOf<T>,
+    mut matrix: ViewMut<T, 2>,
     pace: &Pace,
-) -> TileResult<f32> {
-    let ([rows, columns], mut largest) = (matrix.shape(), 0.0);
+) -> TileResult<T> {
+    let ([rows, columns], mut largest) = (matrix.shape(), T::ZERO);
     pace.in_pieces(rows, columns as f64 * ELEMENT_NANOS, &mut |band| {
         let (from, to) =
             (strips.region(band.clone(), 0..columns), matrix.reborrow().slice(0, band));
-        largest = larger(largest, Unpack::new(from, to)?.run(level, Worker::WHOLE));
+        largest = largest.larger(UnpackOf::new(from, to)?.run(level, Worker::WHOLE));
         Ok(())
     })?;
     Ok(largest)
 }
 
-pub(super) fn measure_growth(
+/// Copies between any layouts, and gives the largest magnitude.
+pub(super) fn copy<T: Real>(
     level: Level,
-    factors: View<f32, 2>,
+    from: View<T::Input, 2>,
+    mut to: ViewMut<T, 2>,
+    pace: &Pace,
+) -> TileResult<T> {
+    let ([rows, columns], mut largest) = (from.shape(), T::ZERO);
+    pace.in_pieces(rows, columns as f64 * ELEMENT_NANOS, &mut |band| {
+        largest = largest.larger(T::run_copy(
+            level,
+            from.slice(0, band.clone()),
+            to.reborrow().slice(0, band),
+        ));
+        Ok(())
+    })?;
+    Ok(largest)
+}
+
+/// Sets every element to `other`, but those of the diagonal that begins in row `first` to `diagonal`.
+pub(super) fn fill<T: Real>(
+    mut matrix: ViewMut<T, 2>,
+    first: usize,
+    [diagonal, other]: [T; 2],
+    pace: &Pace,
+) -> TileResult {
+    let ([rows, columns], [down, across]) = (matrix.shape(), matrix.strides());
+    let mut lines = matrix.reborrow().permute(if down < across { [1, 0] } else { [0, 1] });
+    let [count, len] = lines.shape();
+    for line in 0..if len == 0 { 0 } else { count } {
+        (0..len).for_each(|at| lines[[line, at]] = other);
+        pace.spend(len as f64 * ELEMENT_NANOS)?;
+    }
+    (first..rows).zip(0..columns).for_each(|(row, column)| matrix[[row, column]] = diagonal);
+    Ok(())
+}
+
+pub(super) fn measure_growth<T: Real>(
+    level: Level,
+    factors: View<T, 2>,
     status: &mut Status,
     pace: &Pace,
 ) -> TileResult {

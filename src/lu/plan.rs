@@ -1,14 +1,16 @@
 //! The plan of a factorization, and what it tells about itself.
 
 use std::fmt;
+use std::marker::PhantomData;
 
-use tilekit_codelets::lu::{Lanes, StripLayout};
+use tilekit_codelets::lu::{Lanes, STRIP, Small, StripLayout};
 
 use super::program::Step;
-use super::{Params, Pivoting, planner};
-use crate::plan::{inherent_methods, write_fields};
+use super::typed::{Width, typed_plan};
+use super::{Params, Pivoting, Real, planner};
+use crate::plan::write_fields;
 use crate::schedule::{Program, ScratchSize};
-use crate::{Estimate, Level, Options, Planned, Result};
+use crate::{Level, Options, Planned, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Method {
@@ -16,134 +18,150 @@ pub(super) enum Method {
     Lanes,
     /// One matrix at a time, by panels of `block` columns.
     Blocked,
+    /// One small matrix at a time, where it lies.
+    Small,
+    /// One matrix at a time, column by column, with the rows shared.
+    Tall,
 }
 
-/// How to factor a batch of matrices of one shape, in any layout and from any element type. The
-/// scratch is about one matrix in `f32`, for each thread if threads share the batch.
+/// [`PlanOf`] for `f32`.
+pub type Plan = PlanOf<f32>;
+
+/// How to factor a batch of matrices of one shape, in any layout. The scratch is about one matrix,
+/// for each thread if threads share the batch.
 ///
 /// These fields can be [pinned](Options::constrain):
 ///
 /// | Field | Meaning |
 /// |---|---|
-/// | `method` | `lanes`, one small matrix per SIMD lane, or `blocked` |
+/// | `method` | `small`, `lanes` (one small matrix per SIMD lane), `blocked` or `tall` |
 /// | `block` | The columns of a panel: a multiple of 16, up to 256 |
-/// | `padded` | Whether the working copy may be up to 1 MiB larger than the matrix, which is faster |
+/// | `padded` | Whether the working copy may be a little larger than the matrix, which is faster |
 /// | `parallel.batch` | The tiles that share the batch, each taking whole matrices |
 /// | `parallel.columns` | The tiles that share the columns right of a panel |
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Plan {
-    pub(super) params: Params,
-    pub(super) level: Level,
-    pub(super) method: Method,
-    pub(super) block: usize,
-    pub(super) padded: bool,
-    pub(super) layout: StripLayout,
-    pub(super) batch_tiles: usize,
-    pub(super) column_tiles: usize,
-    pub(super) slots: usize,
-    pub(super) program: Program<Step>,
+/// | `parallel.rows` | The tiles that share the rows, in the method `tall` |
+#[derive(Clone, Debug)]
+pub struct PlanOf<T: Real> {
+    pub(super) tiling: Tiling,
+    real: PhantomData<T>,
 }
 
-impl Plan {
+typed_plan!(PlanOf);
+
+impl<T: Real> PlanOf<T> {
     /// Plans the factorization.
     ///
     /// # Errors
     /// If a size is past its limit, a constraint cannot be met, or no plan fits the memory limit.
     pub fn new(params: &Params, options: &Options) -> Result<Self> {
-        let mut plan = planner::choose(params, options)?;
-        plan.program = plan.lower();
-        Ok(plan)
+        Ok(Self { tiling: planner::choose(params, Width::of::<T>(), options)?, real: PhantomData })
     }
 
     /// What the plan is for.
     pub fn params(&self) -> &Params {
-        &self.params
+        &self.tiling.params
     }
+}
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Tiling {
+    pub params: Params,
+    pub width: Width,
+    pub level: Level,
+    pub method: Method,
+    pub block: usize,
+    pub padded: bool,
+    pub layout: StripLayout,
+    pub batch_tiles: usize,
+    pub column_tiles: usize,
+    pub row_tiles: usize,
+    pub slots: usize,
+    pub scratch_bytes: usize,
+    pub program: Program<Step>,
+}
+
+impl Tiling {
     /// Whether the tiles share each matrix, instead of taking whole ones.
     #[inline]
     pub(super) fn shares_matrices(&self) -> bool {
-        self.batch_tiles == 1 && self.has_updates()
+        self.batch_tiles == 1 && self.has_stages()
     }
 
+    /// Whether a matrix takes several compute sets.
     #[inline]
-    pub(super) fn has_updates(&self) -> bool {
-        self.method == Method::Blocked && self.params.rows > 0 && self.params.columns > self.block
+    pub(super) fn has_stages(&self) -> bool {
+        match self.method {
+            Method::Blocked => self.params.rows > 0 && self.params.columns > self.block,
+            method => method == Method::Tall,
+        }
     }
 
-    /// The panels that have columns on their right.
+    /// The panels that have columns on their right, or the steps of a tall matrix.
     pub(super) fn updates(&self) -> usize {
-        self.params
-            .steps()
-            .div_ceil(self.block)
-            .min(self.params.columns.saturating_sub(1) / self.block)
+        let (steps, columns) = (self.params.steps(), self.params.columns);
+        match self.method {
+            Method::Tall => steps,
+            _ => steps.div_ceil(self.block).min(columns.saturating_sub(1) / self.block),
+        }
     }
 
-    /// The `f32` elements of one working copy.
+    /// The tiles that share one matrix.
+    pub(super) fn matrix_tiles(&self) -> usize {
+        if self.method == Method::Tall { self.row_tiles } else { self.column_tiles + 1 }
+    }
+
+    /// The elements from one column of a tall matrix's copy to the next. An odd number of cache
+    /// lines keeps the columns out of each other's sets.
+    pub(super) fn column_pitch(&self) -> usize {
+        let line = STRIP / self.width.words();
+        (self.params.rows.div_ceil(line) | 1) * line
+    }
+
+    /// The elements of one working copy.
     #[inline]
     pub(super) fn copy_elements(&self) -> usize {
+        let Params { batch, rows, columns, .. } = self.params;
         match self.method {
-            _ if self.params.batch == 0 => 0,
-            Method::Lanes => Lanes::scratch_len(self.params.rows, self.params.columns),
+            _ if batch == 0 => 0,
+            // A vector of either width takes the same bytes. A part aligns its own `f64`.
+            Method::Lanes => {
+                Lanes::scratch_len(rows, columns) / self.width.words() + self.width.words() - 1
+            }
             Method::Blocked => self.layout.memory_len(),
+            Method::Small => Small::<f32>::SCRATCH_LEN,
+            Method::Tall => (self.column_pitch() + columns) * columns,
         }
     }
 
     #[inline]
     pub(super) fn slot_size(&self) -> ScratchSize {
-        ScratchSize::default().with::<f32>(self.copy_elements())
+        ScratchSize::default().with::<f32>(self.copy_elements().saturating_mul(self.width.words()))
     }
 
-    #[inline]
-    fn scratch_size(&self) -> ScratchSize {
+    pub(super) fn scratch_size(&self) -> ScratchSize {
         ScratchSize::default()
             .with_slots(if self.shares_matrices() { 1 } else { self.slots }, self.slot_size())
     }
-}
 
-inherent_methods!(Plan);
-
-impl Planned for Plan {
-    fn level(&self) -> Level {
-        self.level
-    }
-
-    fn threads(&self) -> usize {
-        self.slots
-    }
-
-    #[inline]
-    fn scratch_bytes(&self) -> usize {
-        self.scratch_size().total()
-    }
-
-    fn estimate(&self) -> Estimate {
-        Estimate::new(&self.phases(), itemised(self.scratch_size()))
-    }
-
-    fn program(&self) -> &(dyn fmt::Display + Sync) {
-        &self.program
-    }
-}
-
-pub(super) fn itemised(copies: ScratchSize) -> Vec<(&'static str, usize)> {
-    vec![("working copies", copies.bytes()), ("alignment", copies.total() - copies.bytes())]
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn describe(&self, f: &mut fmt::Formatter<'_>, plan: &dyn Planned) -> fmt::Result {
         let Params { batch, rows, columns, pivoting, growth } = self.params;
         let pivoting = if pivoting == Pivoting::None { "no" } else { "partial" };
         let growth = if growth { ", with growth" } else { "" };
-        write!(f, "LU: {batch} × {rows} × {columns}, {pivoting} pivoting{growth}")?;
+        write!(
+            f,
+            "LU: {batch} × {rows} × {columns}{}, {pivoting} pivoting{growth}",
+            self.width.remark()
+        )?;
         let mut fields: Vec<(_, &dyn fmt::Display)> = match self.method {
             Method::Lanes => vec![("method", &"lanes")],
+            Method::Small => vec![("method", &"small")],
+            Method::Tall => vec![("method", &"tall"), ("parallel.rows", &self.row_tiles)],
             Method::Blocked => {
                 vec![("method", &"blocked"), ("block", &self.block), ("padded", &self.padded)]
             }
         };
         fields.push(("parallel.batch", &self.batch_tiles));
         fields.push(("parallel.columns", &self.column_tiles));
-        write_fields(f, &fields, self)
+        write_fields(f, &fields, plan)
     }
 }

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::Plan;
-use super::plan::Method;
+use super::plan::{Method, Tiling};
 use crate::schedule::Program;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +14,10 @@ pub(super) enum Step {
     Start,
     Update,
     Finish,
+    /// The three stages of a tall matrix.
+    Load,
+    Sweep,
+    Store,
     Report,
     Split,
 }
@@ -28,20 +31,27 @@ impl fmt::Display for Step {
             Self::Start => "pack, and factor the first panel",
             Self::Update => "update the trailing columns, and factor the next panel",
             Self::Finish => "swap the rows of L, and unpack",
+            Self::Load => "copy the rows, and find the first pivot",
+            Self::Sweep => "take a step, and find the next pivot",
+            Self::Store => "copy the factors out",
             Self::Report => "write the status",
             Self::Split => "separate L from U, if asked",
         })
     }
 }
 
-impl Plan {
-    /// The compute sets of one matrix with updates: the step, its tiles and its repetitions.
+impl Tiling {
+    /// The compute sets of one matrix with stages: the step, its tiles and its repetitions.
     pub(super) fn sets(&self) -> [(Step, usize, usize); 5] {
-        let tiles = self.column_tiles + 1;
+        let tiles = self.matrix_tiles();
+        let [first, repeated, last] = match self.method {
+            Method::Tall => [Step::Load, Step::Sweep, Step::Store],
+            _ => [Step::Start, Step::Update, Step::Finish],
+        };
         [
-            (Step::Start, tiles, 1),
-            (Step::Update, tiles, self.updates()),
-            (Step::Finish, tiles, 1),
+            (first, tiles, 1),
+            (repeated, tiles, self.updates()),
+            (last, tiles, 1),
             (Step::Report, 1, 1),
             (Step::Split, tiles, 1),
         ]

@@ -1,183 +1,254 @@
 //! Runs a solve.
 
-use tilekit_codelets::Worker;
-use tilekit_codelets::lu::{
-    Block, Row, STRIP, StripLayout, StripsMut, Substitute, SwapRows, Triangle,
-};
+use std::sync::Mutex;
+
+use tilekit_codelets::lu::{Goal, STRIP, SolveLanes, Systems, check_swaps};
 
 use super::cost::{ELEMENT_NANOS, PRODUCT_NANOS};
-use super::factors::check_factors;
-use super::paced::{pack, unpack};
-use super::{SolveParams, SolvePlan};
+use super::factors::{check_diagonals, is_finite, pivot_fault};
+use super::paced::fill;
+use super::solve_plan::{SolveMethod, SolveTiling};
+use super::system::System;
+use super::{LuError, Real, SolveParams, SolvePlanOf, SolveStatus};
 use crate::plan::sizes::part;
-use crate::schedule::{Pace, Shared, Task, TileResult, finished};
-use crate::{ArgumentError, Context, Level, Result, View, ViewMut};
+use crate::schedule::{Pace, Shared, Task, TileResult};
+use crate::{ArgumentError, Context, Result, View, ViewMut};
 
-/// Setting up the solve for one right-hand side.
-const SIDE_NANOS: f64 = 100.0;
-
-impl SolvePlan {
+impl<T: Real> SolvePlanOf<T> {
     /// Replaces the right-hand sides, `[batch, order, columns]`, with the solutions. `factors` and
     /// `pivots` are a factorization's packed outputs.
+    ///
+    /// It does not look at the solutions. [`run_each`](Self::run_each) also tells of those that overflow.
     ///
     /// # Errors
     /// If a matrix is singular or its factors are unusable, a shape or a length differs from the
     /// plan's, or the scratch is too short.
     pub fn run(
         &self,
-        factors: View<f32, 3>,
+        factors: View<T, 3>,
         pivots: &[u32],
-        sides: ViewMut<f32, 3>,
+        sides: ViewMut<T, 3>,
         context: &mut Context,
     ) -> Result<()> {
+        let plan = &self.tiling;
+        plan.check(factors, pivots, ("sides", sides.shape()), None)?;
+        check_diagonals(factors, &Pace::new(&context.watch_before(&plan.program)))?;
+        Solve { plan, factors, pivots, inverts: false }.run(sides, None, context)
+    }
+
+    /// Like [`run`](Self::run), but each system gets a status, and a singular one fails no other.
+    ///
+    /// # Errors
+    /// If a shape or a length differs from the plan's, a pivot names no row from its position to the
+    /// last, or the scratch is too short.
+    pub fn run_each(
+        &self,
+        factors: View<T, 3>,
+        pivots: &[u32],
+        sides: ViewMut<T, 3>,
+        statuses: &mut [SolveStatus],
+        context: &mut Context,
+    ) -> Result<()> {
+        self.tiling.check(factors, pivots, ("sides", sides.shape()), Some(statuses.len()))?;
+        Solve { plan: &self.tiling, factors, pivots, inverts: false }.run(
+            sides,
+            Some(statuses),
+            context,
+        )
+    }
+
+    /// Writes the inverses, `[batch, order, order]`, and a status for each. The plan must have as
+    /// many columns as its order.
+    ///
+    /// # Errors
+    /// As for [`run_each`](Self::run_each).
+    pub fn invert(
+        &self,
+        factors: View<T, 3>,
+        pivots: &[u32],
+        inverses: ViewMut<T, 3>,
+        statuses: &mut [SolveStatus],
+        context: &mut Context,
+    ) -> Result<()> {
+        self.tiling.check_square()?;
+        self.tiling.check(factors, pivots, ("inverses", inverses.shape()), Some(statuses.len()))?;
+        Solve { plan: &self.tiling, factors, pivots, inverts: true }.run(
+            inverses,
+            Some(statuses),
+            context,
+        )
+    }
+}
+
+impl SolveTiling {
+    #[inline(always)]
+    fn check<T: Real>(
+        &self,
+        factors: View<T, 3>,
+        pivots: &[u32],
+        (name, sides): (&'static str, [usize; 3]),
+        statuses: Option<usize>,
+    ) -> Result<(), ArgumentError> {
         let SolveParams { batch, order, columns, .. } = self.params;
         ArgumentError::check_shape("factors", factors.shape(), [batch, order, order])?;
         ArgumentError::check_shape("pivots", [pivots.len()], [batch * order])?;
-        ArgumentError::check_shape("sides", sides.shape(), [batch, order, columns])?;
-        let watch = context.watch_before(&self.program);
-        let pace = Pace::new(&watch);
-        for (item, pivots) in pivots.chunks(order.max(1)).enumerate() {
-            check_factors(factors.index_axis(0, item), pivots, item)?;
-            pace.spend(order as f64 * ELEMENT_NANOS)?;
+        ArgumentError::check_shape(name, sides, [batch, order, columns])?;
+        ArgumentError::check_shape("statuses", [statuses.unwrap_or(batch)], [batch])?;
+        check_swaps(pivots, order)
+    }
+
+    pub(super) fn check_square(&self) -> Result<(), ArgumentError> {
+        let SolveParams { order, columns, .. } = self.params;
+        ArgumentError::check(
+            columns == order,
+            "columns",
+            columns,
+            "as many as the order, for an inverse",
+        )
+    }
+
+    /// Runs the method `lanes`, with arguments that fit the plan.
+    pub(super) fn run_lanes<T: Real>(
+        &self,
+        systems: Systems<T>,
+        mut goal: Goal<T>,
+        context: &mut Context,
+    ) -> Result<()> {
+        let SolveParams { batch, order, columns, transposed } = self.params;
+        let elements = batch as f64 * (order * (order + columns)) as f64;
+        let nanos = elements * (ELEMENT_NANOS + order as f64 * PRODUCT_NANOS);
+        let (mut arena, mut runner) = context.open(self.scratch_bytes)?;
+        runner.run(&self.program, arena.slots(self.slots, self.slot_size()), &mut |_, set| {
+            set.split(
+                SolveLanes::without_scratch(systems, goal.reborrow())?.transposed(transposed),
+                self.level,
+                nanos,
+            )
+        })
+    }
+}
+
+/// The factors of a run whose arguments have been checked.
+struct Solve<'a, T: Real> {
+    plan: &'a SolveTiling,
+    factors: View<'a, T, 3>,
+    pivots: &'a [u32],
+    /// Whether the right-hand sides are the identity, whatever they hold.
+    inverts: bool,
+}
+
+impl<T: Real> Solve<'_, T> {
+    /// Without statuses, every pivot must be usable.
+    #[inline(always)]
+    fn run(
+        &self,
+        sides: ViewMut<T, 3>,
+        statuses: Option<&mut [SolveStatus]>,
+        context: &mut Context,
+    ) -> Result<()> {
+        let Self { plan, factors, pivots, inverts } = *self;
+        if plan.method == SolveMethod::Lanes {
+            let goal = Goal::Solutions { sides, statuses, inverts };
+            return plan.run_lanes(Systems::Factors { factors, pivots }, goal, context);
         }
-        let (mut arena, mut runner) = context.open(self.scratch_bytes())?;
-        let (slots, sides) =
-            (arena.slots(self.slots, self.slot_size()), Shared::<_, 3>::new(sides));
-        let solve = |Task { tile, mut memory, pace }: Task| {
-            let items = part(&(0..batch), tile / self.column_tiles, self.batch_tiles, 1);
-            let own = part(&(0..columns), tile % self.column_tiles, self.column_tiles, STRIP);
-            let mut sides = sides.write([items.clone(), 0..order, own]);
-            if sides.view().is_empty() {
-                return Ok(());
-            }
-            let (copy, packed) = (memory.take(self.sides_len()), memory.take(self.packed_len()));
+        if plan.params.batch == 1
+            && plan.column_tiles == 1
+            && context.allows_shortcut(plan.scratch_bytes)
+        {
+            return context.shortcut(|mut task| {
+                let status =
+                    self.system(0, 0, sides.index_axis(0, 0), statuses.is_some(), &mut task)?;
+                statuses.into_iter().for_each(|statuses| statuses[0] = status);
+                Ok(())
+            });
+        }
+        self.schedule(sides, statuses, context)
+    }
+
+    fn schedule(
+        &self,
+        sides: ViewMut<T, 3>,
+        mut statuses: Option<&mut [SolveStatus]>,
+        context: &mut Context,
+    ) -> Result<()> {
+        let (plan, SolveParams { batch, order, columns, .. }) = (self.plan, self.plan.params);
+        let (mut arena, mut runner) = context.open(plan.scratch_bytes)?;
+        statuses.iter_mut().for_each(|statuses| statuses.fill(SolveStatus::Ok));
+        let (slots, statuses) =
+            (arena.slots(plan.slots, plan.slot_size()), statuses.map(Mutex::new));
+        let (is_idle, sides) = (sides.is_empty() && statuses.is_none(), Shared::<_, 3>::new(sides));
+        let solve = |mut task: Task| {
+            let items = part(&(0..batch), task.tile / plan.column_tiles, plan.batch_tiles, 1);
+            let own = part(&(0..columns), task.tile % plan.column_tiles, plan.column_tiles, STRIP);
+            let mut sides = sides.write([items.clone(), 0..order, own.clone()]);
             for item in items.clone() {
                 let sides = sides.view().index_axis(0, item - items.start);
-                let system = System::new(
-                    self,
-                    factors.index_axis(0, item),
-                    &pivots[item * order..][..order],
-                    pace,
-                );
-                match self.block {
-                    Some(block) => system.solve_strips(block, sides, copy, packed)?,
-                    None => system.solve_vectors(sides, copy)?,
+                let status = self.system(item, own.start, sides, statuses.is_some(), &mut task)?;
+                if let Some(statuses) = statuses.as_ref().filter(|_| !status.is_ok()) {
+                    // Of the tiles that share a system, the one with the worst news counts.
+                    let worst =
+                        &mut statuses.lock().expect("no task panics while it reports")[item];
+                    *worst = status.max(*worst);
                 }
             }
             Ok(())
         };
-        runner.run(&self.program, slots, &mut |_, set| set.each(&solve))
-    }
-}
-
-/// One matrix's factors, as a tile solves with them.
-struct System<'a> {
-    plan: &'a SolvePlan,
-    level: Level,
-    /// Transposed if the system is.
-    factors: View<'a, f32, 2>,
-    /// In the order that they are solved with.
-    triangles: [Triangle; 2],
-    pivots: &'a [u32],
-    pace: &'a Pace<'a>,
-}
-
-impl<'a> System<'a> {
-    fn new(
-        plan: &'a SolvePlan,
-        factors: View<'a, f32, 2>,
-        pivots: &'a [u32],
-        pace: &'a Pace<'a>,
-    ) -> Self {
-        let (factors, triangles) = match plan.params.transposed {
-            true => (factors.permute([1, 0]), [Triangle::Lower, Triangle::UnitUpper]),
-            false => (factors, [Triangle::UnitLower, Triangle::Upper]),
-        };
-        Self { plan, level: plan.level, factors, triangles, pivots, pace }
+        runner.run(&plan.program, slots, &mut |_, set| {
+            if is_idle { Ok(()) } else { set.each(&solve) }
+        })
     }
 
+    /// Solves for the right-hand sides of one item from column `first` on. The status means
+    /// something only if it `is_wanted`.
     #[inline(always)]
-    fn solve_vectors(&self, mut sides: ViewMut<f32, 2>, side: &mut [f32]) -> TileResult {
-        let transposed = self.plan.params.transposed;
-        let swaps = self.pivots.iter().enumerate().map(|(step, &row)| (step, row as usize));
-        for column in 0..sides.shape()[1] {
-            (0..side.len()).for_each(|row| side[row] = sides[[row, column]]);
-            if !transposed {
-                swaps.clone().for_each(|(step, row)| side.swap(step, row));
-            }
-            for triangle in self.triangles {
-                let mut vertex = Substitute::new(self.factors, triangle, side)?;
-                finished(vertex.run_polled(self.level, &|| self.pace.flow()))?;
-            }
-            self.pace.spend(self.factors.len() as f64 * ELEMENT_NANOS + SIDE_NANOS)?;
-            if transposed {
-                swaps.clone().rev().for_each(|(step, row)| side.swap(step, row));
-            }
-            (0..side.len()).for_each(|row| sides[[row, column]] = side[row]);
-        }
-        Ok(())
-    }
-
-    fn solve_strips(
+    fn system(
         &self,
-        block: usize,
-        sides: ViewMut<f32, 2>,
-        copy: &mut [f32],
-        packed: &mut [f32],
-    ) -> TileResult {
-        let (mut strips, transposed) =
-            (self.pack(sides.as_view(), copy)?, self.plan.params.transposed);
-        if !transposed {
-            SwapRows::new(strips.reborrow(), 0, self.pivots)?.run(self.level, Worker::WHOLE);
+        item: usize,
+        first: usize,
+        mut sides: ViewMut<T, 2>,
+        is_wanted: bool,
+        task: &mut Task,
+    ) -> TileResult<SolveStatus> {
+        let (plan, factors, pace) = (self.plan, self.factors.index_axis(0, item), task.pace);
+        let ([order, columns], spoiled) = (sides.shape(), [T::NOT_A_NUMBER; 2]);
+        let is_given_finite = !is_wanted || self.inverts || is_finite(sides.as_view());
+        if is_wanted && let Some(fault) = pivot_fault(factors, item) {
+            let is_zero = is_given_finite && !matches!(fault, LuError::NotFinite { .. });
+            fill(sides, 0, spoiled, pace)?;
+            return Ok(if is_zero { SolveStatus::ZeroPivot } else { SolveStatus::NotFinite });
         }
-        for triangle in self.triangles {
-            self.substitute(block, triangle, strips.reborrow(), packed)?;
+        if sides.is_empty() {
+            return Ok(SolveStatus::Ok);
         }
-        if transposed {
-            SwapRows::new(strips.reborrow(), 0, self.pivots)?
-                .reversed()
-                .run(self.level, Worker::WHOLE);
+        if self.inverts {
+            fill(sides.reborrow(), first, [T::ONE, T::ZERO], pace)?;
         }
-        unpack(self.level, strips.as_strips(), sides, self.pace).map(drop)
-    }
-
-    /// Solves with one triangle of the factors, a block of steps at a time.
-    fn substitute(
-        &self,
-        block: usize,
-        triangle: Triangle,
-        mut sides: StripsMut,
-        packed: &mut [f32],
-    ) -> TileResult {
-        let ([order, columns], forward) = (sides.shape(), triangle.is_lower());
-        let (blocks, band) = (order.div_ceil(block), self.plan.packed.shape()[0]);
-        let nanos = |rows: usize| (rows * columns) as f64 * block as f64 * PRODUCT_NANOS;
-        for turn in 0..blocks {
-            let first = block * if forward { turn } else { blocks - 1 - turn };
-            let steps = first..order.min(first + block);
-            let (before, rest) = sides.reborrow().split_rows(first);
-            let (mut solved, after) = rest.split_rows(steps.len());
-            let core = self.pack(self.factors.region([steps.clone(), steps.clone()]), packed)?;
-            let vertex = Row::new(core.as_strips(), triangle, solved.reborrow())?;
-            self.pace.run(vertex, self.level, nanos(steps.len()), &mut [])?;
-            let (mut top, mut pending) = if forward { (steps.end, after) } else { (0, before) };
-            while pending.shape()[0] > 0 {
-                let rows = band.min(pending.shape()[0]);
-                let (target, rest) = pending.split_rows(rows);
-                let left =
-                    self.pack(self.factors.region([top..top + rows, steps.clone()]), packed)?;
-                let vertex = Block::new(left.as_strips(), solved.as_strips(), target)?;
-                self.pace.run(vertex, self.level, nanos(rows), &mut [])?;
-                (top, pending) = (top + rows, rest);
+        let system = System::new(plan.level, factors, &self.pivots[item * order..][..order], pace)
+            .transposed(plan.params.transposed);
+        let mut memory = task.memory.reborrow();
+        let is_solved = match plan.method {
+            SolveMethod::Blocked { block } => system.solve_strips(
+                block,
+                sides.reborrow(),
+                memory.take(plan.sides_len()),
+                memory.take(plan.packed_len()),
+            )?,
+            _ if columns == 1 && sides.strides()[0] == 1 => {
+                system.solve_rows(sides.reborrow().permute([1, 0]))?;
+                !is_wanted || is_finite(sides.as_view())
             }
+            _ => system.solve_vectors(
+                sides.reborrow(),
+                memory.take(plan.sides_len()),
+                plan.side_pitch(),
+            )?,
+        };
+        if is_solved || !is_wanted {
+            Ok(SolveStatus::Ok)
+        } else if is_finite(factors) {
+            Ok(if is_given_finite { SolveStatus::Overflowed } else { SolveStatus::NotFinite })
+        } else {
+            fill(sides, 0, spoiled, pace).map(|()| SolveStatus::NotFinite)
         }
-        Ok(())
-    }
-
-    fn pack<'m>(&self, part: View<f32, 2>, memory: &'m mut [f32]) -> TileResult<StripsMut<'m>> {
-        let mut strips =
-            StripsMut::new(memory, StripLayout::new(part.shape()[0], part.shape()[1])?)?;
-        pack(self.level, part.into(), strips.reborrow(), self.pace)?;
-        Ok(strips)
     }
 }

@@ -71,6 +71,11 @@ impl Options {
         self
     }
 
+    /// The same machine, for a plan that the constraints are not about.
+    pub(crate) fn unconstrained(&self) -> Self {
+        Self { constraints: Vec::new(), ..*self }
+    }
+
     /// The threads to plan for.
     pub(crate) fn checked_threads(&self) -> Result<usize> {
         ArgumentError::check(self.threads > 0, "threads", self.threads, "at least one")?;

@@ -45,10 +45,10 @@ pub trait Sealed {}
 /// Gives a plan the methods of [`Planned`] as its own, so that callers need not import the trait.
 #[allow(unused_macros, reason = "no operation may be enabled")]
 macro_rules! inherent_methods {
-    ($plan:ty) => {
-        impl $crate::plan::Sealed for $plan {}
+    ($plan:ty $(where $T:ident: $bound:path)?) => {
+        impl$(<$T: $bound>)? $crate::plan::Sealed for $plan {}
 
-        impl $plan {
+        impl$(<$T: $bound>)? $plan {
             /// The instruction set that the plan runs on.
             #[inline]
             pub fn level(&self) -> $crate::Level {

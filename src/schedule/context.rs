@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use super::pace::Watch;
 use super::program::{Program, count_tiles};
-use super::{Arena, Executor, Profile, Runner, Serial};
-use crate::{ArgumentError, Result};
+use super::{Arena, Executor, Pace, Profile, Runner, Serial, Task, TileError, TileResult};
+use crate::{ArgumentError, Error, Result};
 
 /// How far a run, or the loading of a model, has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +75,19 @@ impl<'a> Context<'a> {
         watch
     }
 
+    /// Whether a run of one tile may skip the scheduler, since nothing observes it and nothing fails.
+    #[inline(always)]
+    pub(crate) fn allows_shortcut(&self, scratch_bytes: usize) -> bool {
+        self.monitor.is_none() && self.profile.is_none() && self.scratch.len() >= scratch_bytes
+    }
+
+    /// Runs the one tile of such a run.
+    #[inline(always)]
+    pub(crate) fn shortcut(&mut self, work: impl FnOnce(Task) -> TileResult) -> Result<()> {
+        let watch = Watch::new(None);
+        Ok(work(Task { tile: 0, memory: Arena::new(self.scratch), pace: &Pace::new(&watch) })?)
+    }
+
     /// Starts a run that needs `scratch_bytes`.
     pub(crate) fn open(&mut self, scratch_bytes: usize) -> Result<(Arena<'_>, Runner<'_>)> {
         ArgumentError::check_length("scratch", self.scratch.len(), scratch_bytes)?;
@@ -89,6 +102,39 @@ impl<'a> Context<'a> {
             shuffle: self.shuffle,
         };
         Ok((Arena::new(&mut self.scratch[..scratch_bytes]), runner))
+    }
+}
+
+/// The threads of a run whose leader runs other plans, with none of the threads entered yet.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "f64"), allow(dead_code, reason = "only mixed precision nests runs"))]
+pub(crate) struct Nest<'a> {
+    executor: &'a dyn Executor,
+    shuffle: Option<u64>,
+}
+
+#[cfg_attr(not(feature = "f64"), allow(dead_code, reason = "only mixed precision nests runs"))]
+impl<'a> Nest<'a> {
+    pub(crate) fn of(runner: &Runner<'a>) -> Self {
+        Self { executor: runner.executor, shuffle: runner.shuffle }
+    }
+
+    /// Runs a plan that can fail only by being cancelled. The monitor sees the outer run's progress.
+    pub(crate) fn run(
+        self,
+        pace: &Pace,
+        scratch: &mut [u8],
+        work: &mut dyn FnMut(&mut Context) -> Result<()>,
+    ) -> TileResult {
+        let (Self { executor, shuffle }, watch) = (self, pace.watch);
+        let monitor = |_| Pace::new(watch).flow();
+        let monitor = pace.is_watched().then_some(&monitor as Monitor);
+        work(&mut Context { scratch, executor, profile: None, monitor, shuffle }).map_err(|error| {
+            match error {
+                Error::Argument(error) => TileError::Refused(error),
+                _ => TileError::Cancelled,
+            }
+        })
     }
 }
 

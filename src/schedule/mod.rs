@@ -22,6 +22,8 @@ mod shared;
 mod tests;
 
 pub(crate) use batch::{Dealing, Items, Turn};
+#[cfg(feature = "f64")]
+pub(crate) use context::Nest;
 pub use context::{Context, Progress};
 #[cfg(feature = "rayon")]
 pub use executor::Rayon;

@@ -54,6 +54,7 @@ pub(crate) struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
+    #[inline]
     pub(super) fn new(monitor: Option<Monitor<'a>>) -> Self {
         Self { monitor, total: 0, done: AtomicU64::new(0), stopped: AtomicBool::new(false) }
     }
@@ -97,11 +98,13 @@ pub(crate) struct Pace<'a> {
 }
 
 impl<'a> Pace<'a> {
+    #[inline]
     pub(crate) fn new(watch: &'a Watch<'a>) -> Self {
         Self { watch, unreported_nanos: Cell::new(0.0) }
     }
 
-    fn is_watched(&self) -> bool {
+    #[inline]
+    pub(super) fn is_watched(&self) -> bool {
         self.watch.monitor.is_some()
     }
 

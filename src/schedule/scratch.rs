@@ -47,12 +47,20 @@ impl ScratchSize {
 pub(crate) struct Arena<'a>(&'a mut [u8]);
 
 impl<'a> Arena<'a> {
+    #[inline]
     pub(crate) fn new(bytes: &'a mut [u8]) -> Self {
         let padding = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         Self(bytes.get_mut(padding..).unwrap_or_default())
     }
 
+    /// What is left, for a shorter time.
+    #[inline]
+    pub(crate) fn reborrow(&mut self) -> Arena<'_> {
+        Arena(self.0)
+    }
+
     /// A buffer with whatever contents the scratch had.
+    #[inline]
     pub(crate) fn take<T: Pod>(&mut self, count: usize) -> &'a mut [T] {
         if count == 0 {
             return &mut [];

@@ -8,7 +8,7 @@ use tilekit_codelets::{Part, Split};
 
 use super::hatch::{Finally, Hatch};
 use super::pace::Watch;
-use super::{Arena, Pace, TileError, TileResult};
+use super::{Arena, MAX_SLOTS, Pace, TileError, TileResult};
 use crate::Level;
 use crate::error::CHECKED;
 
@@ -128,6 +128,22 @@ impl<'a> Set<'a> {
         self.each(&|task| draw(task.tile).map_or(Ok(()), |job| work(job, task)))?;
         assert!(draw(self.tiles).is_none(), "the set has a tile for each job");
         Ok(())
+    }
+
+    /// Gives each tile the job of its own number. With a tile for each thread, a thread then meets
+    /// the same data in one set after another. There are at most [`MAX_SLOTS`] jobs.
+    pub(crate) fn deal_by_number<T: Send>(
+        &mut self,
+        jobs: &mut dyn Iterator<Item = T>,
+        work: &(dyn Fn(T, Task) -> TileResult + Sync),
+    ) -> TileResult {
+        let mut hand = [const { None }; MAX_SLOTS];
+        for (tile, job) in jobs.enumerate() {
+            hand[..self.tiles][tile] = Some(job);
+        }
+        let hand = Mutex::new(&mut hand);
+        let draw = |tile: usize| hand.lock().ok()?[tile].take();
+        self.each(&|task| draw(task.tile).map_or(Ok(()), |job| work(job, task)))
     }
 
     /// Runs one of `parts` in each tile, with the tile's slot as its scratch. Together they take about `nanos`.

@@ -128,15 +128,18 @@ impl<const N: usize> Tensor<N> {
     }
 
     fn offsets(&self) -> Vec<usize> {
-        (0..N).fold(vec![0], |outer, axis| {
-            outer
-                .into_iter()
-                .flat_map(|start| {
-                    (0..self.shape[axis]).map(move |index| start + index * self.strides[axis])
-                })
-                .collect()
-        })
+        offsets(self.shape, self.strides)
     }
+}
+
+/// Where each element lies, in row-major order.
+pub fn offsets<const N: usize>(shape: [usize; N], strides: [usize; N]) -> Vec<usize> {
+    (0..N).fold(vec![0], |outer, axis| {
+        outer
+            .into_iter()
+            .flat_map(|start| (0..shape[axis]).map(move |index| start + index * strides[axis]))
+            .collect()
+    })
 }
 
 /// The most that storing `value` in `element_type` can change it by, beyond an `f32` rounding.

@@ -1,23 +1,21 @@
 //! The `lu` command.
 
-use std::path::{Path, PathBuf};
+mod answers;
+mod factors;
+mod findings;
 
-use anyhow::{Result, bail, ensure};
-use serde_json::Value;
-use tilekit::lu::{self, Outputs, Params, Pivoting, Plan, SolveParams, Status};
-use tilekit::{ElementType, FloatsMut, Options, View};
+use std::path::PathBuf;
 
-use crate::files::tensor::Tensor;
+use anyhow::{Result, ensure};
+use tilekit::lu::Pivoting;
+
+use self::answers::Answers;
+use self::factors::{Effort, Factors};
+use crate::files::check_output;
+use crate::files::matrices::{Matrices, Number};
 use crate::files::tensors::{self, Entry};
-use crate::files::{about, check_output, matrix_market, npy};
 use crate::flags::{PlanFlags, RunFlags};
-use crate::report::{Report, number, warn};
-use crate::timing;
-
-/// The matrices that get a line of their own, in the report and in the warnings.
-const LISTED: usize = 10;
-/// A file of empty matrices is tiny, and each of them still gets a status.
-const MAX_EMPTY_BATCH: usize = 1 << 20;
+use crate::report::Report;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Pivot {
@@ -27,9 +25,20 @@ enum Pivot {
     None,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Precision {
+    /// About 7 digits. An f64 file is rounded.
+    F32,
+    /// About 16 digits.
+    F64,
+    /// Solutions in f64 from factors in f32, which is faster for large matrices.
+    Mixed,
+}
+
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("answers").multiple(true))]
 pub struct Arguments {
-    /// A .npy file of [rows, columns] or [batch, rows, columns], or a Matrix Market .mtx file.
+    /// A .npy file of [rows, columns] or [batch, rows, columns], or a Matrix Market .mtx or .mtx.gz file.
     input: PathBuf,
     /// The .safetensors file that receives `lu`, `pivots` and `zero_pivot`.
     #[arg(long, value_name = "FILE")]
@@ -37,86 +46,108 @@ pub struct Arguments {
     /// How pivots are chosen.
     #[arg(long, value_enum, ignore_case = true, default_value = "partial")]
     pivot: Pivot,
+    /// The type of the factors and the results.
+    #[arg(long, value_enum, ignore_case = true, default_value = "f32")]
+    precision: Precision,
     /// Reports the pivot growth, which is large when the factors are inaccurate.
     #[arg(long)]
     growth: bool,
     /// Solves for the right-hand sides in this file, and writes them as `solution`.
-    #[arg(long, value_name = "FILE", requires = "out")]
+    #[arg(long, value_name = "FILE", requires = "out", group = "answers")]
     solve: Option<PathBuf>,
     /// Solves with the transposed matrix.
     #[arg(long, requires = "solve")]
     transposed: bool,
+    /// Writes the inverse as `inverse`.
+    #[arg(long, requires = "out", group = "answers")]
+    inverse: bool,
+    /// Gives NaN and a status to a matrix that cannot be solved, and solves the others.
+    #[arg(long, requires = "answers")]
+    keep_going: bool,
     #[command(flatten)]
     run: RunFlags,
     #[command(flatten)]
     plan: PlanFlags,
 }
 
-fn read(path: &Path) -> Result<Tensor> {
-    let is =
-        |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
-    if is("mtx") || is("mm") { matrix_market::read(path) } else { npy::read(path) }
-}
+impl Arguments {
+    fn pivoting(&self) -> Pivoting {
+        if let Pivot::None = self.pivot { Pivoting::None } else { Pivoting::Partial }
+    }
 
-fn singles<const N: usize>(view: FloatsMut<'_, N>) -> tilekit::ViewMut<'_, f32, N> {
-    view.downcast().expect("the tensor was made of f32")
+    fn wants_answers(&self) -> bool {
+        self.solve.is_some() || self.inverse
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<String> {
     if let Some(out) = &arguments.out {
         check_output(out, "safetensors", [&arguments.input].into_iter().chain(&arguments.solve))?;
     }
-    let (input, options) = (read(&arguments.input)?, arguments.run.options()?);
-    let sides =
-        arguments.solve.as_deref().map(|path| read(path).map(|sides| (path, sides))).transpose()?;
-    let plan = about(&arguments.input, || {
-        let params = match input.shape[..] {
-            [rows, columns] => Params::new(1, rows, columns),
-            [batch, rows, columns] => Params::new(batch, rows, columns),
-            _ => bail!(
-                "the shape is {:?}, expected [rows, columns] or [batch, rows, columns]",
-                input.shape
-            ),
-        };
-        ensure!(
-            params.steps() > 0 || params.batch <= MAX_EMPTY_BATCH,
-            "{} empty matrices are past the limit of {MAX_EMPTY_BATCH}",
-            params.batch
-        );
-        let pivoting =
-            if let Pivot::None = arguments.pivot { Pivoting::None } else { Pivoting::Partial };
-        Ok(Plan::new(
-            &params.pivoting(pivoting).growth(arguments.growth),
-            &arguments.plan.apply(options.clone()),
-        )?)
-    })?;
-    let (params, mut factors) = (plan.params(), Tensor::zeros(ElementType::F32, &input.shape)?);
-    let (mut pivots, mut statuses) =
-        (vec![0; params.batch * params.steps()], vec![Status::default(); params.batch]);
-    let timing =
-        timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
-            let outputs = Outputs::new(
-                singles(factors.view_mut(params.shape())?),
-                &mut pivots,
-                &mut statuses,
-            );
-            plan.run(input.view(params.shape())?, outputs, context)
-        })?;
-    let packed = factors.view(params.shape())?.downcast().expect("the factors are f32");
-    let solution = match sides {
-        Some((path, sides)) => {
-            Some(solve(arguments, &input.shape, packed, &pivots, (path, &sides), &options)?)
-        }
-        None => None,
-    };
+    match arguments.precision {
+        Precision::F32 => run_in::<f32>(arguments),
+        Precision::F64 => run_in::<f64>(arguments),
+        Precision::Mixed => run_mixed(arguments),
+    }
+}
 
-    let zero_pivots: Vec<i64> =
-        statuses.iter().map(|status| status.zero_pivot().map_or(-1, |step| step as i64)).collect();
+fn run_in<T: Number>(arguments: &Arguments) -> Result<String> {
+    let input = Matrices::<T>::read(&arguments.input)?;
+    let mut answers = Answers::<T>::prepare(arguments, &input)?;
+    let (factors, effort) = Factors::new(arguments, &input, arguments.pivoting())?;
+    if let Some(answers) = &mut answers {
+        factors.refuse_unusable(arguments)?;
+        answers.solve(arguments, &factors)?;
+        answers.rconds = factors.rconds(arguments, &input)?;
+    }
+    finish(arguments, &factors, &effort, answers.as_ref())
+}
+
+fn run_mixed(arguments: &Arguments) -> Result<String> {
+    ensure!(
+        arguments.wants_answers(),
+        "--precision mixed needs --solve or --inverse; for factors alone, choose f32 or f64"
+    );
+    let input = Matrices::<f64>::read(&arguments.input)?;
+    let mut answers = Answers::prepare(arguments, &input)?.expect("answers are wanted");
+    let mut rounded = Matrices::<f32>::zeros(&input.shape)?;
+    rounded.values.iter_mut().zip(&input.values).for_each(|(narrow, &wide)| *narrow = wide as f32);
+    let (factors, effort) = Factors::new(arguments, &rounded, arguments.pivoting())?;
+    answers.refine(arguments, &input, &factors)?;
+    // Near its own precision, f32 cannot tell a matrix that f64 can solve from one that it cannot.
+    answers.rconds = factors.rconds(arguments, &rounded)?;
+    let has_fallen_back =
+        answers.refinements.iter().any(|refinement| refinement.fallback.is_some());
+    if !has_fallen_back && answers.rconds.iter().all(|&rcond| rcond > <f32 as Number>::EPSILON) {
+        return finish(arguments, &factors, &effort, Some(&answers));
+    }
+    let (wide, _) = Factors::new(arguments, &input, Pivoting::Partial)?;
+    wide.refuse_unusable(arguments)?;
+    answers.rconds = wide.rconds(arguments, &input)?;
+    match has_fallen_back {
+        true => finish(arguments, &wide, &effort, Some(&answers)),
+        false => finish(arguments, &factors, &effort, Some(&answers)),
+    }
+}
+
+/// Writes the file and the warnings, and gives the report.
+fn finish<T: Number, U: Number>(
+    arguments: &Arguments,
+    factors: &Factors<T>,
+    effort: &Effort,
+    answers: Option<&Answers<U>>,
+) -> Result<String> {
+    let (params, shape) = (factors.params, &factors.packed.shape);
+    let zero_pivots: Vec<i64> = factors
+        .statuses
+        .iter()
+        .map(|status| status.zero_pivot().map_or(-1, |step| step as i64))
+        .collect();
     if let Some(out) = &arguments.out {
-        let pivots: Vec<i64> = pivots.iter().map(|&row| row.into()).collect();
-        let pivot_shape = [&input.shape[..input.shape.len() - 2], &[params.steps()]].concat();
+        let pivots: Vec<i64> = factors.pivots.iter().map(|&row| row.into()).collect();
+        let pivot_shape = [&shape[..shape.len() - 2], &[params.steps()]].concat();
         let mut entries = vec![
-            ("lu", Entry::Floats(&factors)),
+            ("lu", factors.packed.entry()),
             ("pivots", Entry::Integers { shape: &pivot_shape, values: &pivots }),
             (
                 "zero_pivot",
@@ -126,112 +157,19 @@ pub fn run(arguments: &Arguments) -> Result<String> {
                 },
             ),
         ];
-        entries.extend(solution.as_ref().map(|solution| ("solution", Entry::Floats(solution))));
+        entries.extend(
+            answers
+                .iter()
+                .flat_map(|answers| &answers.tensors)
+                .map(|answer| (answer.name, answer.values.entry())),
+        );
         tensors::write(out, &entries)?;
     }
-    warn_of_statuses(&arguments.input, &statuses);
+    findings::warn_of_trouble(&arguments.input, &factors.statuses, answers);
+    let Effort { plan, timing } = effort;
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
-    report.field("shape", input.shape.clone()).field("zero_pivot", zero_pivots);
-    describe(&mut report, params, packed, &pivots, &statuses);
-    report.plan(plan.scratch_bytes(), &timing, &plan, plan.estimate(), plan.program());
+    report.field("shape", shape.clone()).field("zero_pivot", zero_pivots);
+    findings::describe(&mut report, factors, answers);
+    report.plan(plan.scratch_bytes(), timing, plan, plan.estimate(), plan.program());
     Ok(report.finish())
-}
-
-fn solve(
-    arguments: &Arguments,
-    matrices: &[usize],
-    factors: View<f32, 3>,
-    pivots: &[u32],
-    (path, sides): (&Path, &Tensor),
-    options: &Options,
-) -> Result<Tensor> {
-    let ([batch, rows, columns], leading) = (factors.shape(), &matrices[..matrices.len() - 1]);
-    about(&arguments.input, || {
-        ensure!(rows == columns, "--solve needs a square matrix, not {rows} × {columns}");
-        Ok(())
-    })?;
-    let count = about(path, || match sides.shape.strip_prefix(leading) {
-        Some([]) => Ok(1),
-        Some(&[count]) => Ok(count),
-        _ => {
-            bail!("the shape is {:?}, expected {leading:?} with at most one more axis", sides.shape)
-        }
-    })?;
-    let (len, mut solution) =
-        (batch * rows * count, Tensor::zeros(ElementType::F32, &sides.shape)?);
-    let (from, mut to) = (sides.view([len])?, solution.view_mut([len])?);
-    (0..len).for_each(|at| to.set([at], from.get([at])));
-    let params = SolveParams::new(batch, rows, count).transposed(arguments.transposed);
-    let view = singles(solution.view_mut([batch, rows, count])?);
-    about(&arguments.input, || Ok(lu::solve_batch(&params, factors, pivots, view, options)?))?;
-    let values = solution.view([len])?;
-    if let Some(at) = (0..len).find(|&at| !values.get([at]).is_finite()) {
-        let item = at / (rows * count);
-        warn(path, format_args!("matrix {item}: the solution holds {}", values.get([at])));
-    }
-    Ok(solution)
-}
-
-fn warn_of_statuses(path: &Path, statuses: &[Status]) {
-    let mut troubled = statuses.iter().enumerate().filter(|(_, status)| !status.is_ok());
-    for (item, status) in troubled.by_ref().take(LISTED) {
-        warn(path, format_args!("matrix {item}: {status}"));
-    }
-    if let more @ 1.. = troubled.count() {
-        warn(path, format_args!("and so for {more} more matrices"));
-    }
-}
-
-fn describe(
-    report: &mut Report,
-    params: &Params,
-    factors: View<f32, 3>,
-    pivots: &[u32],
-    statuses: &[Status],
-) {
-    let determinant = |item| {
-        lu::determinant(
-            factors.index_axis(0, item),
-            &pivots[item * params.steps()..][..params.steps()],
-        )
-        .ok()
-    };
-    let determinants: Vec<_> = (0..params.batch).map(determinant).collect();
-    report.field("status", Value::from_iter(statuses.iter().map(Status::to_string)));
-    if params.rows == params.columns {
-        report.field(
-            "sign",
-            Value::from_iter(determinants.iter().map(|known| known.map(|known| known.sign))),
-        );
-        report.field(
-            "log_abs_determinant",
-            Value::from_iter(
-                determinants.iter().map(|known| known.map(|known| number(known.log_abs))),
-            ),
-        );
-    }
-    if params.growth {
-        report.field(
-            "growth",
-            Value::from_iter(statuses.iter().map(|status| status.growth().map(number))),
-        );
-    }
-    for (item, (status, determinant)) in statuses.iter().zip(determinants).take(LISTED).enumerate()
-    {
-        let growth = status.growth().map(|growth| format!("; growth {growth:.3e}"));
-        let determinant =
-            determinant.map(|known| match known.value.is_normal() || known.sign == 0.0 {
-                true => format!("; determinant {:.6e}", known.value),
-                false => format!("; determinant {} × exp({:.6})", known.sign, known.log_abs),
-            });
-        let (rows, columns) = (params.rows, params.columns);
-        report.line(format!(
-            "matrix {item}, {rows} × {columns}: {status}{}{}",
-            determinant.unwrap_or_default(),
-            growth.unwrap_or_default()
-        ));
-    }
-    if params.batch > LISTED {
-        report.line(format!("and {} more matrices", params.batch - LISTED));
-    }
 }

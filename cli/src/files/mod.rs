@@ -3,7 +3,9 @@
 #[cfg(feature = "ctc")]
 pub mod chart;
 #[cfg(feature = "lu")]
-pub mod matrix_market;
+pub mod matrices;
+#[cfg(feature = "lu")]
+mod matrix_market;
 pub mod npy;
 pub mod tensor;
 pub mod tensors;
@@ -34,14 +36,15 @@ pub fn read_text(path: &Path) -> Result<String> {
         let too_long = format!("a text file may have at most {MAX_TEXT_BYTES} bytes");
         ensure!(file.metadata()?.len() <= MAX_TEXT_BYTES, too_long);
         let mut text = String::new();
-        let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(file);
-        decoder.take(MAX_TEXT_BYTES + 1).read_to_string(&mut text)?;
+        decoded(file).take(MAX_TEXT_BYTES + 1).read_to_string(&mut text)?;
         ensure!(text.len() as u64 <= MAX_TEXT_BYTES, too_long);
         Ok(text)
     })
+}
+
+/// The bytes as UTF-8, without a byte-order mark.
+fn decoded(bytes: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 /// Refuses to write over an input, and warns if the name promises a format other than `format`.

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, NpyFile, Order, TypeChar};
+use npyz::{DType, Deserialize, NpyFile, Order, TypeChar};
+use tilekit::f16;
 
-use super::tensor::{Narrower, Tensor, Values, with_values};
+use super::tensor::{Narrower, Tensor, Values};
 
 /// The header of an array of numbers opens two.
 const MAX_BRACKETS: usize = 12;
@@ -14,9 +15,26 @@ pub fn read(path: &Path) -> Result<Tensor> {
     super::about(path, || parse(path, &std::fs::read(path)?))
 }
 
-/// Takes f16, f32 and f64, and 32-bit and 64-bit integers, in either order. All but f16 become f32.
-/// `path` names the file in warnings.
+/// A file's elements in row-major order. Integers become f64.
+pub enum Numbers {
+    F16(Vec<f16>),
+    F32(Vec<f32>),
+    F64(Vec<f64>),
+}
+
+/// All but f16 become f32. `path` names the file in warnings.
 pub fn parse(path: &Path, bytes: &[u8]) -> Result<Tensor> {
+    let (shape, numbers) = numbers(bytes)?;
+    let values = match numbers {
+        Numbers::F16(values) => Values::F16(values),
+        Numbers::F32(values) => Values::F32(values),
+        Numbers::F64(values) => Values::F32(Narrower::new(path).all(values)?),
+    };
+    Ok(Tensor { shape, values })
+}
+
+/// The shape and the elements. It takes f16, f32 and f64, and 32-bit and 64-bit integers, in either order.
+pub fn numbers(bytes: &[u8]) -> Result<(Vec<usize>, Numbers)> {
     // The header's parser recurses and backtracks at every bracket, without a limit of its own.
     ensure!(
         header(bytes).iter().filter(|byte| b"([{".contains(byte)).count() <= MAX_BRACKETS,
@@ -37,28 +55,26 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Tensor> {
         needed <= bytes.len() as u64,
         "the file is cut short: its shape {shape:?} needs {needed} bytes"
     );
-    let order = file.order();
-    let cut_short = "the file is cut short";
-    let mut values = match (dtype.type_char(), dtype.size_field()) {
-        (TypeChar::Float, 2) => Values::F16(file.into_vec().context(cut_short)?),
-        (TypeChar::Float, 4) => Values::F32(file.into_vec().context(cut_short)?),
-        (TypeChar::Float, 8) => {
-            Values::F32(Narrower::new(path).all(file.into_vec().context(cut_short)?)?)
+    let numbers = match (dtype.type_char(), dtype.size_field()) {
+        (TypeChar::Float, 2) => Numbers::F16(elements(file, &shape)?),
+        (TypeChar::Float, 4) => Numbers::F32(elements(file, &shape)?),
+        (TypeChar::Float, 8) => Numbers::F64(elements(file, &shape)?),
+        (TypeChar::Int, 4) => {
+            Numbers::F64(elements::<i32>(file, &shape)?.into_iter().map(f64::from).collect())
         }
-        (TypeChar::Int, 4) => Values::F32(
-            file.into_vec::<i32>().context(cut_short)?.iter().map(|&value| value as f32).collect(),
-        ),
-        (TypeChar::Int, 8) => Values::F32(
-            file.into_vec::<i64>().context(cut_short)?.iter().map(|&value| value as f32).collect(),
+        (TypeChar::Int, 8) => Numbers::F64(
+            elements::<i64>(file, &shape)?.into_iter().map(|value| value as f64).collect(),
         ),
         _ => {
             bail!("the element type is {dtype}, expected float16, float32, float64, int32 or int64")
         }
     };
-    if order == Order::Fortran {
-        with_values!(&mut values, |values| *values = to_row_major(values, &shape));
-    }
-    Ok(Tensor { shape, values })
+    Ok((shape, numbers))
+}
+
+fn elements<T: Copy + Deserialize>(file: NpyFile<&[u8]>, shape: &[usize]) -> Result<Vec<T>> {
+    let (order, values) = (file.order(), file.into_vec().context("the file is cut short")?);
+    Ok(if order == Order::Fortran { to_row_major(&values, shape) } else { values })
 }
 
 /// The Python literal that describes the array. It is empty if the file has none.

@@ -44,22 +44,27 @@ pub fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
 /// warns of the first that becomes zero.
 pub struct Narrower<'a> {
     path: &'a Path,
+    /// What follows each message.
+    pub advice: &'static str,
     has_warned: bool,
 }
 
 impl<'a> Narrower<'a> {
     pub fn new(path: &'a Path) -> Self {
-        Self { path, has_warned: false }
+        Self { path, advice: "", has_warned: false }
     }
 
     pub fn one(&mut self, value: f64, place: Arguments) -> Result<f32> {
-        let narrow = value as f32;
+        let (narrow, advice) = (value as f32, self.advice);
         ensure!(
             narrow.is_finite() || !value.is_finite(),
-            "{place} is {value:e}, which is too large for f32"
+            "{place} is {value:e}, which is too large for f32{advice}"
         );
         if narrow == 0.0 && value != 0.0 && !std::mem::replace(&mut self.has_warned, true) {
-            warn(self.path, format_args!("{place} is {value:e}, which becomes zero in f32"));
+            warn(
+                self.path,
+                format_args!("{place} is {value:e}, which becomes zero in f32{advice}"),
+            );
         }
         Ok(narrow)
     }

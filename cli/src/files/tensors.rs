@@ -93,7 +93,16 @@ impl Tensors {
 /// A tensor to write.
 pub enum Entry<'a> {
     Floats(&'a Tensor),
-    Integers { shape: &'a [usize], values: &'a [i64] },
+    #[cfg(feature = "lu")]
+    Bytes {
+        dtype: Dtype,
+        shape: &'a [usize],
+        bytes: &'a [u8],
+    },
+    Integers {
+        shape: &'a [usize],
+        values: &'a [i64],
+    },
 }
 
 /// Writes the whole file or nothing.
@@ -109,6 +118,8 @@ pub fn write(path: &Path, entries: &[(&str, Entry)]) -> Result<()> {
                 };
                 TensorView::new(dtype, tensor.shape.clone(), tensor.bytes())?
             }
+            #[cfg(feature = "lu")]
+            Entry::Bytes { dtype, shape, bytes } => TensorView::new(dtype, shape.to_vec(), bytes)?,
             Entry::Integers { shape, values } => {
                 TensorView::new(Dtype::I64, shape.to_vec(), bytemuck::cast_slice(values))?
             }

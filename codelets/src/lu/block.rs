@@ -1,8 +1,9 @@
 //! The vertex that updates a trailing block.
 
+use super::MAX_DEPTH;
+use super::prelude::*;
 use super::product::{Columns, Rows, product};
-use super::strips::{MAX_DEPTH, STRIP, Strips, StripsMut, Widened, group_strips};
-use crate::simd::prelude::*;
+use super::strips::{StripsMutOf, StripsOf, Widened, group_strips};
 use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Worker};
 
@@ -10,18 +11,18 @@ use crate::{ArgumentError, Worker};
 const BY_ROWS: usize = 0;
 const BY_COLUMNS: usize = 1;
 
-/// The elements of the left factor that stay in the second-level cache while the strips pass by.
-const RESIDENT: usize = 48 * 1024;
+/// The bytes of the left factor that stay in the second-level cache while the strips pass by.
+const RESIDENT: usize = 192 * 1024;
 
 /// Subtracts `left · top` from `target`. Workers share its longer side.
 #[derive(Debug)]
-pub struct Block<'a> {
-    left: Strips<'a>,
-    top: Strips<'a>,
-    target: StripsMut<'a>,
+pub struct BlockOf<'a, T: Real> {
+    left: StripsOf<'a, T>,
+    top: StripsOf<'a, T>,
+    target: StripsMutOf<'a, T>,
 }
 
-impl<'a> Block<'a> {
+impl<'a, T: Real> BlockOf<'a, T> {
     /// Checks the operands of the product.
     ///
     /// # Errors
@@ -29,9 +30,9 @@ impl<'a> Block<'a> {
     /// unpadded strip.
     #[inline]
     pub fn new(
-        left: Strips<'a>,
-        top: Strips<'a>,
-        target: StripsMut<'a>,
+        left: StripsOf<'a, T>,
+        top: StripsOf<'a, T>,
+        target: StripsMutOf<'a, T>,
     ) -> Result<Self, ArgumentError> {
         let ([rows, columns], depth) = (target.shape(), left.columns());
         ArgumentError::check_shape("left", left.shape(), [rows, depth])?;
@@ -47,19 +48,26 @@ impl<'a> Block<'a> {
         let (left, top, target, share) =
             (self.left, self.top, self.target.reborrow(), division.share(worker));
         match division.axis {
-            BY_ROWS => block(level, left.slice_rows(share.clone()), top, target.slice_rows(share)),
-            _ => block(level, left, top.slice_columns(share.clone()), target.slice_columns(share)),
+            BY_ROWS => {
+                T::run_block(level, left.slice_rows(share.clone()), top, target.slice_rows(share))
+            }
+            _ => T::run_block(
+                level,
+                left,
+                top.slice_columns(share.clone()),
+                target.slice_columns(share),
+            ),
         }
     }
 }
 
-impl Split for Block<'_> {
+impl<T: Real> Split for BlockOf<'_, T> {
     runs_without_scratch!(());
 
     #[inline]
     fn division(&self, _: Level, _: usize) -> Division {
         let [rows, columns] = self.target.shape();
-        Division::new(rows.max(columns), STRIP).along(if rows > columns {
+        Division::new(rows.max(columns), T::STRIP).along(if rows > columns {
             BY_ROWS
         } else {
             BY_COLUMNS
@@ -84,23 +92,28 @@ impl Split for Block<'_> {
     }
 }
 
-/// Panics unless the operands meet what [`Block::new`] checks.
+/// Panics unless the operands meet what [`BlockOf::new`] checks.
 #[inline]
-pub(super) fn block(level: Level, left: Strips, top: Strips, target: StripsMut) {
+pub(super) fn block<T: Width>(
+    level: Level,
+    left: StripsOf<T>,
+    top: StripsOf<T>,
+    target: StripsMutOf<T>,
+) {
     if target.is_empty() || left.is_empty() {
         return;
     }
     if top.is_narrow() || target.is_narrow() {
         return ragged(level, left, top, target);
     }
-    dispatch!(level, |isa| wide(isa, left, top, target))
+    dispatch_width!(T, level, |isa| wide(isa, left, top, target))
 }
 
 /// Takes the last strip through copies that have the full pitch.
 #[inline(never)]
-fn ragged(level: Level, left: Strips, top: Strips, target: StripsMut) {
+fn ragged<T: Width>(level: Level, left: StripsOf<T>, top: StripsOf<T>, target: StripsMutOf<T>) {
     const BAND: usize = 96;
-    let (cut, [rows, columns]) = ((target.strips() - 1) * STRIP, target.shape());
+    let (cut, [rows, columns]) = ((target.strips() - 1) * T::STRIP, target.shape());
     let (whole, mut last) = target.split_columns(cut);
     block(level, left, top.slice_columns(0..cut), whole);
     let (mut top_copy, mut target_copy) = (Widened::<MAX_DEPTH>::new(), Widened::<BAND>::new());
@@ -115,7 +128,12 @@ fn ragged(level: Level, left: Strips, top: Strips, target: StripsMut) {
 
 /// Gives each shape of tile in turn all the columns that it can take.
 #[inline(always)]
-fn wide<I: Isa>(isa: I, left: Strips, top: Strips, mut target: StripsMut) {
+fn wide<I: Simd>(
+    isa: I,
+    left: StripsOf<I::Real>,
+    top: StripsOf<I::Real>,
+    mut target: StripsMutOf<I::Real>,
+) {
     let mut done = 0;
     for_each_tile!(I, update, |ROWS, VECTORS| {
         let own = done..target.grouped_columns(group_strips::<I, VECTORS>());
@@ -132,16 +150,16 @@ fn wide<I: Isa>(isa: I, left: Strips, top: Strips, mut target: StripsMut) {
 
 /// Updates the whole groups of strips that a row of `VECTORS` vectors spans.
 #[inline(always)]
-fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
+fn bands<I: Simd, const ROWS: usize, const VECTORS: usize>(
     isa: I,
-    left: Strips,
-    top: Strips,
-    target: StripsMut,
+    left: StripsOf<I::Real>,
+    top: StripsOf<I::Real>,
+    target: StripsMutOf<I::Real>,
 ) {
     let (depth, strips) = (left.columns(), group_strips::<I, VECTORS>());
     assert!(left.rows() == target.rows() && top.shape() == [depth, target.columns()]);
     assert!(depth <= MAX_DEPTH && !(left.is_narrow() || top.is_narrow() || target.is_narrow()));
-    let band = RESIDENT / depth.next_power_of_two() / ROWS * ROWS;
+    let band = RESIDENT / size_of::<I::Real>() / depth.next_power_of_two() / ROWS * ROWS;
     let mut start = 0;
     while start < target.rows() {
         let end = target.rows().min(start + band);
@@ -168,11 +186,11 @@ fn bands<I: Isa, const ROWS: usize, const VECTORS: usize>(
 /// # Safety
 /// As for [`product`], and `ROWS` rows of `target` must be writable.
 #[inline(always)]
-unsafe fn tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
+unsafe fn tile<I: Simd, const ROWS: usize, const VECTORS: usize>(
     isa: I,
-    left: Rows,
-    top: Columns,
-    target: Columns,
+    left: Rows<I::Real>,
+    top: Columns<I::Real>,
+    target: Columns<I::Real>,
     depth: usize,
 ) {
     for row in 0..ROWS {

@@ -1,29 +1,25 @@
 //! The vertex that moves a block below the diagonal from U into L.
 
-use super::copy::copy_outlined;
-use super::strips::STRIP;
-use crate::simd::prelude::*;
+use super::STRIP;
+use super::prelude::*;
 use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, ViewMut, Worker};
 
 /// Moves a block of packed factors that lies below the diagonal into `lower`, and leaves zeros in
 /// `upper` and in any further columns of `lower`. Workers share the rows.
 #[derive(Debug)]
-pub struct BlockSplit<'a> {
-    upper: ViewMut<'a, f32, 2>,
-    lower: ViewMut<'a, f32, 2>,
+pub struct BlockSplitOf<'a, T: Real> {
+    upper: ViewMut<'a, T, 2>,
+    lower: ViewMut<'a, T, 2>,
 }
 
-impl<'a> BlockSplit<'a> {
+impl<'a, T: Real> BlockSplitOf<'a, T> {
     /// Checks the two blocks.
     ///
     /// # Errors
     /// If the rows differ, or `lower` has fewer columns.
     #[inline]
-    pub fn new(
-        upper: ViewMut<'a, f32, 2>,
-        lower: ViewMut<'a, f32, 2>,
-    ) -> Result<Self, ArgumentError> {
+    pub fn new(upper: ViewMut<'a, T, 2>, lower: ViewMut<'a, T, 2>) -> Result<Self, ArgumentError> {
         ArgumentError::check_shape("lower", [lower.shape()[0]], [upper.shape()[0]])?;
         ArgumentError::check_limit("upper", upper.shape()[1], lower.shape()[1])?;
         Ok(Self { upper, lower })
@@ -38,12 +34,12 @@ impl<'a> BlockSplit<'a> {
         if upper.is_empty() {
             return;
         }
-        dispatch!(level, |isa| copy_outlined(isa, upper.as_view(), lower));
+        T::run_copy(level, T::input(upper.as_view()), lower);
         clear(upper);
     }
 }
 
-impl Split for BlockSplit<'_> {
+impl<T: Real> Split for BlockSplitOf<'_, T> {
     runs_without_scratch!(());
 
     #[inline]
@@ -59,7 +55,7 @@ impl Split for BlockSplit<'_> {
 }
 
 /// Fills a matrix with zeros, in the order of its memory.
-fn clear(matrix: ViewMut<f32, 2>) {
+fn clear<T: Real>(matrix: ViewMut<T, 2>) {
     if matrix.is_empty() {
         return;
     }
@@ -68,9 +64,9 @@ fn clear(matrix: ViewMut<f32, 2>) {
     let [count, len] = lines.shape();
     for line in 0..count {
         if lines.has_dense_rows() {
-            lines.row_mut(line).fill(0.0);
+            lines.row_mut(line).fill(T::ZERO);
         } else {
-            (0..len).for_each(|at| lines[[line, at]] = 0.0);
+            (0..len).for_each(|at| lines[[line, at]] = T::ZERO);
         }
     }
 }

@@ -2,30 +2,30 @@
 //!
 //! Magnitudes are compared as integers, which puts NaN above infinity and so never loses it.
 
-use crate::simd::prelude::*;
+use super::prelude::*;
 use crate::{View, ViewMut};
 
 /// The start of a matrix, and the elements from one row and from one column to the next.
 type Strided<P> = (P, [usize; 2]);
 
 #[inline(always)]
-pub(super) fn widest<I: Isa>(largest: I::Int, value: I::Float) -> I::Int {
+pub(super) fn widest<I: Simd>(largest: I::Int, value: I::Float) -> I::Int {
     largest.max(value.abs().to_bits())
 }
 
 /// The largest lane, or NaN if there is one.
 #[inline(always)]
-pub(super) fn reduce<I: Isa>(_: I, largest: I::Int) -> f32 {
+pub(super) fn reduce<I: Simd>(_: I, largest: I::Int) -> I::Real {
     let lanes = largest.cast_float();
-    if lanes.nan_lanes().any() { f32::NAN } else { lanes.reduce_max() }
+    if lanes.nan_lanes().any() { Scalar::NOT_A_NUMBER } else { lanes.reduce_max() }
 }
 
 /// Copies a matrix into one of its shape, and returns lanes whose largest is its largest magnitude.
 #[inline(always)]
-pub(super) fn copy<I: Isa, T: Element>(
+pub(super) fn copy<I: Simd, S: Storage>(
     isa: I,
-    from: View<T, 2>,
-    mut to: ViewMut<f32, 2>,
+    from: View<S, 2>,
+    mut to: ViewMut<I::Real, 2>,
 ) -> I::Int {
     let ([rows, columns], source, target) = (from.shape(), from.strides(), to.strides());
     assert!(to.shape() == [rows, columns]);
@@ -48,19 +48,29 @@ pub(super) fn copy<I: Isa, T: Element>(
     }
 }
 
-/// [`copy`], compiled once for all callers whose copies are not worth inlining.
-pub(super) fn copy_outlined<I: Isa, T: Element>(isa: I, from: View<T, 2>, to: ViewMut<f32, 2>) {
-    outline!(isa, _ = copy(isa, from, to))
+/// [`copy`], compiled once for all callers whose copies are not worth inlining. It returns the
+/// largest magnitude, or NaN.
+pub(super) fn copy_outlined<I: Simd, S: Storage>(
+    isa: I,
+    from: View<S, 2>,
+    to: ViewMut<I::Real, 2>,
+) -> I::Real {
+    outline!(isa, reduce(isa, copy(isa, from, to)))
+}
+
+/// The same from an input of any element type.
+pub(super) fn copy_input<T: Width>(level: Level, from: View<T::Input, 2>, to: ViewMut<T, 2>) -> T {
+    with_input!(T, from, |typed| dispatch_width!(T, level, |isa| copy_outlined(isa, typed, to)))
 }
 
 /// Turns `count` lines of `len` elements, `from_pitch` apart, into `len` lines of `count`, `to_pitch` apart.
 #[inline(always)]
-pub(super) fn transpose<I: Isa>(
+pub(super) fn transpose<I: Simd>(
     isa: I,
-    from: &[f32],
+    from: &[I::Real],
     [count, len]: [usize; 2],
     from_pitch: usize,
-    to: &mut [f32],
+    to: &mut [I::Real],
     to_pitch: usize,
 ) {
     let reach = |lines: usize, pitch: usize, len: usize| {
@@ -80,19 +90,19 @@ pub(super) fn transpose<I: Isa>(
 /// # Safety
 /// `count` dense lines of `len` elements must be readable at `from` and writable at `to`, without overlap.
 #[inline(always)]
-unsafe fn lines<I: Isa, T: Element>(
+unsafe fn lines<I: Simd, S: Storage>(
     isa: I,
-    (from, source): (*const T, usize),
-    (to, target): (*mut f32, usize),
+    (from, source): (*const S, usize),
+    (to, target): (*mut I::Real, usize),
     count: usize,
     len: usize,
 ) -> I::Int {
     let mut largest = isa.splat_int(0);
     // SAFETY: every access lies within a line.
     unsafe {
-        if len == super::STRIP {
+        if len == I::STRIP {
             for line in 0..count {
-                for vector in 0..super::STRIP / I::LANES {
+                for vector in 0..I::STRIP / I::LANES {
                     let value = isa.read(from.add(line * source + vector * I::LANES));
                     isa.write(to.add(line * target + vector * I::LANES), value);
                     largest = widest::<I>(largest, value);
@@ -123,10 +133,10 @@ unsafe fn lines<I: Isa, T: Element>(
 ///
 /// # Safety
 /// Those lines must be readable at `from` and writable at `to`, without overlap.
-unsafe fn crossed<I: Isa, T: Element>(
+unsafe fn crossed<I: Simd, S: Storage>(
     isa: I,
-    (from, source): (*const T, usize),
-    (to, target): (*mut f32, usize),
+    (from, source): (*const S, usize),
+    (to, target): (*mut I::Real, usize),
     count: usize,
     len: usize,
 ) -> I::Int {
@@ -169,24 +179,25 @@ unsafe fn crossed<I: Isa, T: Element>(
 /// # Safety
 /// Those rows and columns must be readable at `from` and writable at `to`.
 #[inline(never)]
-unsafe fn elements<T: Element>(
-    (from, source): Strided<*const T>,
-    (to, target): Strided<*mut f32>,
+unsafe fn elements<S: Storage, T: Real>(
+    (from, source): Strided<*const S>,
+    (to, target): Strided<*mut T>,
     rows: usize,
     columns: usize,
-) -> f32 {
-    let mut largest = 0;
+) -> T {
+    let mut largest = T::ZERO;
     for row in 0..rows {
         for column in 0..columns {
             // SAFETY: the element lies within the shape.
             unsafe {
-                let value = from.add(row * source[0] + column * source[1]).read().widen();
+                let value =
+                    T::nearest(from.add(row * source[0] + column * source[1]).read().exact_f64());
                 to.add(row * target[0] + column * target[1]).write(value);
-                largest = value.abs().to_bits().max(largest);
+                largest = value.magnitude().larger(largest);
             }
         }
     }
-    f32::from_bits(largest)
+    largest
 }
 
 /// The rows to copy of one strip before moving to the next: a few where the other matrix is

@@ -1,31 +1,29 @@
 //! The vertex that separates L from U on the diagonal.
 
-use super::block_split::BlockSplit;
-use super::strips::STRIP;
+use super::STRIP;
+use super::block_split::BlockSplitOf;
+use super::prelude::*;
 use crate::split::{Border, Division, Split, share};
-use crate::{ArgumentError, Level, ViewMut, Worker};
+use crate::{ArgumentError, ViewMut, Worker};
 
 /// Splits rows of packed factors whose diagonal begins in their first column. It moves what lies
 /// below the diagonal of `upper` into `lower`, and writes the rest of `lower`: ones on the diagonal
 /// and zeros elsewhere. Workers share the rows.
 #[derive(Debug)]
-pub struct CoreSplit<'a> {
-    upper: ViewMut<'a, f32, 2>,
-    lower: ViewMut<'a, f32, 2>,
+pub struct CoreSplitOf<'a, T: Real> {
+    upper: ViewMut<'a, T, 2>,
+    lower: ViewMut<'a, T, 2>,
     /// The column in which the first row meets the diagonal: zero, unless it is a part.
     diagonal: usize,
 }
 
-impl<'a> CoreSplit<'a> {
+impl<'a, T: Real> CoreSplitOf<'a, T> {
     /// `upper` holds just the columns that have multipliers.
     ///
     /// # Errors
     /// If the rows differ, or `lower` has fewer columns than rows.
     #[inline]
-    pub fn new(
-        upper: ViewMut<'a, f32, 2>,
-        lower: ViewMut<'a, f32, 2>,
-    ) -> Result<Self, ArgumentError> {
+    pub fn new(upper: ViewMut<'a, T, 2>, lower: ViewMut<'a, T, 2>) -> Result<Self, ArgumentError> {
         let [rows, columns] = lower.shape();
         ArgumentError::check_shape("upper", [upper.shape()[0]], [rows])?;
         ArgumentError::check_limit("lower", rows, columns)?;
@@ -39,7 +37,7 @@ impl<'a> CoreSplit<'a> {
             let (band, moved) = (top..share.end.min(top + STRIP), (self.diagonal + top).min(steps));
             let upper = self.upper.reborrow().region([band.clone(), 0..moved]);
             let lower = self.lower.reborrow().slice(0, band.clone());
-            BlockSplit::new(upper, lower)
+            BlockSplitOf::new(upper, lower)
                 .expect("`new` checked the shapes")
                 .run(level, Worker::WHOLE);
             for row in band {
@@ -47,13 +45,13 @@ impl<'a> CoreSplit<'a> {
                 for column in moved..diagonal.min(steps) {
                     self.lower[[row, column]] = core::mem::take(&mut self.upper[[row, column]]);
                 }
-                self.lower[[row, diagonal]] = 1.0;
+                self.lower[[row, diagonal]] = T::ONE;
             }
         }
     }
 }
 
-impl Split for CoreSplit<'_> {
+impl<T: Real> Split for CoreSplitOf<'_, T> {
     runs_without_scratch!(());
 
     #[inline]

@@ -4,28 +4,31 @@ use core::cell::Cell;
 use core::ops::ControlFlow;
 
 use super::poll::{Poll, ROWS_PER_POLL};
+use super::prelude::*;
 use super::square::{Line, Square, Squares, Swaps, apply_step, flip};
-use super::strips::{STRIP, StripsMut};
-use crate::simd::prelude::*;
+use super::strips::StripsMutOf;
 
-/// Added to a row number, this makes its bits an ordinary float, which has a fast reduction.
-const ROW_BIAS: i32 = 1 << 29;
+/// A row number plus the bits of one, which makes it an ordinary float and so quick to reduce.
+#[inline(always)]
+fn biased<I: Simd>(isa: I, row: usize) -> I::Int {
+    isa.splat(Scalar::with_bits(I::Real::ONE.bits() + row as u64)).to_bits()
+}
 
 /// The first largest magnitude that each lane has seen, and its row. NaN is never the largest.
-struct PivotSearch<I: Isa> {
+struct PivotSearch<I: Simd> {
     largest: I::Float,
     row: I::Int,
 }
 
-impl<I: Isa> PivotSearch<I> {
+impl<I: Simd> PivotSearch<I> {
     #[inline(always)]
     fn new(isa: I, row: usize) -> Self {
-        Self { largest: isa.zero(), row: isa.splat_int(ROW_BIAS + row as i32) }
+        Self { largest: isa.zero(), row: biased(isa, row) }
     }
 
     #[inline(always)]
     fn see(&mut self, isa: I, values: I::Float, first_row: usize) {
-        let rows = isa.lane_numbers() + isa.splat_int(ROW_BIAS + first_row as i32);
+        let rows = isa.lane_numbers() + biased(isa, first_row);
         self.row = self.largest.lt(values.abs()).select_int(rows, self.row);
         self.largest = values.abs().max(self.largest);
     }
@@ -33,43 +36,43 @@ impl<I: Isa> PivotSearch<I> {
     #[inline(always)]
     fn finish(self, isa: I) -> usize {
         let winners = self.largest.eq(isa.splat(self.largest.reduce_max()));
-        let first = winners.select(self.row.cast_float(), isa.splat(f32::MAX)).reduce_min();
-        first.to_bits().wrapping_sub(ROW_BIAS as u32) as usize
+        let first = winners.select(self.row.cast_float(), isa.splat(Scalar::INFINITE)).reduce_min();
+        first.bits().wrapping_sub(I::Real::ONE.bits()) as usize
     }
 }
 
-/// Factors one strip of more than sixteen rows, and returns the first step with a zero pivot.
-pub(super) fn eliminate(
+/// Factors one strip of more rows than a square has, and returns the first step with a zero pivot.
+pub(super) fn eliminate<T: Width>(
     level: Level,
-    strip: StripsMut,
+    strip: StripsMutOf<T>,
     swaps: Swaps,
     poll: Poll,
 ) -> ControlFlow<(), Option<usize>> {
-    dispatch!(level, |isa| any_width(isa, strip, swaps, poll))
+    dispatch_width!(T, level, |isa| any_width(isa, strip, swaps, poll))
 }
 
 #[inline(always)]
-fn any_width<I: Isa>(
+fn any_width<I: Simd>(
     isa: I,
-    strip: StripsMut,
+    strip: StripsMutOf<I::Real>,
     swaps: Swaps,
     poll: Poll,
 ) -> ControlFlow<(), Option<usize>> {
-    with_vectors!(I, |VECTORS| steps::<I, VECTORS>(isa, strip, swaps, poll))
+    with_strip!(I, |STRIP, VECTORS| steps::<I, STRIP, VECTORS>(isa, strip, swaps, poll))
 }
 
 /// `VECTORS` vectors make one row of a strip.
 #[inline(always)]
-fn steps<I: Isa, const VECTORS: usize>(
+fn steps<I: Simd, const STRIP: usize, const VECTORS: usize>(
     isa: I,
-    mut strip: StripsMut,
+    mut strip: StripsMutOf<I::Real>,
     swaps: Swaps,
     poll: Poll,
 ) -> ControlFlow<(), Option<usize>> {
     let ([rows, width], pitch) = (strip.shape(), strip.pitch(0));
     assert!(width <= pitch && pitch <= STRIP && rows > STRIP);
     // Finished rows collect in `done`; their places in the first square are dead from then on.
-    let (mut tail, mut done, mut zero) = (Square::ZERO, Square::ZERO, None);
+    let (mut tail, mut done, mut zero) = (Square::<_, STRIP>::ZERO, Square::<_, STRIP>::ZERO, None);
     let (done, count) = (done.0.as_flattened_mut(), rows.div_ceil(STRIP));
     let mut squares = Squares::new(strip.strip_mut(0), rows, pitch, &mut tail);
     let mut search = PivotSearch::new(isa, 0);
@@ -85,9 +88,9 @@ fn steps<I: Isa, const VECTORS: usize>(
         let row = Some(search.finish(isa)).filter(|&row| row < rows).unwrap_or(step);
         swaps.pivots[step] = (swaps.first + row) as u32;
         let mut pivot = squares.get(row / STRIP)[step][row % STRIP];
-        if pivot == 0.0 {
+        if pivot == Scalar::ZERO {
             zero = zero.or(Some(step));
-            pivot = 1.0;
+            pivot = Scalar::ONE;
         }
         let upper = &mut done[step * pitch..];
         if pitch == STRIP {
@@ -107,8 +110,13 @@ fn steps<I: Isa, const VECTORS: usize>(
             search.see(isa, live[vector].keep(next[vector]), vector * I::LANES);
         }
         for index in 1..count {
-            let next =
-                apply_step::<I, VECTORS>(isa, &mut squares.get(index)[step..], pivot, upper, None);
+            let next = apply_step::<I, STRIP, VECTORS>(
+                isa,
+                &mut squares.get(index)[step..],
+                pivot,
+                upper,
+                None,
+            );
             for vector in 0..VECTORS {
                 search.see(isa, next[vector], index * STRIP + vector * I::LANES);
             }
@@ -127,8 +135,13 @@ fn steps<I: Isa, const VECTORS: usize>(
 
 /// Moves the chosen row out to `upper`, and row `step` into its place. They may be the same row.
 #[inline(always)]
-fn raise_row(squares: &mut Squares, chosen: usize, step: usize, upper: &mut [f32]) {
-    fn cells(lines: &mut [Line]) -> &[[Cell<f32>; STRIP]] {
+fn raise_row<T: Real, const STRIP: usize>(
+    squares: &mut Squares<T, STRIP>,
+    chosen: usize,
+    step: usize,
+    upper: &mut [T],
+) {
+    fn cells<T, const STRIP: usize>(lines: &mut [Line<T, STRIP>]) -> &[[Cell<T>; STRIP]] {
         Cell::from_mut(lines.as_flattened_mut()).as_slice_of_cells().as_chunks().0
     }
     let (pitch, whole) = (upper.len(), cells(squares.whole));

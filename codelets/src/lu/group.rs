@@ -2,68 +2,97 @@
 
 use core::ops::Range;
 
-use super::{Lanes, Pivoting};
-use crate::ViewMut;
-use crate::simd::prelude::*;
+use super::Pivoting;
+use super::prelude::*;
+use super::tiny::{TINY, eliminate_tiny};
+use crate::{Item, View, ViewMut};
 
-/// Up to this many rows and columns, a group is padded to a square that fits the registers.
-pub(super) const TINY: usize = 4;
+/// The most rows or columns of a group.
+pub(super) const MAX_EXTENT: usize = 48;
 
 /// The columns and rows of a register tile: twelve sums, for seven loads a step.
 const PANEL: usize = 4;
 const TILE_ROWS: usize = 3;
 
-/// Memory that will soon be needed: its start, and the bytes of it that each step fetches.
-pub(super) type Upcoming = (*const u8, usize);
+/// Matrices that will soon be needed.
+#[derive(Clone, Copy)]
+pub(super) struct Upcoming {
+    start: *const u8,
+    item_bytes: usize,
+    /// What each step of an elimination fetches of a group's matrices.
+    step_bytes: usize,
+}
+
+/// The matrices of a batch from `item` on. Those that lie far apart are not fetched.
+#[inline(always)]
+pub(super) fn upcoming<I: Simd, T: Item>(batch: View<T, 3>, item: usize) -> Upcoming {
+    let ((start, size), [_, rows, columns], stride) =
+        (batch.bytes(), batch.shape(), batch.strides()[0]);
+    let item_bytes = stride.wrapping_mul(size);
+    let step_bytes = item_bytes.wrapping_mul(I::LANES).div_ceil(rows.min(columns));
+    Upcoming { start, item_bytes, step_bytes }.at(item).when(stride <= 2 * rows * columns)
+}
+
+impl Upcoming {
+    #[inline(always)]
+    pub(super) fn at(self, item: usize) -> Self {
+        Self { start: self.start.wrapping_add(item.wrapping_mul(self.item_bytes)), ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn when(self, is_wanted: bool) -> Self {
+        Self { step_bytes: if is_wanted { self.step_bytes } else { 0 }, ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn fetch<I: Simd>(self, isa: I, step: usize) {
+        for line in 0..self.step_bytes.div_ceil(64) {
+            isa.prefetch(self.start.wrapping_add(step * self.step_bytes + line * 64));
+        }
+    }
+}
 
 /// Each step's pivot row in each lane.
-pub(super) type Chosen = [[u32; MAX_LANES]; Lanes::MAX_EXTENT];
+pub(super) type Chosen = [[u32; MAX_LANES]; MAX_EXTENT];
 
 /// The vectors from one row to the next. With a multiple of sixteen, a column would crowd into a few
 /// sets of the cache.
-pub(super) fn pitch(columns: usize) -> usize {
+fn pitch(columns: usize) -> usize {
     let columns = columns.max(TINY);
     if columns.is_multiple_of(16) { columns.saturating_add(2) } else { columns }
 }
 
+/// The elements that a group of this shape takes, at any level.
+pub(super) fn group_len<T: Real>(rows: usize, columns: usize) -> usize {
+    rows.max(TINY).saturating_mul(pitch(columns)).saturating_mul(T::STRIP)
+}
+
 /// A matrix of vectors. Invariant: its memory holds its rows, and at least [`TINY`] of them.
-pub(super) struct Group<'a, I> {
+pub(super) struct Group<'a, I: Simd> {
     pub(super) isa: I,
-    pub(super) memory: &'a mut [f32],
+    pub(super) memory: &'a mut [I::Real],
     pub(super) rows: usize,
     pub(super) columns: usize,
-    /// The words from one row to the next.
+    /// The elements from one row to the next.
     pub(super) pitch: usize,
 }
 
 /// A group or its transpose, for loops that check no index. It is valid while the group is borrowed.
 #[derive(Clone, Copy)]
-struct Cells<I> {
+struct Cells<I: Simd> {
     isa: I,
-    start: *mut f32,
+    start: *mut I::Real,
     rows: usize,
     columns: usize,
     strides: [usize; 2],
 }
 
-/// Calls `$body` on `$range` in runs of `$RUN` indices from `$first` on, the longest that fit.
-macro_rules! in_runs {
-    ($range:expr, [$($len:literal)*], |$first:ident, $RUN:ident| $body:expr) => {{
-        let (mut $first, end) = ($range.start, $range.end);
-        $(while end - $first >= $len {
-            const $RUN: usize = $len;
-            $body;
-            $first += $len;
-        })*
-    }};
-}
-
-impl<'a, I: Isa> Group<'a, I> {
+impl<'a, I: Simd> Group<'a, I> {
     /// A group in `memory`, which it clears if there is padding.
     #[inline(always)]
-    pub(super) fn new(isa: I, memory: &'a mut [f32], rows: usize, columns: usize) -> Self {
+    pub(super) fn new(isa: I, memory: &'a mut [I::Real], rows: usize, columns: usize) -> Self {
         if rows.max(columns) <= TINY {
-            memory.fill(0.0);
+            memory.fill(Scalar::ZERO);
         }
         let pitch = pitch(columns) * I::LANES;
         Self { isa, memory: &mut memory[..rows.max(TINY) * pitch], rows, columns, pitch }
@@ -71,58 +100,48 @@ impl<'a, I: Isa> Group<'a, I> {
 
     /// The matrices in the first `count` lanes, as `[count, rows, columns]`.
     #[inline]
-    pub(super) fn matrices(&mut self, count: usize) -> ViewMut<'_, f32, 3> {
-        let rows = ViewMut::<f32, 1>::from(&mut self.memory[..self.rows * self.pitch])
+    pub(super) fn matrices(&mut self, count: usize) -> ViewMut<'_, I::Real, 3> {
+        let rows = ViewMut::<I::Real, 1>::from(&mut self.memory[..self.rows * self.pitch])
             .split_axis::<2>(0, [self.rows, self.pitch]);
         let lanes = rows.split_axis::<3>(1, [self.pitch / I::LANES, I::LANES]).permute([2, 0, 1]);
         lanes.region([0..count, 0..self.rows, 0..self.columns])
     }
 
-    /// Factors a group that is at most [`TINY`] square without a loop. Returns as [`Self::crout`] does.
+    /// Factors each lane. Returns its first step with a zero pivot, or the number of steps. Each
+    /// step prefetches its share of `upcoming`.
+    ///
+    /// Without pivoting, a group that is larger than [`TINY`] goes on past a zero pivot.
+    pub(super) fn factor(
+        &mut self,
+        pivoting: Pivoting,
+        chosen: &mut Chosen,
+        upcoming: [Upcoming; 2],
+    ) -> I::Int {
+        outline!(
+            self.isa,
+            match self.is_tiny() {
+                true => self.in_registers(pivoting, chosen),
+                false => self.crout(pivoting, chosen, upcoming),
+            }
+        )
+    }
+
     #[inline(always)]
-    pub(super) fn in_registers(&mut self, pivoting: Pivoting, chosen: &mut Chosen) -> I::Int {
+    pub(super) fn is_tiny(&self) -> bool {
+        self.rows.max(self.columns) <= TINY
+    }
+
+    #[inline(always)]
+    fn in_registers(&mut self, pivoting: Pivoting, chosen: &mut Chosen) -> I::Int {
         let (isa, steps) = (self.isa, self.rows.min(self.columns));
-        let memory = &mut self.memory[..TINY * TINY * I::LANES];
-        let (mut matrix, mut zero) = ([[isa.zero(); TINY]; TINY], isa.splat_int(steps as i32));
+        let (memory, mut matrix) =
+            (&mut self.memory[..TINY * TINY * I::LANES], [[isa.zero(); TINY]; TINY]);
         for element in 0..TINY * TINY {
             matrix[element / TINY][element % TINY] = isa.load(&memory[element * I::LANES..]);
         }
-        macro_rules! step {
-            ($($step:literal)*) => {$(if $step < steps {
-                let step: usize = $step;
-                let this = isa.splat_int(step as i32);
-                let mut rows = this;
-                if pivoting == Pivoting::Partial {
-                    let mut largest = matrix[step][step].abs().max(isa.zero());
-                    for row in step + 1..TINY {
-                        let magnitude = matrix[row][step].abs();
-                        rows = largest.lt(magnitude).select_int(isa.splat_int(row as i32), rows);
-                        largest = magnitude.max(largest);
-                    }
-                    for row in step + 1..TINY {
-                        let lanes = rows.eq(isa.splat_int(row as i32));
-                        for column in 0..TINY {
-                            let (upper, lower) = (matrix[step][column], matrix[row][column]);
-                            (matrix[step][column], matrix[row][column]) = (lanes.select(lower, upper), lanes.select(upper, lower));
-                        }
-                    }
-                }
-                isa.store_int(&mut chosen[step], rows);
-                zero = matrix[step][step].eq(isa.zero()).select_int(zero.min(this), zero);
-                let idle = if pivoting == Pivoting::Partial { matrix[step][step].eq(isa.zero()) } else { zero.gt(this).not() };
-                let pivot = idle.select(isa.splat(1.0), matrix[step][step]);
-                for row in step + 1..TINY {
-                    matrix[row][step] = matrix[row][step] / pivot;
-                    let multiplier = idle.not().keep(matrix[row][step]);
-                    for column in step + 1..TINY {
-                        matrix[row][column] = multiplier.neg_mul_add(matrix[step][column], matrix[row][column]);
-                    }
-                }
-            })*};
-        }
-        step!(0 1 2 3);
-        // The rows of padding stay zero or become NaN, and so are never chosen.
+        let (rows, zero) = eliminate_tiny(isa, &mut matrix, steps, pivoting);
         for row in 0..TINY {
+            isa.store_int(&mut chosen[row], rows[row]);
             for column in 0..TINY {
                 isa.store(&mut memory[(row * TINY + column) * I::LANES..], matrix[row][column]);
             }
@@ -130,18 +149,40 @@ impl<'a, I: Isa> Group<'a, I> {
         zero
     }
 
-    /// Factors in Crout's order, a panel of [`PANEL`] steps at a time. Returns each lane's first step
-    /// with a zero pivot, or the number of steps. Each step prefetches its share of `upcoming`.
+    /// Swaps the rows as the steps of a factorization did or, with `undo`, last to first.
+    ///
+    /// # Safety
+    /// For each row of the group, every lane of `chosen` must name that row or a later one.
     #[inline(always)]
-    pub(super) fn crout(
+    pub(super) unsafe fn swap_rows(&mut self, chosen: &Chosen, undo: bool) {
+        let cells = self.cells();
+        // The last row has none below it.
+        for turn in 1..cells.rows {
+            let step = if undo { cells.rows - 1 - turn } else { turn - 1 };
+            let rows = cells.isa.load_int(&chosen[step]);
+            // SAFETY: the step and the columns lie within the group, and the caller vouches for the rows.
+            unsafe {
+                in_runs!(0..cells.columns, [4 1], |first, RUN| cells.swap::<RUN>(step, rows, &chosen[step], first))
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn cells(&mut self) -> Cells<I> {
+        let (start, strides) = (self.memory.as_mut_ptr(), [self.pitch, I::LANES]);
+        Cells { isa: self.isa, start, rows: self.rows, columns: self.columns, strides }
+    }
+
+    /// Factors in Crout's order, a panel of [`PANEL`] steps at a time.
+    #[inline(always)]
+    fn crout(
         &mut self,
         pivoting: Pivoting,
         chosen: &mut Chosen,
         upcoming: [Upcoming; 2],
     ) -> I::Int {
         let (isa, steps) = (self.isa, self.rows.min(self.columns));
-        let (start, strides) = (self.memory.as_mut_ptr(), [self.pitch, I::LANES]);
-        let cells = Cells { isa, start, rows: self.rows, columns: self.columns, strides };
+        let cells = self.cells();
         let (mut zero, mut first) = (isa.splat_int(steps as i32), 0);
         while first < steps {
             let end = steps.min(first + PANEL);
@@ -151,11 +192,8 @@ impl<'a, I: Isa> Group<'a, I> {
                     cells.catch_up(first..end, first, false);
                 }
                 for step in first..end {
-                    for &(start, bytes) in &upcoming {
-                        for line in 0..bytes.div_ceil(64) {
-                            isa.prefetch(start.wrapping_add(step * bytes + line * 64));
-                        }
-                    }
+                    upcoming[0].fetch(isa, step);
+                    upcoming[1].fetch(isa, step);
                     let this = isa.splat_int(step as i32);
                     let rows =
                         if pivoting == Pivoting::Partial { cells.search(step) } else { this };
@@ -166,7 +204,7 @@ impl<'a, I: Isa> Group<'a, I> {
                     let pivot = isa.read(cells.at(step, step));
                     let vanishes = pivot.eq(isa.zero());
                     zero = vanishes.select_int(zero.min(this), zero);
-                    cells.eliminate(step, end, vanishes.select(isa.splat(1.0), pivot));
+                    cells.eliminate(step, end, vanishes.select(isa.splat(Scalar::ONE), pivot));
                 }
                 if end < cells.columns {
                     cells.transposed().catch_up(first..end, end, true);
@@ -185,7 +223,7 @@ impl<'a, I: Isa> Group<'a, I> {
         outline!(isa, {
             for step in 0..rows.min(columns) {
                 let live = isa.splat_int(step as i32).lt(stop);
-                let pivot = live.select(isa.load(&memory[at(step, step)]), isa.splat(1.0));
+                let pivot = live.select(isa.load(&memory[at(step, step)]), isa.splat(Scalar::ONE));
                 for row in step + 1..rows {
                     let multiplier = isa.load(&memory[at(row, step)]) / pivot;
                     isa.store(&mut memory[at(row, step)], multiplier);
@@ -205,9 +243,9 @@ impl<'a, I: Isa> Group<'a, I> {
     }
 }
 
-impl<I: Isa> Cells<I> {
+impl<I: Simd> Cells<I> {
     #[inline(always)]
-    fn at(self, row: usize, column: usize) -> *mut f32 {
+    fn at(self, row: usize, column: usize) -> *mut I::Real {
         self.start.wrapping_add(row * self.strides[0] + column * self.strides[1])
     }
 

@@ -1,26 +1,28 @@
 //! The vertex that measures pivot growth.
 
+use core::ops::Range;
+
+use super::STRIP;
 use super::copy::copy_outlined;
-use super::strips::STRIP;
-use crate::simd::prelude::*;
+use super::prelude::*;
 use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, View, ViewMut, Worker};
 
 /// Finds the largest `|L[i,k]| · |U[k,j]|` in the first `steps` steps of packed factors, L's
 /// diagonal of ones included. Workers share the steps.
 #[derive(Debug)]
-pub struct Growth<'a> {
-    factors: View<'a, f32, 2>,
+pub struct GrowthOf<'a, T: Real> {
+    factors: View<'a, T, 2>,
     steps: usize,
 }
 
-impl<'a> Growth<'a> {
+impl<'a, T: Real> GrowthOf<'a, T> {
     /// Checks the factors and the count of steps.
     ///
     /// # Errors
     /// If there are more steps than rows or columns.
     #[inline]
-    pub fn new(factors: View<'a, f32, 2>, steps: usize) -> Result<Self, ArgumentError> {
+    pub fn new(factors: View<'a, T, 2>, steps: usize) -> Result<Self, ArgumentError> {
         let [rows, columns] = factors.shape();
         ArgumentError::check_limit("steps", steps, rows.min(columns))?;
         Ok(Self { factors, steps })
@@ -28,22 +30,11 @@ impl<'a> Growth<'a> {
 
     /// Returns the largest product of one worker's share. NaN is ignored.
     pub fn run(&mut self, level: Level, worker: Worker) -> f64 {
-        let ([rows, columns], share) = (self.factors.shape(), share(self, level, worker));
-        let mut largest = 0.0f64;
-        for first in share.clone().step_by(STRIP) {
-            let steps = first..share.end.min(first + STRIP);
-            let lower = self.factors.region([first..rows, steps.clone()]);
-            let upper = self.factors.region([steps, first..columns]).permute([1, 0]);
-            let (lower, upper) = (column_maxima(level, lower, 1), column_maxima(level, upper, 0));
-            for step in 0..STRIP {
-                largest = largest.max(f64::from(lower[step].max(1.0)) * f64::from(upper[step]));
-            }
-        }
-        largest
+        T::run_growth(level, self.factors, share(self, level, worker))
     }
 }
 
-impl Split for Growth<'_> {
+impl<T: Real> Split for GrowthOf<'_, T> {
     runs_without_scratch!(f64);
 
     #[inline]
@@ -60,29 +51,43 @@ impl Split for Growth<'_> {
     }
 }
 
+pub(super) fn growth<T: Width>(level: Level, factors: View<T, 2>, share: Range<usize>) -> f64 {
+    let ([rows, columns], mut largest) = (factors.shape(), 0.0f64);
+    for first in share.clone().step_by(STRIP) {
+        let steps = first..share.end.min(first + STRIP);
+        let lower = factors.region([first..rows, steps.clone()]);
+        let upper = factors.region([steps, first..columns]).permute([1, 0]);
+        let (lower, upper) = (column_maxima(level, lower, 1), column_maxima(level, upper, 0));
+        for step in 0..STRIP {
+            largest = largest.max(lower[step].exact_f64().max(1.0) * upper[step].exact_f64());
+        }
+    }
+    largest
+}
+
 /// The largest magnitude in each of up to sixteen columns, from `skip` rows below the diagonal.
 #[inline(never)]
-fn column_maxima(level: Level, part: View<f32, 2>, skip: usize) -> [f32; STRIP] {
+fn column_maxima<T: Width>(level: Level, part: View<T, 2>, skip: usize) -> [T; STRIP] {
     let [rows, columns] = part.shape();
-    let (mut tile, mut maxima) = ([0.0f32; STRIP * STRIP], [0.0; STRIP]);
+    let (mut tile, mut maxima) = ([T::ZERO; STRIP * STRIP], [T::ZERO; STRIP]);
     for top in (0..rows).step_by(STRIP) {
         let count = STRIP.min(rows - top);
-        let rows = ViewMut::<f32, 1>::from(&mut tile[..]).split_axis::<2>(0, [STRIP; 2]);
+        let rows = ViewMut::<T, 1>::from(&mut tile[..]).split_axis::<2>(0, [STRIP; 2]);
         let (from, to) = (part.slice(0, top..top + count), rows.region([0..count, 0..columns]));
-        dispatch!(level, |isa| copy_outlined(isa, from, to));
+        dispatch_width!(T, level, |isa| copy_outlined(isa, from, to));
         let tile = &mut tile[..count * STRIP];
         if top == 0 {
             for (diagonal, row) in tile.chunks_exact_mut(STRIP).enumerate() {
-                row[diagonal + 1 - skip..].fill(0.0);
+                row[diagonal + 1 - skip..].fill(T::ZERO);
             }
         }
-        dispatch!(level, |isa| raise_maxima(isa, tile, &mut maxima));
+        dispatch_width!(T, level, |isa| raise_maxima(isa, tile, &mut maxima));
     }
     maxima
 }
 
 #[inline(always)]
-fn raise_maxima<I: Isa>(isa: I, rows: &[f32], maxima: &mut [f32; STRIP]) {
+fn raise_maxima<I: Simd>(isa: I, rows: &[I::Real], maxima: &mut [I::Real; STRIP]) {
     for vector in 0..STRIP / I::LANES {
         let at = vector * I::LANES;
         let mut largest = isa.load(&maxima[at..]);

@@ -2,147 +2,94 @@
 
 use core::ops::Range;
 
-use super::Lanes;
 use super::copy::{copy_outlined, widest};
-use super::group::Group;
-use crate::simd::prelude::*;
-use crate::{Floats, View, ViewMut};
+use super::group::{Chosen, Group, MAX_EXTENT};
+use super::prelude::*;
+use crate::{View, ViewMut};
 
-/// If a matrix has no gaps, the place in the group of each of its elements, in memory's order.
-type Places = Option<[u16; Lanes::MAX_EXTENT * Lanes::MAX_EXTENT]>;
-
-/// The way from a batch's input through a group to its factors. Each move returns every lane's
-/// largest magnitude, or NaN.
-pub(super) struct Interleaver<'a, I> {
-    isa: I,
-    /// Of the shape of `factors`, which stand in for it if there is none.
-    input: Option<Floats<'a, 3>>,
-    factors: ViewMut<'a, f32, 3>,
-    /// The words of the groups that it serves, all places being within them.
+/// The way between a batch of one layout and a group. Each move returns every lane's largest
+/// magnitude, or NaN.
+pub(super) struct Route {
+    /// The rows and columns of a matrix and their strides, unless it has gaps.
+    layout: Option<[usize; 4]>,
+    /// The elements of the groups that it serves, all places being within them.
     group_len: usize,
-    input_places: Places,
-    output_places: Places,
+    /// The place in the group of each element of a matrix, in memory's order.
+    places: [u16; MAX_EXTENT * MAX_EXTENT],
 }
 
-#[inline(never)]
-fn find_places<I: Isa>(group: &Group<I>, strides: [usize; 3]) -> Places {
-    let (shape, within, steps) =
-        ([group.rows, group.columns], [strides[1], strides[2]], [group.pitch, I::LANES]);
-    let is_dense = |&(outer, inner): &(usize, usize)| {
-        (shape[inner] == 1 || within[inner] == 1)
-            && (shape[outer] == 1 || within[outer] == shape[inner])
-    };
-    let (outer, inner) = [(0, 1), (1, 0)].into_iter().find(is_dense)?;
-    let mut places = [0; _];
-    for (line, places) in places.chunks_mut(shape[inner]).take(shape[outer]).enumerate() {
-        for (at, place) in places.iter_mut().enumerate() {
-            *place = (line * steps[outer] + at * steps[inner]) as u16;
-        }
-    }
-    Some(places)
-}
+impl Route {
+    pub(super) const UNKNOWN: Self = Self { layout: None, group_len: 0, places: [0; _] };
 
-impl<'a, I: Isa> Interleaver<'a, I> {
-    /// Panics unless all matrices have the group's shape.
-    #[inline(always)]
-    pub(super) fn new(
-        group: &Group<I>,
-        input: Option<Floats<'a, 3>>,
-        factors: ViewMut<'a, f32, 3>,
-    ) -> Self {
-        let source = input.unwrap_or(factors.as_view().into());
-        assert!(source.shape() == factors.shape());
-        assert!(factors.shape()[1..] == [group.rows, group.columns]);
-        Self {
-            isa: group.isa,
-            input,
-            group_len: group.memory.len(),
-            input_places: find_places(group, source.strides()),
-            output_places: find_places(group, factors.strides()),
-            factors,
+    /// Finds the places for matrices of the group's shape with these strides.
+    #[inline(never)]
+    pub(super) fn find<I: Simd>(&mut self, group: &Group<I>, [_, down, across]: [usize; 3]) {
+        let (shape, within, steps) =
+            ([group.rows, group.columns], [down, across], [group.pitch, I::LANES]);
+        let is_dense = |&(outer, inner): &(usize, usize)| {
+            (shape[inner] == 1 || within[inner] == 1)
+                && (shape[outer] == 1 || within[outer] == shape[inner])
+        };
+        let Some((outer, inner)) = [(0, 1), (1, 0)].into_iter().find(is_dense) else { return };
+        for (line, places) in self.places.chunks_mut(shape[inner]).take(shape[outer]).enumerate() {
+            for (at, place) in places.iter_mut().enumerate() {
+                *place = (line * steps[outer] + at * steps[inner]) as u16;
+            }
         }
+        (self.layout, self.group_len) =
+            (Some([shape[0], shape[1], down, across]), group.memory.len());
     }
 
-    /// Whether the `items` of the batch can go through `group` by their places.
+    /// Whether matrices of this shape and these strides fill the lanes, and can go by their places.
     #[inline(always)]
-    fn fill_lanes(&self, group: &Group<I>, items: &Range<usize>) -> bool {
-        (items.len() == I::LANES)
-            & (items.end <= self.factors.shape()[0])
+    fn serves<I: Simd>(&self, group: &Group<I>, shape: [usize; 3], strides: [usize; 3]) -> bool {
+        let Some([rows, columns, down, across]) = self.layout else { return false };
+        (shape[0] == I::LANES)
+            & (shape[1] == rows)
+            & (shape[2] == columns)
+            & (strides[1] == down)
+            & (strides[2] == across)
             & (group.memory.len() == self.group_len)
     }
 
+    /// `matrices` have the group's shape, and there is at most one for each lane.
     #[inline(always)]
-    pub(super) fn gather(&self, group: &mut Group<I>, items: Range<usize>) -> I::Float {
-        let matrices = self.input.unwrap_or(self.factors.as_view().into());
-        let places = self.input_places.as_ref().filter(|_| self.fill_lanes(group, &items));
-        with_element!(matrices.element_type(), |T| match places {
-            // SAFETY: there is a matrix without gaps for each lane, and the group is long enough.
-            Some(places) => unsafe {
-                let stride = matrices.strides()[0];
-                let from = matrices.as_bytes_ptr().cast::<T>().add(items.start * stride);
-                self.gather_dense(places, from, stride, group.memory.as_mut_ptr())
-            },
-            None => gather_lines(group, matrices.typed::<T>().slice(0, items)),
-        })
-    }
-
-    /// # Safety
-    /// For each lane, a matrix without gaps must be readable, `stride` apart from `from` on. The
-    /// `places` must be writable from `start`.
-    unsafe fn gather_dense<T: Element>(
+    pub(super) fn gather<I: Simd, S: Storage>(
         &self,
-        places: &[u16],
-        from: *const T,
-        stride: usize,
-        start: *mut f32,
+        group: &mut Group<I>,
+        matrices: View<S, 3>,
     ) -> I::Float {
-        let (isa, [_, rows, columns]) = (self.isa, self.factors.shape());
-        // SAFETY: each matrix is `len` elements in a row, and each place lies in the group.
-        outline!(isa, unsafe {
-            // Locals, which the stores below cannot be taken to change.
-            let (places, from, start, stride) = (places, from, start, stride as isize);
-            let (len, mut largest) = (rows * columns, isa.splat_int(0));
-            if len < I::LANES {
-                let mut square = [isa.zero(); MAX_LANES];
-                squares::read_partial_square(isa, (from, stride), [I::LANES, len], &mut square);
-                for element in 0..len {
-                    isa.write(start.add(places[element].into()), square[element]);
-                    largest = widest::<I>(largest, square[element]);
-                }
-                return largest.cast_float();
-            }
-            for index in 0..len.div_ceil(I::LANES) {
-                let first = (index * I::LANES).min(len - I::LANES);
-                let (square, places) = (
-                    squares::read_square(isa, from.add(first), stride),
-                    &places[first..][..I::LANES],
-                );
-                for element in 0..I::LANES {
-                    isa.write(start.add(places[element].into()), square[element]);
-                    largest = widest::<I>(largest, square[element]);
-                }
-            }
-            largest.cast_float()
-        })
+        if !self.serves(group, matrices.shape(), matrices.strides()) {
+            return gather_lines(group, matrices);
+        }
+        let (from, [_, rows, columns]) =
+            ((matrices.as_ptr(), matrices.strides()[0]), matrices.shape());
+        // SAFETY: there is a matrix without gaps for each lane, and the group is long enough.
+        unsafe {
+            gather_dense(group.isa, &self.places[..rows * columns], from, group.memory.as_mut_ptr())
+        }
     }
 
-    /// Its result may be zeros instead, if all is finite.
+    /// The reverse. Its result may be zeros instead, if all is finite.
     #[inline(always)]
-    pub(super) fn scatter(&mut self, group: &mut Group<I>, items: Range<usize>) -> I::Float {
-        let Some(places) = self.output_places.as_ref().filter(|_| self.fill_lanes(group, &items))
-        else {
-            return scatter_lines(group, self.factors.reborrow().slice(0, items));
-        };
-        let ([_, rows, columns], stride) = (self.factors.shape(), self.factors.strides()[0]);
-        let (isa, start) = (self.isa, group.memory.as_ptr());
-        let to = self.factors.as_mut_ptr().wrapping_add(items.start * stride);
+    pub(super) fn scatter<I: Simd>(
+        &self,
+        group: &mut Group<I>,
+        mut matrices: ViewMut<I::Real, 3>,
+    ) -> I::Float {
+        if !self.serves(group, matrices.shape(), matrices.strides()) {
+            return scatter_lines(group, matrices);
+        }
+        let ([_, rows, columns], stride) = (matrices.shape(), matrices.strides()[0]);
+        let (isa, start, to) = (group.isa, group.memory.as_ptr(), matrices.as_mut_ptr());
         let (len, mut most) = (rows * columns, isa.splat_int(0));
         // SAFETY: there is a matrix of `len` elements in a row for each lane, and each place lies in the group.
         unsafe {
             for index in 0..len.div_ceil(I::LANES) {
                 let first = (index * I::LANES).min(len.saturating_sub(I::LANES));
                 // The places past the last are zero, and so repeat the first element.
-                let (mut square, places) = ([isa.zero(); MAX_LANES], &places[first..][..I::LANES]);
+                let (mut square, places) =
+                    ([isa.zero(); MAX_LANES], &self.places[first..][..I::LANES]);
                 for element in 0..I::LANES {
                     square[element] = isa.read(start.add(places[element].into()));
                 }
@@ -162,18 +109,54 @@ impl<'a, I: Isa> Interleaver<'a, I> {
                 }
             }
         }
-        let is_finite = most.cast_float().lt(isa.splat(f32::INFINITY)).all();
+        let is_finite = most.cast_float().lt(isa.splat(Scalar::INFINITE)).all();
         if is_finite { isa.zero() } else { largest(group) }
     }
 }
 
+/// # Safety
+/// For each lane, an element for each place must be readable, `stride` apart from `from` on. The
+/// `places` must be writable from `start`.
+unsafe fn gather_dense<I: Simd, S: Storage>(
+    isa: I,
+    places: &[u16],
+    (from, stride): (*const S, usize),
+    start: *mut I::Real,
+) -> I::Float {
+    // SAFETY: each matrix is `len` elements in a row, and each place lies in the group.
+    outline!(isa, unsafe {
+        // Locals, which the stores below cannot be taken to change.
+        let (places, from, start, stride) = (places, from, start, stride as isize);
+        let (len, mut largest) = (places.len(), isa.splat_int(0));
+        if len < I::LANES {
+            let mut square = [isa.zero(); MAX_LANES];
+            squares::read_partial_square(isa, (from, stride), [I::LANES, len], &mut square);
+            for element in 0..len {
+                isa.write(start.add(places[element].into()), square[element]);
+                largest = widest::<I>(largest, square[element]);
+            }
+            return largest.cast_float();
+        }
+        for index in 0..len.div_ceil(I::LANES) {
+            let first = (index * I::LANES).min(len - I::LANES);
+            let (square, places) =
+                (squares::read_square(isa, from.add(first), stride), &places[first..][..I::LANES]);
+            for element in 0..I::LANES {
+                isa.write(start.add(places[element].into()), square[element]);
+                largest = widest::<I>(largest, square[element]);
+            }
+        }
+        largest.cast_float()
+    })
+}
+
 /// Moves fewer matrices than lanes, or matrices with gaps, a line at a time.
 #[inline(never)]
-fn gather_lines<I: Isa, T: Element>(group: &mut Group<I>, matrices: View<T, 3>) -> I::Float {
+fn gather_lines<I: Simd, S: Storage>(group: &mut Group<I>, matrices: View<S, 3>) -> I::Float {
     let (isa, count, outer) = (group.isa, matrices.shape()[0], outer_axis(matrices.strides()));
     if count < I::LANES {
         // Stale subnormals in the idle lanes would slow the others.
-        group.memory.fill(0.0);
+        group.memory.fill(Scalar::ZERO);
     }
     for line in 0..matrices.shape()[outer] {
         copy_outlined(
@@ -186,7 +169,7 @@ fn gather_lines<I: Isa, T: Element>(group: &mut Group<I>, matrices: View<T, 3>) 
 }
 
 #[inline(never)]
-fn scatter_lines<I: Isa>(group: &mut Group<I>, mut matrices: ViewMut<f32, 3>) -> I::Float {
+fn scatter_lines<I: Simd>(group: &mut Group<I>, mut matrices: ViewMut<I::Real, 3>) -> I::Float {
     let (isa, count, outer) = (group.isa, matrices.shape()[0], outer_axis(matrices.strides()));
     for line in 0..matrices.shape()[outer] {
         let from = group.matrices(count).into_view().index_axis(outer, line);
@@ -200,7 +183,7 @@ fn outer_axis(strides: [usize; 3]) -> usize {
     if strides[1] < strides[2] { 2 } else { 1 }
 }
 
-fn largest<I: Isa>(group: &Group<I>) -> I::Float {
+fn largest<I: Simd>(group: &Group<I>) -> I::Float {
     let isa = group.isa;
     outline!(isa, {
         let mut largest = isa.splat_int(0);
@@ -213,4 +196,73 @@ fn largest<I: Isa>(group: &Group<I>) -> I::Float {
         }
         largest.cast_float()
     })
+}
+
+/// Writes the lanes of `chosen` to the pivots of `items`, and may overwrite those of later items.
+#[inline(always)]
+pub(super) fn store_pivots<I: Simd>(
+    isa: I,
+    chosen: &Chosen,
+    steps: usize,
+    items: Range<usize>,
+    pivots: &mut [u32],
+) {
+    let pivots = &mut pivots[items.start * steps..];
+    for block in 0..steps.div_ceil(I::LANES) {
+        let (first, mut lanes) =
+            ((block * I::LANES).min(steps.saturating_sub(I::LANES)), [isa.zero(); MAX_LANES]);
+        for step in 0..I::LANES {
+            lanes[step] = isa.load(&chosen[first + step]);
+        }
+        isa.transpose(&mut lanes);
+        if items.len() == I::LANES && first + (I::LANES - 1) * steps + I::LANES <= pivots.len() {
+            for lane in 0..I::LANES {
+                // SAFETY: the pivots reach to the end of the last lane's vector, as was checked above.
+                unsafe { isa.write(pivots.as_mut_ptr().add(first + lane * steps), lanes[lane]) };
+            }
+            continue;
+        }
+        let (lines, to) =
+            (lanes, (pivots[first..items.len() * steps].as_mut_ptr(), steps as isize));
+        // SAFETY: each item has `steps` pivots, and the block lies within them.
+        unsafe { squares::write_lines(isa, to, &lines[..items.len()], steps.min(I::LANES)) };
+    }
+}
+
+/// Reads the pivots of up to one item for each lane. Every lane of the first `steps` of `chosen` then
+/// names a row from that step to the last, whatever the pivots held.
+#[inline(always)]
+pub(super) fn load_pivots<I: Simd>(
+    isa: I,
+    pivots: &[u32],
+    steps: usize,
+    items: Range<usize>,
+    chosen: &mut Chosen,
+) {
+    let (pivots, last) = (&pivots[items.start * steps..], isa.splat_int(steps as i32 - 1));
+    assert!(items.len() <= I::LANES && items.len() * steps <= pivots.len());
+    for block in 0..steps.div_ceil(I::LANES) {
+        let first = (block * I::LANES).min(steps.saturating_sub(I::LANES));
+        let (from, len) = (pivots[first..].as_ptr(), steps.min(I::LANES));
+        let square = if first + (I::LANES - 1) * steps + I::LANES <= pivots.len() {
+            // SAFETY: the pivots reach to the end of the last lane's vector.
+            unsafe { squares::read_square(isa, from, steps as isize) }
+        } else {
+            let mut square = [isa.zero(); MAX_LANES];
+            // SAFETY: each item has `steps` pivots, as asserted, and the block lies within them.
+            unsafe {
+                squares::read_partial_square(
+                    isa,
+                    (from, steps as isize),
+                    [items.len(), len],
+                    &mut square,
+                )
+            };
+            square
+        };
+        for step in 0..I::LANES {
+            let rows = square[step].to_bits().max(isa.splat_int((first + step) as i32)).min(last);
+            isa.store_int(&mut chosen[first + step], rows);
+        }
+    }
 }

@@ -1,34 +1,36 @@
 //! The vertex that factors small matrices, one per SIMD lane.
 
-use super::copy::transpose;
-use super::group::{Chosen, Group, TINY, pitch};
-use super::interleave::Interleaver;
-use super::{Pivoting, Status};
-use crate::simd::prelude::*;
-use crate::split::{Border, Division, Split, share};
-use crate::{ArgumentError, Floats, ViewMut, Worker};
+use core::ops::Range;
 
-/// Up to this many elements, a group leaves room in the first-level cache for its output.
-const SHARES_CACHE: usize = 4096;
+use super::group::{Chosen, Group, MAX_EXTENT, group_len, upcoming};
+use super::interleave::{Route, store_pivots};
+use super::prelude::*;
+use super::real::words;
+use super::{Pivoting, Status};
+use crate::split::{Border, Division, Split, share};
+use crate::{ArgumentError, View, ViewMut, Worker};
+
+/// Up to this many bytes, a group leaves room in the first-level cache for its output.
+const SHARES_CACHE: usize = 18 * 1024;
 
 /// Factors a batch of small matrices, one per SIMD lane. Workers share the batch.
 #[derive(Debug)]
-pub struct Lanes<'a> {
-    input: Option<Floats<'a, 3>>,
-    factors: ViewMut<'a, f32, 3>,
+pub struct LanesOf<'a, T: Real> {
+    input: Option<View<'a, T::Input, 3>>,
+    factors: ViewMut<'a, T, 3>,
     pivots: &'a mut [u32],
     statuses: &'a mut [Status],
     pivoting: Pivoting,
-    scratch: &'a mut [f32],
+    scratch: &'a mut [T],
 }
 
-impl<'a> Lanes<'a> {
+impl<'a, T: Real> LanesOf<'a, T> {
     /// The most rows or columns.
-    pub const MAX_EXTENT: usize = 48;
+    pub const MAX_EXTENT: usize = MAX_EXTENT;
 
     /// The elements of scratch for matrices of this shape, at any level.
     pub fn scratch_len(rows: usize, columns: usize) -> usize {
-        rows.max(TINY).saturating_mul(pitch(columns)).saturating_mul(MAX_LANES)
+        group_len::<T>(rows, columns)
     }
 
     /// Factors `input` into `factors`, or without it `factors` in place. Both are
@@ -38,12 +40,12 @@ impl<'a> Lanes<'a> {
     /// If a shape or a length does not fit, or the matrices are too large.
     #[inline]
     pub fn new(
-        input: Option<Floats<'a, 3>>,
-        factors: ViewMut<'a, f32, 3>,
+        input: Option<View<'a, T::Input, 3>>,
+        factors: ViewMut<'a, T, 3>,
         pivots: &'a mut [u32],
         statuses: &'a mut [Status],
         pivoting: Pivoting,
-        scratch: &'a mut [f32],
+        scratch: &'a mut [T],
     ) -> Result<Self, ArgumentError> {
         let [_, rows, columns] = factors.shape();
         let vertex = Self::without_scratch(input, factors, pivots, statuses, pivoting)?;
@@ -55,8 +57,8 @@ impl<'a> Lanes<'a> {
     #[doc(hidden)]
     #[inline]
     pub fn without_scratch(
-        input: Option<Floats<'a, 3>>,
-        factors: ViewMut<'a, f32, 3>,
+        input: Option<View<'a, T::Input, 3>>,
+        factors: ViewMut<'a, T, 3>,
         pivots: &'a mut [u32],
         statuses: &'a mut [Status],
         pivoting: Pivoting,
@@ -77,74 +79,64 @@ impl<'a> Lanes<'a> {
         if self.factors.is_empty() {
             return self.statuses[share].fill(Status::default());
         }
-        dispatch!(level, |isa| self.groups(isa, share.start, share.end));
-    }
-
-    #[inline(always)]
-    fn groups<I: Isa>(&mut self, isa: I, mut first: usize, end: usize) {
-        let ([_, rows, columns], pivoting) = (self.factors.shape(), self.pivoting);
-        let steps = rows.min(columns);
-        let input = self.input.unwrap_or(self.factors.as_view().into());
-        let (input_strides, size) = (input.strides(), input.element_type().size());
-        let mut group =
-            Group::new(isa, &mut self.scratch[..Self::scratch_len(rows, columns)], rows, columns);
-        let (input_start, input_step) = (input.as_bytes_ptr(), input_strides[0].wrapping_mul(size));
-        let step_bytes = |stride: usize, size: usize| match stride <= 2 * rows * columns {
-            true => (stride * size * I::LANES).div_ceil(steps),
-            false => 0,
-        };
-        let input_bytes = step_bytes(input_strides[0], size);
-        let fetches_output = self.input.is_some() && rows * columns * I::LANES <= SHARES_CACHE;
-        let output_bytes = step_bytes(self.factors.strides()[0], 4) * usize::from(fetches_output);
-        let (output_start, output_step) =
-            (self.factors.as_view().as_ptr(), self.factors.strides()[0]);
-        let mut batch = Interleaver::new(&group, self.input, self.factors.reborrow());
-        let mut chosen: Chosen = [[0; MAX_LANES]; Self::MAX_EXTENT];
-        while first < end {
-            let count = I::LANES.min(end - first);
-            let largest = batch.gather(&mut group, first..first + count);
-            let zero = if rows.max(columns) <= TINY {
-                group.in_registers(pivoting, &mut chosen)
-            } else {
-                let next = input_start.wrapping_add((first + I::LANES).wrapping_mul(input_step));
-                let output = output_start.wrapping_add(first * output_step);
-                let upcoming = [(next, input_bytes), (output.cast(), output_bytes)];
-                let zero = group.crout(pivoting, &mut chosen, upcoming);
-                let stops = zero.lt(isa.splat_int(steps as i32)) & isa.first_lanes(count);
-                if pivoting == Pivoting::None && stops.any() {
-                    batch.gather(&mut group, first..first + count);
-                    group.stop_at(zero);
-                }
-                zero
-            };
-            let factored = batch.scatter(&mut group, first..first + count);
-            report(
-                isa,
-                &mut self.statuses[first..][..count],
-                pivoting,
-                steps,
-                zero,
-                [largest, factored],
-            );
-            let pivots = &mut self.pivots[first * steps..end * steps];
-            store_pivots(isa, &chosen, steps, count, pivots);
-            first += count;
-        }
+        T::run_lanes(level, self, share);
     }
 }
 
-impl Split for Lanes<'_> {
+pub(super) fn lanes<T: Width>(level: Level, vertex: &mut LanesOf<T>, items: Range<usize>) {
+    dispatch_width!(T, level, |isa| groups(isa, vertex, items))
+}
+
+#[inline(always)]
+fn groups<I: Simd>(isa: I, vertex: &mut LanesOf<I::Real>, share: Range<usize>) {
+    let LanesOf {
+        input,
+        ref mut factors,
+        ref mut pivots,
+        ref mut statuses,
+        pivoting,
+        ref mut scratch,
+    } = *vertex;
+    let [_, rows, columns] = factors.shape();
+    let (steps, memory) = (rows.min(columns), &mut scratch[..group_len::<I::Real>(rows, columns)]);
+    let mut group = Group::new(isa, memory, rows, columns);
+    let (mut inward, mut outward) = (Route::UNKNOWN, Route::UNKNOWN);
+    inward.find(&group, input.map_or(factors.strides(), |input| input.strides()));
+    outward.find(&group, factors.strides());
+    let next_input = upcoming::<I, _>(input.unwrap_or(Real::input(factors.as_view())), I::LANES);
+    let fetches_output = input.is_some() && size_of_val(group.memory) <= SHARES_CACHE;
+    let next_output = upcoming::<I, _>(factors.as_view(), 0).when(fetches_output);
+    let (mut chosen, mut first): (Chosen, _) = ([[0; MAX_LANES]; MAX_EXTENT], share.start);
+    while first < share.end {
+        let items = first..share.end.min(first + I::LANES);
+        let matrices = input.unwrap_or(Real::input(factors.as_view())).slice(0, items.clone());
+        let largest = with_input!(I::Real, matrices, |typed| inward.gather(&mut group, typed));
+        let zero =
+            group.factor(pivoting, &mut chosen, [next_input.at(first), next_output.at(first)]);
+        let stops = zero.lt(isa.splat_int(steps as i32)) & isa.first_lanes(items.len());
+        if pivoting == Pivoting::None && !group.is_tiny() && stops.any() {
+            with_input!(I::Real, matrices, |typed| inward.gather(&mut group, typed));
+            group.stop_at(zero);
+        }
+        let factored = outward.scatter(&mut group, factors.reborrow().slice(0, items.clone()));
+        report(isa, &mut statuses[items.clone()], pivoting, steps, zero, [largest, factored]);
+        store_pivots(isa, &chosen, steps, items.clone(), &mut pivots[..share.end * steps]);
+        first = items.end;
+    }
+}
+
+impl<T: Real> Split for LanesOf<'_, T> {
     type Output = ();
 
     fn missing_scratch(&self) -> usize {
         let [_, rows, columns] = self.factors.shape();
-        if self.scratch.is_empty() { Self::scratch_len(rows, columns) } else { 0 }
+        if self.scratch.is_empty() { words::<T>(Self::scratch_len(rows, columns)) } else { 0 }
     }
 
     fn run_with(&mut self, level: Level, worker: Worker, scratch: &mut [f32]) {
         let Self { input, factors, pivots, statuses, pivoting, scratch: own } = self;
-        let scratch = if own.is_empty() { scratch } else { own };
-        Lanes {
+        let scratch = if own.is_empty() { bytemuck::pod_align_to_mut(scratch).1 } else { own };
+        LanesOf {
             input: *input,
             factors: factors.reborrow(),
             pivots,
@@ -157,7 +149,7 @@ impl Split for Lanes<'_> {
 
     #[inline]
     fn division(&self, level: Level, _: usize) -> Division {
-        Division::new(self.statuses.len(), level.lanes())
+        Division::new(self.statuses.len(), T::lanes(level))
     }
 
     fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
@@ -180,29 +172,9 @@ impl Split for Lanes<'_> {
     }
 }
 
-/// Writes `count` lanes of `chosen` to the start of `pivots`, and may overwrite what follows them.
-#[inline(always)]
-fn store_pivots<I: Isa>(isa: I, chosen: &Chosen, steps: usize, count: usize, pivots: &mut [u32]) {
-    // The numbers are moved bit for bit.
-    let (from, to): (&[f32], &mut [f32]) =
-        (bytemuck::must_cast_slice(chosen), bytemuck::must_cast_slice_mut(pivots));
-    if steps > I::LANES || (I::LANES - 1) * steps + I::LANES > to.len() {
-        return transpose(isa, from, [steps, count], MAX_LANES, to, steps);
-    }
-    let mut lanes = [isa.zero(); MAX_LANES];
-    for step in 0..I::LANES {
-        lanes[step] = isa.load(&from[step * MAX_LANES..]);
-    }
-    isa.transpose(&mut lanes);
-    for lane in 0..I::LANES {
-        // SAFETY: `to` reaches to the end of the last lane's vector, as was checked above.
-        unsafe { isa.write(to.as_mut_ptr().add(lane * steps), lanes[lane]) };
-    }
-}
-
 /// Writes the statuses of a group, from each lane's first zero pivot and largest magnitudes.
 #[inline(always)]
-fn report<I: Isa>(
+fn report<I: Simd>(
     isa: I,
     statuses: &mut [Status],
     pivoting: Pivoting,
@@ -210,18 +182,18 @@ fn report<I: Isa>(
     zero: I::Int,
     [input, factors]: [I::Float; 2],
 ) {
-    let infinity = isa.splat(f32::INFINITY);
+    let infinity = isa.splat(Scalar::INFINITE);
     let fine = input.lt(infinity) & factors.lt(infinity) & zero.eq(isa.splat_int(steps as i32));
     let input = isa.to_array(input);
     if statuses.len() == I::LANES && fine.all() {
         for lane in 0..I::LANES {
-            statuses[lane] = Status::fine(input[lane]);
+            statuses[lane] = Status::fine(input[lane].into());
         }
         return;
     }
     let (zero, factors) = (isa.to_array(zero.cast_float()), isa.to_array(factors));
     for (lane, status) in statuses.iter_mut().enumerate() {
-        let zero = Some(zero[lane].to_bits() as usize).filter(|&step| step < steps);
+        let zero = Some(zero[lane].bits() as usize).filter(|&step| step < steps);
         *status = Status::new(zero, pivoting, input[lane], factors[lane]);
     }
 }

@@ -1,8 +1,11 @@
 //! The vertices of blocked LU factorization.
 //!
 //! [`Pack`] copies a matrix of any layout and element type into [`Strips`], the other vertices
-//! work there, and [`Unpack`] copies the factors out. Small matrices skip all that: [`Lanes`]
-//! factors one per SIMD lane.
+//! work there, and [`Unpack`] copies the factors out. Small matrices skip all that: [`Small`]
+//! factors one in registers, and [`Lanes`] one per SIMD lane.
+//!
+//! Each vertex is generic over a [`Real`] type. Where its name ends in `Of`, the name without that
+//! ending stands for `f32`.
 //!
 //! ```
 //! use tilekit_codelets::lu::{Pack, Panel, Pivoting, StripLayout, StripsMut, Unpack};
@@ -20,22 +23,20 @@
 //! # Ok::<(), tilekit_codelets::ArgumentError>(())
 //! ```
 
-/// Evaluates `$body` with the constant `$VECTORS` bound to the vectors in one row of a strip.
-macro_rules! with_vectors {
-    ($I:ty, |$VECTORS:ident| $body:expr) => {
-        if const { <$I>::LANES == 4 } {
-            const $VECTORS: usize = 4;
-            $body
-        } else if const { <$I>::LANES == 8 } {
-            const $VECTORS: usize = 2;
-            $body
-        } else {
-            const { assert!(matches!(<$I>::LANES, 4 | 8 | 16)) };
-            const $VECTORS: usize = 1;
-            $body
-        }
-    };
+/// Calls `$body` on `$range` in runs of `$RUN` indices from `$first` on, the longest that fit.
+macro_rules! in_runs {
+    ($range:expr, [$($len:literal)*], |$first:ident, $RUN:ident| $body:expr) => {{
+        let (mut $first, end) = ($range.start, $range.end);
+        $(while end - $first >= $len {
+            const $RUN: usize = $len;
+            $body;
+            $first += $len;
+        })*
+    }};
 }
+
+#[macro_use]
+mod width;
 
 mod block;
 mod block_split;
@@ -48,32 +49,68 @@ mod group;
 mod growth;
 mod interleave;
 mod lanes;
+mod norm;
 mod pack;
 mod panel;
 mod poll;
 mod product;
+mod real;
+mod residual;
 mod row;
+mod singles;
+mod small;
+mod solve_group;
+mod solve_lanes;
+mod solve_status;
 mod square;
 mod status;
+mod steps;
+mod strip_layout;
 mod strips;
 mod substitute;
 mod swap_rows;
+mod sweep;
+mod thin;
+mod tiny;
 mod unpack;
 mod update;
 
-pub use self::core::Core;
-pub use block::Block;
-pub use block_split::BlockSplit;
-pub use col::Col;
-pub use core_split::CoreSplit;
-pub use growth::Growth;
-pub use lanes::Lanes;
-pub use pack::Pack;
-pub use panel::{Panel, Pivoting};
-pub use row::{Row, Triangle};
+/// What a kernel needs in scope.
+mod prelude {
+    pub(super) use super::real::Real;
+    pub(super) use super::width::{Simd, Width};
+    pub(super) use crate::simd::prelude::*;
+    pub(super) use crate::simd::scalar::Scalar;
+}
+
+pub use self::core::CoreOf;
+pub use block::BlockOf;
+pub use block_split::BlockSplitOf;
+pub use col::ColOf;
+pub use core_split::CoreSplitOf;
+pub use growth::GrowthOf;
+pub use lanes::LanesOf;
+pub use norm::Norm;
+#[doc(hidden)]
+pub use norm::Probe;
+pub use pack::PackOf;
+pub use panel::{PanelOf, Pivoting};
+pub use real::Real;
+pub use residual::Residual;
+pub use row::{RowOf, Triangle};
+pub use singles::*;
+pub use small::Small;
+#[doc(hidden)]
+pub use solve_lanes::Goal;
+pub use solve_lanes::{SolveLanes, Systems};
+pub use solve_status::SolveStatus;
 pub use status::Status;
-pub use strips::{MAX_DEPTH, MAX_EXTENT, STRIP, StripLayout, Strips, StripsMut};
-pub use substitute::Substitute;
-pub use swap_rows::SwapRows;
-pub use unpack::Unpack;
-pub use update::Update;
+pub use strip_layout::{MAX_DEPTH, MAX_EXTENT, STRIP, StripLayout};
+pub use strips::{StripsMutOf, StripsOf};
+pub use substitute::SubstituteOf;
+pub use swap_rows::SwapRowsOf;
+#[doc(hidden)]
+pub use swap_rows::check_swaps;
+pub use sweep::{Candidate, Sweep};
+pub use unpack::UnpackOf;
+pub use update::UpdateOf;

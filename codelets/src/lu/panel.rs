@@ -2,15 +2,17 @@
 
 use core::ops::ControlFlow::{self, Continue};
 
+use super::MAX_DEPTH;
 use super::col::col;
 use super::core::factor_square;
 use super::eliminate::eliminate;
 use super::poll::{Poll, ROWS_PER_POLL, UNWATCHED};
+use super::prelude::*;
 use super::square::Swaps;
-use super::strips::{MAX_DEPTH, STRIP, StripsMut};
+use super::strips::StripsMutOf;
 use super::swap_rows::swap_rows;
 use super::update::update;
-use crate::{ArgumentError, Level, Worker};
+use crate::{ArgumentError, Worker};
 
 /// How each step's pivot is chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,21 +29,21 @@ pub enum Pivoting {
 ///
 /// Each step needs the one before, so worker 0 does it all.
 #[derive(Debug)]
-pub struct Panel<'a> {
-    columns: StripsMut<'a>,
+pub struct PanelOf<'a, T: Real> {
+    columns: StripsMutOf<'a, T>,
     first: usize,
     pivots: &'a mut [u32],
     pivoting: Pivoting,
 }
 
-impl<'a> Panel<'a> {
+impl<'a, T: Real> PanelOf<'a, T> {
     /// Step `k` swaps row `first + k` with row `pivots[k]`.
     ///
     /// # Errors
     /// If there are too many columns, `first` is past the rows, or there is not one pivot per step.
     #[inline]
     pub fn new(
-        columns: StripsMut<'a>,
+        columns: StripsMutOf<'a, T>,
         first: usize,
         pivots: &'a mut [u32],
         pivoting: Pivoting,
@@ -69,15 +71,19 @@ impl<'a> Panel<'a> {
         level: Level,
         poll: &dyn Fn() -> ControlFlow<()>,
     ) -> ControlFlow<(), Option<usize>> {
-        if self.pivoting == Pivoting::None {
-            (self.first as u32..).zip(&mut *self.pivots).for_each(|(row, pivot)| *pivot = row);
-        }
-        Recursion { level, pivoting: self.pivoting, poll }.factor(
-            self.columns.reborrow(),
-            self.first,
-            self.pivots,
-        )
+        T::run_panel(level, self, poll)
     }
+}
+
+pub(super) fn panel<T: Width>(
+    level: Level,
+    PanelOf { columns, first, pivots, pivoting }: &mut PanelOf<T>,
+    poll: Poll,
+) -> ControlFlow<(), Option<usize>> {
+    if *pivoting == Pivoting::None {
+        (*first as u32..).zip(&mut **pivots).for_each(|(row, pivot)| *pivot = row);
+    }
+    Recursion { level, pivoting: *pivoting, poll }.factor(columns.reborrow(), *first, pivots)
 }
 
 /// What stays the same while a panel is halved.
@@ -89,9 +95,9 @@ struct Recursion<'a> {
 
 impl Recursion<'_> {
     /// Gives the first step with a zero pivot. Without pivoting, each pivot is its own row already.
-    fn factor(
+    fn factor<T: Width>(
         &self,
-        columns: StripsMut,
+        columns: StripsMutOf<T>,
         first: usize,
         pivots: &mut [u32],
     ) -> ControlFlow<(), Option<usize>> {
@@ -101,7 +107,7 @@ impl Recursion<'_> {
         if columns.strips() == 1 {
             return self.factor_strip(columns, first, pivots);
         }
-        let (level, half) = (self.level, columns.strips() / 2 * STRIP);
+        let (level, half) = (self.level, columns.strips() / 2 * T::STRIP);
         let (mut left, mut right) = columns.split_columns(half);
         let (early, late) = pivots.split_at_mut(half.min(pivots.len()));
 
@@ -119,17 +125,17 @@ impl Recursion<'_> {
         Continue(zero.or(later.map(|step| half + step)))
     }
 
-    fn factor_strip(
+    fn factor_strip<T: Width>(
         &self,
-        strip: StripsMut,
+        strip: StripsMutOf<T>,
         first: usize,
         pivots: &mut [u32],
     ) -> ControlFlow<(), Option<usize>> {
         let (level, (_, strip)) = (self.level, strip.split_rows(first));
         if self.pivoting == Pivoting::Partial {
-            return match strip.rows() {
-                ..=STRIP => Continue(factor_square(level, strip, Some(Swaps { first, pivots }))),
-                _ => eliminate(level, strip, Swaps { first, pivots }, self.poll),
+            return match strip.rows() <= T::STRIP {
+                true => Continue(factor_square(level, strip, Some(Swaps { first, pivots }))),
+                false => eliminate(level, strip, Swaps { first, pivots }, self.poll),
             };
         }
         let (mut core, mut below) = strip.split_rows(pivots.len());

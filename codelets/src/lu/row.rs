@@ -1,8 +1,9 @@
 //! The vertex that solves with a diagonal block from the left.
 
+use super::MAX_DEPTH;
+use super::prelude::*;
 use super::product::{Columns, Rows, product};
-use super::strips::{MAX_DEPTH, STRIP, Strips, StripsMut, Widened, group_strips};
-use crate::simd::prelude::*;
+use super::strips::{StripsMutOf, StripsOf, Widened, group_strips};
 use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
@@ -35,13 +36,13 @@ impl Triangle {
 
 /// Replaces `right` with `T⁻¹ · right`, for a triangle `T` of `core`. Workers share the columns.
 #[derive(Debug)]
-pub struct Row<'a> {
-    core: Strips<'a>,
+pub struct RowOf<'a, T: Real> {
+    core: StripsOf<'a, T>,
     triangle: Triangle,
-    right: StripsMut<'a>,
+    right: StripsMutOf<'a, T>,
 }
 
-impl<'a> Row<'a> {
+impl<'a, T: Real> RowOf<'a, T> {
     /// Checks the triangle against the right-hand sides.
     ///
     /// # Errors
@@ -49,9 +50,9 @@ impl<'a> Row<'a> {
     /// ends in a whole strip.
     #[inline]
     pub fn new(
-        core: Strips<'a>,
+        core: StripsOf<'a, T>,
         triangle: Triangle,
-        right: StripsMut<'a>,
+        right: StripsMutOf<'a, T>,
     ) -> Result<Self, ArgumentError> {
         ArgumentError::check_shape("core", core.shape(), [right.rows(); 2])?;
         ArgumentError::check_limit("core", core.rows(), MAX_DEPTH)?;
@@ -62,16 +63,16 @@ impl<'a> Row<'a> {
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
         let share = share(self, level, worker);
-        row(level, self.core, self.triangle, self.right.reborrow().slice_columns(share));
+        T::run_row(level, self.core, self.triangle, self.right.reborrow().slice_columns(share));
     }
 }
 
-impl Split for Row<'_> {
+impl<T: Real> Split for RowOf<'_, T> {
     runs_without_scratch!(());
 
     #[inline]
     fn division(&self, _: Level, _: usize) -> Division {
-        Division::new(self.right.columns(), STRIP)
+        Division::new(self.right.columns(), T::STRIP)
     }
 
     fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
@@ -80,11 +81,16 @@ impl Split for Row<'_> {
     }
 }
 
-/// Panics unless the operands meet what [`Row::new`] checks.
+/// Panics unless the operands meet what [`RowOf::new`] checks.
 #[inline]
-pub(super) fn row(level: Level, core: Strips, triangle: Triangle, right: StripsMut) {
+pub(super) fn row<T: Width>(
+    level: Level,
+    core: StripsOf<T>,
+    triangle: Triangle,
+    right: StripsMutOf<T>,
+) {
     let (wide, narrow) = right.split_narrow();
-    dispatch!(level, |isa| solve(isa, core, triangle, wide));
+    dispatch_width!(T, level, |isa| solve(isa, core, triangle, wide));
     if let Some(narrow) = narrow {
         ragged(level, core, triangle, narrow);
     }
@@ -92,7 +98,7 @@ pub(super) fn row(level: Level, core: Strips, triangle: Triangle, right: StripsM
 
 /// Takes a narrow strip through a copy that has the full pitch.
 #[inline(never)]
-fn ragged(level: Level, core: Strips, triangle: Triangle, narrow: StripsMut) {
+fn ragged<T: Width>(level: Level, core: StripsOf<T>, triangle: Triangle, narrow: StripsMutOf<T>) {
     let mut copy = Widened::<MAX_DEPTH>::new();
     row(level, core, triangle, copy.fill(narrow.as_strips()));
     copy.drain(narrow);
@@ -100,7 +106,12 @@ fn ragged(level: Level, core: Strips, triangle: Triangle, narrow: StripsMut) {
 
 /// Gives each shape of tile in turn all the columns that it can take.
 #[inline(always)]
-fn solve<I: Isa>(isa: I, core: Strips, triangle: Triangle, mut right: StripsMut) {
+fn solve<I: Simd>(
+    isa: I,
+    core: StripsOf<I::Real>,
+    triangle: Triangle,
+    mut right: StripsMutOf<I::Real>,
+) {
     let mut done = 0;
     for_each_tile!(I, solve, |ROWS, VECTORS| {
         let own = done..right.grouped_columns(group_strips::<I, VECTORS>());
@@ -112,13 +123,13 @@ fn solve<I: Isa>(isa: I, core: Strips, triangle: Triangle, mut right: StripsMut)
 
 /// Solves for the whole groups of strips that a row of `VECTORS` vectors spans.
 #[inline(always)]
-fn groups<I: Isa, const ROWS: usize, const VECTORS: usize>(
+fn groups<I: Simd, const ROWS: usize, const VECTORS: usize>(
     isa: I,
-    core: Strips,
+    core: StripsOf<I::Real>,
     triangle: Triangle,
-    right: StripsMut,
+    right: StripsMutOf<I::Real>,
 ) {
-    assert!(STRIP.is_multiple_of(ROWS));
+    assert!(I::STRIP.is_multiple_of(ROWS));
     let (order, strips) = (right.rows(), group_strips::<I, VECTORS>());
     assert!(core.shape() == [order; 2] && !core.is_narrow() && !right.is_narrow());
     let (grouped, core) = (order / ROWS * ROWS, Rows::of(core, 0));
@@ -146,12 +157,12 @@ fn groups<I: Isa, const ROWS: usize, const VECTORS: usize>(
 /// `core` must be a readable square and `right` writable, both of `order` rows, and the columns
 /// `first..first + ROWS` must lie within one strip of `core`.
 #[inline(always)]
-unsafe fn rows<I: Isa, const ROWS: usize, const VECTORS: usize>(
+unsafe fn rows<I: Simd, const ROWS: usize, const VECTORS: usize>(
     isa: I,
-    core: Rows,
+    core: Rows<I::Real>,
     order: usize,
     triangle: Triangle,
-    right: Columns,
+    right: Columns<I::Real>,
     first: usize,
 ) -> usize {
     let solved = if triangle.is_lower() { 0..first } else { first + ROWS..order };
@@ -173,11 +184,11 @@ unsafe fn rows<I: Isa, const ROWS: usize, const VECTORS: usize>(
 /// # Safety
 /// `corner` must be a readable square within one strip, and `right` as many writable rows.
 #[inline(always)]
-unsafe fn solve_corner<I: Isa, const ROWS: usize, const VECTORS: usize, const UPPER: bool>(
+unsafe fn solve_corner<I: Simd, const ROWS: usize, const VECTORS: usize, const UPPER: bool>(
     isa: I,
-    corner: *const f32,
+    corner: *const I::Real,
     unit: bool,
-    right: Columns,
+    right: Columns<I::Real>,
     mut values: [[I::Float; VECTORS]; ROWS],
 ) {
     for turn in 0..ROWS {
@@ -189,11 +200,11 @@ unsafe fn solve_corner<I: Isa, const ROWS: usize, const VECTORS: usize, const UP
                 let mut value = isa.read(at) - values[row][vector];
                 for earlier in 0..turn {
                     let other = if UPPER { ROWS - 1 - earlier } else { earlier };
-                    let factor = isa.splat(*corner.add(row * STRIP + other));
+                    let factor = isa.splat(*corner.add(row * I::STRIP + other));
                     value = factor.neg_mul_add(values[other][vector], value);
                 }
                 if !unit {
-                    value = value / isa.splat(*corner.add(row * STRIP + row));
+                    value = value / isa.splat(*corner.add(row * I::STRIP + row));
                 }
                 values[row][vector] = value;
                 isa.write(at, value);

@@ -1,19 +1,18 @@
-//! Sixteen rows of a strip, transposed so that vectors run down the columns, and the elimination
+//! As many rows of a strip as it has columns, transposed so that vectors run down the columns, and the elimination
 //! step on them that Core, Col and Panel share.
 
 use super::copy::transpose;
-use super::strips::STRIP;
-use crate::simd::prelude::*;
+use super::prelude::*;
 
-/// Sixteen elements: a row of a strip or, once transposed, a column of sixteen rows.
-pub(super) type Line = [f32; STRIP];
+/// A row of a strip or, once transposed, a column of a square.
+pub(super) type Line<T, const STRIP: usize> = [T; STRIP];
 
-/// Room for sixteen rows of a strip.
+/// Room for one square.
 #[repr(align(64))]
-pub(super) struct Square(pub [Line; STRIP]);
+pub(super) struct Square<T, const STRIP: usize>(pub [Line<T, STRIP>; STRIP]);
 
-impl Square {
-    pub(super) const ZERO: Self = Self([[0.0; STRIP]; STRIP]);
+impl<T: Real, const STRIP: usize> Square<T, STRIP> {
+    pub(super) const ZERO: Self = Self([[T::ZERO; STRIP]; STRIP]);
 }
 
 /// Where elimination with pivoting reports its choices.
@@ -23,22 +22,22 @@ pub(super) struct Swaps<'a> {
     pub pivots: &'a mut [u32],
 }
 
-/// The rows of a strip, sixteen at a time. Each such square takes `pitch` lines.
-pub(super) struct Squares<'a> {
-    pub whole: &'a mut [Line],
+/// The rows of a strip, a square at a time. Each square takes `pitch` lines.
+pub(super) struct Squares<'a, T, const STRIP: usize> {
+    pub whole: &'a mut [Line<T, STRIP>],
     /// A padded copy of the rows in `rest`, which fill no square.
-    pub tail: &'a mut [Line],
-    rest: &'a mut [f32],
+    pub tail: &'a mut [Line<T, STRIP>],
+    rest: &'a mut [T],
     pitch: usize,
 }
 
-impl<'a> Squares<'a> {
+impl<'a, T: Real, const STRIP: usize> Squares<'a, T, STRIP> {
     #[inline(always)]
     pub(super) fn new(
-        strip: &'a mut [f32],
+        strip: &'a mut [T],
         rows: usize,
         pitch: usize,
-        tail: &'a mut Square,
+        tail: &'a mut Square<T, STRIP>,
     ) -> Self {
         let (whole, rest) = strip.split_at_mut(rows / STRIP * STRIP * pitch);
         tail.0.as_flattened_mut()[..rest.len()].copy_from_slice(rest);
@@ -46,7 +45,7 @@ impl<'a> Squares<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn get(&mut self, index: usize) -> &mut [Line] {
+    pub(super) fn get(&mut self, index: usize) -> &mut [Line<T, STRIP>] {
         match self.whole.get_mut(index * self.pitch..(index + 1) * self.pitch) {
             Some(square) => square,
             None => self.tail,
@@ -62,10 +61,15 @@ impl<'a> Squares<'a> {
 }
 
 /// Transposes `count` lines of `len` elements in place.
-pub(super) fn flip<I: Isa>(isa: I, square: &mut [Line], count: usize, len: usize) {
+pub(super) fn flip<I: Simd, const STRIP: usize>(
+    isa: I,
+    square: &mut [Line<I::Real, STRIP>],
+    count: usize,
+    len: usize,
+) {
     outline!(isa, {
         let Some(whole) = square.first_chunk_mut::<STRIP>() else {
-            let (mut copy, square) = (Square::ZERO, square.as_flattened_mut());
+            let (mut copy, square) = (Square::<_, STRIP>::ZERO, square.as_flattened_mut());
             copy.0.as_flattened_mut()[..square.len()].copy_from_slice(square);
             return transpose(isa, copy.0.as_flattened(), [count, len], len, square, count);
         };
@@ -84,7 +88,11 @@ pub(super) fn flip<I: Isa>(isa: I, square: &mut [Line], count: usize, len: usize
 
 /// Transposes a whole square into another.
 #[inline(always)]
-pub(super) fn cross<I: Isa>(isa: I, from: &[Line; STRIP], to: &mut [Line; STRIP]) {
+pub(super) fn cross<I: Simd, const STRIP: usize>(
+    isa: I,
+    from: &[Line<I::Real, STRIP>; STRIP],
+    to: &mut [Line<I::Real, STRIP>; STRIP],
+) {
     for row in 0..STRIP / I::LANES {
         for column in 0..STRIP / I::LANES {
             store(isa, to, column, row, load_transposed(isa, from, row, column));
@@ -94,9 +102,9 @@ pub(super) fn cross<I: Isa>(isa: I, from: &[Line; STRIP], to: &mut [Line; STRIP]
 
 /// `row` and `column` count in vectors.
 #[inline(always)]
-fn load_transposed<I: Isa>(
+fn load_transposed<I: Simd, const STRIP: usize>(
     isa: I,
-    square: &[Line; STRIP],
+    square: &[Line<I::Real, STRIP>; STRIP],
     row: usize,
     column: usize,
 ) -> [I::Float; MAX_LANES] {
@@ -109,9 +117,9 @@ fn load_transposed<I: Isa>(
 }
 
 #[inline(always)]
-fn store<I: Isa>(
+fn store<I: Simd, const STRIP: usize>(
     isa: I,
-    square: &mut [Line; STRIP],
+    square: &mut [Line<I::Real, STRIP>; STRIP],
     row: usize,
     column: usize,
     vectors: [I::Float; MAX_LANES],
@@ -124,11 +132,11 @@ fn store<I: Isa>(
 /// Divides the first of `columns` by `pivot`, and subtracts its multiples from the others, each
 /// times its element of `upper`. Rows outside `live` get zero multipliers. Returns the second column.
 #[inline(always)]
-pub(super) fn apply_step<I: Isa, const VECTORS: usize>(
+pub(super) fn apply_step<I: Simd, const STRIP: usize, const VECTORS: usize>(
     isa: I,
-    columns: &mut [Line],
+    columns: &mut [Line<I::Real, STRIP>],
     pivot: I::Float,
-    upper: &[f32],
+    upper: &[I::Real],
     live: Option<[I::Mask; VECTORS]>,
 ) -> [I::Float; VECTORS] {
     let (mut multipliers, columns) = ([isa.zero(); VECTORS], &mut columns[..upper.len()]);
@@ -153,11 +161,11 @@ pub(super) fn apply_step<I: Isa, const VECTORS: usize>(
 
 /// Subtracts `multipliers` times `factor` from a column, and returns the column.
 #[inline(always)]
-pub(super) fn subtract_multiple<I: Isa, const VECTORS: usize>(
+pub(super) fn subtract_multiple<I: Simd, const STRIP: usize, const VECTORS: usize>(
     isa: I,
-    column: &mut Line,
+    column: &mut Line<I::Real, STRIP>,
     multipliers: [I::Float; VECTORS],
-    factor: f32,
+    factor: I::Real,
 ) -> [I::Float; VECTORS] {
     let (factor, mut values) = (isa.splat(factor), multipliers);
     for vector in 0..VECTORS {

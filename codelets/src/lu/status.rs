@@ -2,16 +2,18 @@
 
 use core::fmt;
 
+use super::{Pivoting, Real};
+
 /// What became of one matrix. Trouble in its values never touches another matrix of the batch.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Status {
     /// The step plus one, or zero.
     zero_pivot: u32,
-    /// The largest magnitude of the input, or infinity if it holds NaN.
-    largest: f32,
-    growth: f32,
+    /// The growth if it has one, and otherwise the largest magnitude of a finite input.
+    magnitude: f64,
     has_growth: bool,
     stopped: bool,
+    non_finite_input: bool,
     non_finite: bool,
 }
 
@@ -34,12 +36,12 @@ impl Status {
 
     /// Whether the input held NaN or an infinity.
     pub fn not_finite(&self) -> bool {
-        !self.largest.is_finite()
+        self.non_finite_input
     }
 
     /// Whether finite input gave factors that are not finite.
     pub fn overflowed(&self) -> bool {
-        self.non_finite && self.largest.is_finite()
+        self.non_finite && !self.non_finite_input
     }
 
     /// The pivot growth, if it was asked for: the largest `|L[i,k]| · |U[k,j]|` over the largest
@@ -47,7 +49,7 @@ impl Status {
     ///
     /// It is 1 if no step changed anything, and infinite if the factors are not finite.
     pub fn growth(&self) -> Option<f32> {
-        self.has_growth.then_some(self.growth)
+        self.has_growth.then_some(self.magnitude as f32)
     }
 }
 
@@ -56,35 +58,37 @@ impl Status {
 impl Status {
     /// `input` and `factors` are the largest magnitudes, or NaN.
     #[inline(always)]
-    pub fn new(
+    pub fn new<T: Real>(
         zero_pivot: Option<usize>,
-        pivoting: super::Pivoting,
-        input: f32,
-        factors: f32,
+        pivoting: Pivoting,
+        input: T,
+        factors: T,
     ) -> Self {
         Self {
             zero_pivot: zero_pivot.map_or(0, |step| step.wrapping_add(1) as u32),
-            largest: if input < f32::INFINITY { input } else { f32::INFINITY },
-            stopped: zero_pivot.is_some() && pivoting == super::Pivoting::None,
-            non_finite: !factors.is_finite(),
-            ..Self::default()
+            magnitude: if input.is_bounded() { input.into() } else { 0.0 },
+            has_growth: false,
+            stopped: zero_pivot.is_some() && pivoting == Pivoting::None,
+            non_finite_input: !input.is_bounded(),
+            non_finite: !factors.is_bounded(),
         }
     }
 
     /// For complete and finite factors of an input whose largest magnitude is finite.
     #[inline(always)]
-    pub(super) fn fine(largest: f32) -> Self {
-        Self { largest, ..Self::default() }
+    pub(super) fn fine(largest: f64) -> Self {
+        Self { magnitude: largest, ..Self::default() }
     }
 
-    /// `product` is what [`Growth`](super::Growth) returned.
+    /// `product` is what [`Growth`](super::GrowthOf) returned. A growth that is known stays.
     pub fn set_growth(&mut self, product: f64) {
-        self.has_growth = true;
-        self.growth = match product {
-            _ if self.non_finite => f32::INFINITY,
+        self.magnitude = match product {
+            _ if self.has_growth => return,
+            _ if self.non_finite => f64::INFINITY,
             0.0 => 1.0,
-            _ => (product / f64::from(self.largest)) as f32,
+            _ => product / self.magnitude,
         };
+        self.has_growth = true;
     }
 }
 

@@ -1,136 +1,57 @@
-//! The layout that the vertices work in.
-//!
-//! A strip holds sixteen columns, row after row, so one row of it is one cache line. That makes it
-//! both packed operands of the matrix product and its output at once, and nothing is packed twice.
+//! Borrowed matrices in strips.
 
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use crate::simd::prelude::Isa;
+use super::StripLayout;
+use super::prelude::*;
 use crate::{ArgumentError, View, ViewMut};
 
-/// The columns of a strip. Column ranges begin at multiples of this.
-pub const STRIP: usize = 16;
-/// The most elimination steps that one vertex takes or applies.
-pub const MAX_DEPTH: usize = 256;
-/// The most rows or columns of a matrix.
-pub const MAX_EXTENT: usize = 1 << 28;
-
-/// Up to this many rows or columns, each kind of padding costs less than half a MiB.
-const PADDED_EXTENT: usize = 8192;
-
 /// The strips that a row of `VECTORS` vectors spans.
-pub(super) const fn group_strips<I: Isa, const VECTORS: usize>() -> usize {
-    VECTORS * I::LANES / STRIP
-}
-
-/// The size of a matrix in strips.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct StripLayout {
-    rows: usize,
-    columns: usize,
-    /// The elements from one strip to the next.
-    stride: usize,
-    /// The elements from one row of the last strip to the next.
-    last_pitch: usize,
-}
-
-impl StripLayout {
-    /// The fastest layout within 1 MiB of the matrix's own size.
-    ///
-    /// # Errors
-    /// If an extent is past [`MAX_EXTENT`], or the size is past the address space.
-    #[inline]
-    pub fn new(rows: usize, columns: usize) -> Result<Self, ArgumentError> {
-        let mut layout = Self::compact(rows, columns)?;
-        if rows <= PADDED_EXTENT {
-            layout.last_pitch = STRIP;
-        }
-        // One row of neighbouring strips must not fall into one set of the cache.
-        if rows >= 128 && (STRIP + 1..=PADDED_EXTENT).contains(&columns) {
-            layout.stride = ((rows + 8).next_multiple_of(16) - 8) * STRIP;
-        }
-        Ok(layout)
-    }
-
-    /// The layout without any padding. A last strip of fewer than [`STRIP`] columns is slower in
-    /// it, and cannot be the left factor of a product.
-    ///
-    /// # Errors
-    /// As for [`new`](Self::new).
-    #[inline]
-    pub fn compact(rows: usize, columns: usize) -> Result<Self, ArgumentError> {
-        ArgumentError::check_limit("rows", rows, MAX_EXTENT)?;
-        ArgumentError::check_limit("columns", columns, MAX_EXTENT)?;
-        let padded = (rows + STRIP).saturating_mul(columns + STRIP);
-        ArgumentError::check_limit("elements", padded, isize::MAX as usize / size_of::<f32>())?;
-        let last_pitch = (columns + STRIP - 1) % STRIP + 1;
-        Ok(Self { rows, columns, stride: rows * STRIP, last_pitch })
-    }
-
-    /// The rows and the columns.
-    #[inline]
-    pub fn shape(self) -> [usize; 2] {
-        [self.rows, self.columns]
-    }
-
-    /// The `f32` elements of memory that the matrix takes.
-    #[inline]
-    pub fn memory_len(self) -> usize {
-        match self.columns.div_ceil(STRIP) {
-            0 => 0,
-            strips => (strips - 1) * self.stride + self.rows * self.last_pitch,
-        }
-    }
-
-    /// Where a range of columns lies in the matrix's memory, and its layout as a matrix of its
-    /// own. Panics unless the range is cut between strips.
-    #[inline]
-    #[track_caller]
-    pub fn columns(self, range: Range<usize>) -> (Range<usize>, Self) {
-        let cut = |at: usize| at.is_multiple_of(STRIP) || at == self.columns;
-        assert!(cut(range.start) && cut(range.end), "the range is not cut between strips");
-        let part = self.narrowed(range.clone());
-        let start = if range.is_empty() { 0 } else { range.start / STRIP * self.stride };
-        (start..start + part.memory_len(), part)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn narrowed(self, range: Range<usize>) -> Self {
-        assert!(range.start <= range.end && range.end <= self.columns, "no such columns");
-        let has_last = range.end.div_ceil(STRIP) == self.columns.div_ceil(STRIP);
-        let last_pitch = if has_last { self.last_pitch } else { STRIP };
-        Self { columns: range.end - range.start, last_pitch, ..self }
-    }
+pub(super) const fn group_strips<I: Simd, const VECTORS: usize>() -> usize {
+    VECTORS * I::LANES / I::STRIP
 }
 
 /// Where some rows and columns of a matrix lie.
 ///
 /// Invariant: for every strip and row within the layout, the `pitch` elements at `line` are valid.
 #[derive(Clone, Copy, Debug)]
-struct Place {
+struct Place<T> {
     /// Row zero of the whole matrix in the first strip; the strips' pitches may differ.
-    start: *mut f32,
+    start: *mut T,
     top: usize,
     layout: StripLayout,
 }
 
-impl Place {
-    #[inline(always)]
-    fn pitch(self, strip: usize) -> usize {
-        if (strip + 1) * STRIP >= self.layout.columns { self.layout.last_pitch } else { STRIP }
+impl<T: Real> Place<T> {
+    #[inline]
+    fn new(start: *mut T, len: usize, layout: StripLayout) -> Result<Self, ArgumentError> {
+        if layout.strip != T::STRIP {
+            let (found, expected) = ("one for another type", "one for the type of the data");
+            return Err(ArgumentError::mismatch("layout", found, expected));
+        }
+        ArgumentError::check_length("data", len, layout.memory_len())?;
+        Ok(Self { start, top: 0, layout })
     }
 
     #[inline(always)]
-    fn line(self, strip: usize, row: usize) -> *mut f32 {
+    fn pitch(self, strip: usize) -> usize {
+        if (strip + 1) * T::STRIP >= self.layout.columns {
+            self.layout.last_pitch
+        } else {
+            T::STRIP
+        }
+    }
+
+    #[inline(always)]
+    fn line(self, strip: usize, row: usize) -> *mut T {
         self.start.wrapping_add(strip * self.layout.stride + (self.top + row) * self.pitch(strip))
     }
 
     /// The rows of one strip, which the invariant makes valid.
     #[inline(always)]
-    fn strip(self, strip: usize) -> *mut [f32] {
-        assert!(strip < self.layout.columns.div_ceil(STRIP), "no such strip");
+    fn strip(self, strip: usize) -> *mut [T] {
+        assert!(strip < self.layout.columns.div_ceil(T::STRIP), "no such strip");
         core::ptr::slice_from_raw_parts_mut(
             self.line(strip, 0),
             self.layout.rows * self.pitch(strip),
@@ -150,42 +71,44 @@ impl Place {
     #[track_caller]
     fn columns(self, range: Range<usize>) -> Self {
         assert!(
-            range.start.is_multiple_of(STRIP) || range.start == range.end,
+            range.start.is_multiple_of(T::STRIP) || range.start == range.end,
             "the range does not begin with a strip"
         );
-        let start = self.start.wrapping_add(range.start / STRIP * self.layout.stride);
-        Self { start, layout: self.layout.narrowed(range), ..self }
+        let start = self.start.wrapping_add(range.start / T::STRIP * self.layout.stride);
+        // As a constant, the width of a strip costs no division.
+        let layout = StripLayout { strip: T::STRIP, ..self.layout }.narrowed(range);
+        Self { start, layout, ..self }
     }
 }
 
 /// A borrowed matrix in strips, or a part of one.
 #[derive(Clone, Copy, Debug)]
-pub struct Strips<'a> {
-    place: Place,
-    borrow: PhantomData<&'a f32>,
+pub struct StripsOf<'a, T: Real> {
+    place: Place<T>,
+    borrow: PhantomData<&'a T>,
 }
 
 /// A mutably borrowed matrix in strips, or a part of one.
 #[derive(Debug)]
-pub struct StripsMut<'a> {
-    place: Place,
-    borrow: PhantomData<&'a mut f32>,
+pub struct StripsMutOf<'a, T: Real> {
+    place: Place<T>,
+    borrow: PhantomData<&'a mut T>,
 }
 
-// SAFETY: this is a shared borrow of `f32` elements.
-unsafe impl Send for Strips<'_> {}
-// SAFETY: this is a shared borrow of `f32` elements.
-unsafe impl Sync for Strips<'_> {}
-// SAFETY: this is an exclusive borrow of `f32` elements.
-unsafe impl Send for StripsMut<'_> {}
+// SAFETY: this is a shared borrow of its elements.
+unsafe impl<T: Real> Send for StripsOf<'_, T> {}
+// SAFETY: this is a shared borrow of its elements.
+unsafe impl<T: Real> Sync for StripsOf<'_, T> {}
+// SAFETY: this is an exclusive borrow of its elements.
+unsafe impl<T: Real> Send for StripsMutOf<'_, T> {}
 // SAFETY: the methods that take `&self` only read.
-unsafe impl Sync for StripsMut<'_> {}
+unsafe impl<T: Real> Sync for StripsMutOf<'_, T> {}
 
 /// The methods that both kinds of borrow have.
 macro_rules! strips_methods {
     ($strips:ident) => {
         #[allow(dead_code, reason = "each kind uses most of them")]
-        impl $strips<'_> {
+        impl<T: Real> $strips<'_, T> {
             /// The rows and the columns.
             #[inline]
             pub fn shape(&self) -> [usize; 2] {
@@ -209,7 +132,7 @@ macro_rules! strips_methods {
 
             #[inline(always)]
             pub(super) fn strips(&self) -> usize {
-                self.columns().div_ceil(STRIP)
+                self.columns().div_ceil(T::STRIP)
             }
 
             /// The elements from one strip to the next.
@@ -220,14 +143,14 @@ macro_rules! strips_methods {
 
             /// The elements from one vector of a row to the next, which is in the next strip if one fills it.
             #[inline(always)]
-            pub(super) fn vector_step<I: Isa>(&self) -> usize {
-                if I::LANES == STRIP { self.stride() } else { I::LANES }
+            pub(super) fn vector_step<I: Simd>(&self) -> usize {
+                if I::LANES == T::STRIP { self.stride() } else { I::LANES }
             }
 
             /// The columns of a strip.
             #[inline(always)]
             pub(super) fn width(&self, strip: usize) -> usize {
-                STRIP.min(self.columns() - strip * STRIP)
+                T::STRIP.min(self.columns() - strip * T::STRIP)
             }
 
             /// The elements from one row of a strip to the next.
@@ -238,20 +161,20 @@ macro_rules! strips_methods {
 
             /// The address of a row of a strip, for the register tiles.
             #[inline(always)]
-            pub(super) fn line(&self, strip: usize, row: usize) -> *mut f32 {
+            pub(super) fn line(&self, strip: usize, row: usize) -> *mut T {
                 self.place.line(strip, row)
             }
 
-            /// Whether the last strip's rows are shorter than [`STRIP`].
+            /// Whether the last strip's rows are shorter than [`Real::STRIP`].
             #[inline(always)]
             pub(super) fn is_narrow(&self) -> bool {
-                self.place.layout.last_pitch < STRIP && self.columns() > 0
+                self.place.layout.last_pitch < T::STRIP && self.columns() > 0
             }
 
             /// The columns in whole groups of `strips` strips.
             #[inline(always)]
             pub(super) fn grouped_columns(&self, strips: usize) -> usize {
-                (self.strips() / strips * strips * STRIP).min(self.columns())
+                (self.strips() / strips * strips * T::STRIP).min(self.columns())
             }
 
             #[inline(always)]
@@ -270,21 +193,18 @@ macro_rules! strips_methods {
     };
 }
 
-strips_methods!(Strips);
-strips_methods!(StripsMut);
+strips_methods!(StripsOf);
+strips_methods!(StripsMutOf);
 
-impl<'a> Strips<'a> {
+impl<'a, T: Real> StripsOf<'a, T> {
     /// Views the start of `data`.
     ///
     /// # Errors
-    /// If `data` is shorter than [`StripLayout::memory_len`].
+    /// If the layout is for another type, or `data` is shorter than [`StripLayout::memory_len`].
     #[inline]
-    pub fn new(data: &'a [f32], layout: StripLayout) -> Result<Self, ArgumentError> {
-        ArgumentError::check_length("data", data.len(), layout.memory_len())?;
-        Ok(Self {
-            place: Place { start: data.as_ptr().cast_mut(), top: 0, layout },
-            borrow: PhantomData,
-        })
+    pub fn new(data: &'a [T], layout: StripLayout) -> Result<Self, ArgumentError> {
+        let place = Place::new(data.as_ptr().cast_mut(), data.len(), layout)?;
+        Ok(Self { place, borrow: PhantomData })
     }
 
     /// A part. Panics if it lies outside, or unless `columns` begins with a strip.
@@ -296,15 +216,15 @@ impl<'a> Strips<'a> {
 
     /// The rows of one strip, with their padding.
     #[inline(always)]
-    pub(super) fn strip(self, strip: usize) -> &'a [f32] {
+    pub(super) fn strip(self, strip: usize) -> &'a [T] {
         // SAFETY: these elements are valid, and among those that it borrows.
         unsafe { &*self.place.strip(strip) }
     }
 
     /// One strip as a matrix.
     #[inline(always)]
-    pub(super) fn view(self, strip: usize) -> View<'a, f32, 2> {
-        let padded = View::<f32, 1>::from(self.strip(strip))
+    pub(super) fn view(self, strip: usize) -> View<'a, T, 2> {
+        let padded = View::<T, 1>::from(self.strip(strip))
             .split_axis::<2>(0, [self.rows(), self.pitch(strip)]);
         padded.slice(1, 0..self.width(strip))
     }
@@ -321,27 +241,26 @@ impl<'a> Strips<'a> {
     }
 }
 
-impl<'a> StripsMut<'a> {
+impl<'a, T: Real> StripsMutOf<'a, T> {
     /// Views the start of `data`, which is fastest when aligned to 64 bytes.
     ///
     /// # Errors
-    /// If `data` is shorter than [`StripLayout::memory_len`].
+    /// If the layout is for another type, or `data` is shorter than [`StripLayout::memory_len`].
     #[inline]
-    pub fn new(data: &'a mut [f32], layout: StripLayout) -> Result<Self, ArgumentError> {
-        ArgumentError::check_length("data", data.len(), layout.memory_len())?;
-        Ok(Self { place: Place { start: data.as_mut_ptr(), top: 0, layout }, borrow: PhantomData })
+    pub fn new(data: &'a mut [T], layout: StripLayout) -> Result<Self, ArgumentError> {
+        Ok(Self { place: Place::new(data.as_mut_ptr(), data.len(), layout)?, borrow: PhantomData })
     }
 
     /// The same part for a shorter time.
     #[inline]
-    pub fn reborrow(&mut self) -> StripsMut<'_> {
-        StripsMut { place: self.place, borrow: PhantomData }
+    pub fn reborrow(&mut self) -> StripsMutOf<'_, T> {
+        StripsMutOf { place: self.place, borrow: PhantomData }
     }
 
     /// The same part, read-only.
     #[inline]
-    pub fn as_strips(&self) -> Strips<'_> {
-        Strips { place: self.place, borrow: PhantomData }
+    pub fn as_strips(&self) -> StripsOf<'_, T> {
+        StripsOf { place: self.place, borrow: PhantomData }
     }
 
     /// The rows before and from `row`. Panics if that is past the last.
@@ -366,14 +285,14 @@ impl<'a> StripsMut<'a> {
         if !self.is_narrow() {
             return (self, None);
         }
-        let cut = (self.strips() - 1) * STRIP;
+        let cut = (self.strips() - 1) * T::STRIP;
         let (wide, narrow) = self.split_columns(cut);
         (wide, Some(narrow))
     }
 
     /// The rows of one strip, with their padding.
     #[inline(always)]
-    pub(super) fn strip_mut(&mut self, strip: usize) -> &mut [f32] {
+    pub(super) fn strip_mut(&mut self, strip: usize) -> &mut [T] {
         // SAFETY: these elements are valid, and among those that it borrows exclusively. Parts are
         // split between rows or between strips, so no other part has any of them.
         unsafe { &mut *self.place.strip(strip) }
@@ -381,34 +300,38 @@ impl<'a> StripsMut<'a> {
 
     /// One strip as a matrix.
     #[inline(always)]
-    pub(super) fn view_mut(&mut self, strip: usize) -> ViewMut<'_, f32, 2> {
+    pub(super) fn view_mut(&mut self, strip: usize) -> ViewMut<'_, T, 2> {
         let (padded, width) = ([self.rows(), self.pitch(strip)], self.width(strip));
-        ViewMut::<f32, 1>::from(self.strip_mut(strip)).split_axis::<2>(0, padded).slice(1, 0..width)
+        ViewMut::<T, 1>::from(self.strip_mut(strip)).split_axis::<2>(0, padded).slice(1, 0..width)
     }
 }
 
 /// Room to give up to `ROWS` rows of a narrow strip the full pitch that the kernels need.
-pub(super) struct Widened<const ROWS: usize>([[f32; STRIP]; ROWS]);
+pub(super) struct Widened<const ROWS: usize>([[u64; 8]; ROWS]);
 
 impl<const ROWS: usize> Widened<ROWS> {
     pub(super) fn new() -> Self {
-        Self([[0.0; STRIP]; ROWS])
+        Self([[0; 8]; ROWS])
     }
 
     /// A copy of one strip.
-    pub(super) fn fill(&mut self, narrow: Strips) -> StripsMut<'_> {
-        let ([rows, columns], pitch) = (narrow.shape(), narrow.pitch(0));
-        for (line, row) in self.0.iter_mut().zip(narrow.strip(0).chunks_exact(pitch)) {
+    pub(super) fn fill<T: Real>(&mut self, narrow: StripsOf<T>) -> StripsMutOf<'_, T> {
+        let ([rows, columns], pitch, strip) = (narrow.shape(), narrow.pitch(0), T::STRIP);
+        let lines: &mut [T] = bytemuck::cast_slice_mut(self.0.as_flattened_mut());
+        for (line, row) in lines.chunks_exact_mut(strip).zip(narrow.strip(0).chunks_exact(pitch)) {
             line[..pitch].copy_from_slice(row);
         }
-        let layout = StripLayout { rows, columns, stride: rows * STRIP, last_pitch: STRIP };
-        StripsMut::new(self.0.as_flattened_mut(), layout).expect("the strip fits")
+        let layout = StripLayout { rows, columns, strip, stride: rows * strip, last_pitch: strip };
+        StripsMutOf::new(lines, layout).expect("the strip fits")
     }
 
     /// Copies it back.
-    pub(super) fn drain(&self, mut narrow: StripsMut) {
-        let pitch = narrow.pitch(0);
-        for (line, row) in self.0.iter().zip(narrow.strip_mut(0).chunks_exact_mut(pitch)) {
+    pub(super) fn drain<T: Real>(&self, mut narrow: StripsMutOf<T>) {
+        let (pitch, lines): (_, &[T]) =
+            (narrow.pitch(0), bytemuck::cast_slice(self.0.as_flattened()));
+        for (line, row) in
+            lines.chunks_exact(T::STRIP).zip(narrow.strip_mut(0).chunks_exact_mut(pitch))
+        {
             row.copy_from_slice(&line[..pitch]);
         }
     }

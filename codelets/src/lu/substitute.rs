@@ -1,39 +1,61 @@
-//! The vertex that solves for one right-hand side, straight from the caller's factors.
+//! The vertex that solves for a few right-hand sides, straight from the caller's factors.
 
-use core::ops::ControlFlow;
+use core::ops::{ControlFlow, Range};
 
 use super::Triangle;
 use super::poll::{Poll, UNWATCHED};
-use crate::simd::prelude::*;
-use crate::{ArgumentError, View, Worker};
+use super::prelude::*;
+use super::thin::{STREAMS, subtract_products};
+use crate::{ArgumentError, View, ViewMut, Worker};
 
 /// Replaces `side` with `T⁻¹ · side`, for a triangle `T` of `factors`. It reads each element once,
-/// so for one right-hand side it beats packing the factors for [`Row`](super::Row).
+/// so for a few right-hand sides it beats packing the factors for [`Row`](super::RowOf).
 ///
 /// Each element needs the ones before, so worker 0 does it all.
 #[derive(Debug)]
-pub struct Substitute<'a> {
-    factors: View<'a, f32, 2>,
+pub struct SubstituteOf<'a, T: Real> {
+    factors: View<'a, T, 2>,
     triangle: Triangle,
-    side: &'a mut [f32],
+    /// One dense row for each right-hand side.
+    sides: ViewMut<'a, T, 2>,
 }
 
-impl<'a> Substitute<'a> {
+impl<'a, T: Real> SubstituteOf<'a, T> {
     /// Checks the triangle against the right-hand side.
     ///
     /// # Errors
     /// Unless `factors` is square and has a row for each element of `side`.
     #[inline]
     pub fn new(
-        factors: View<'a, f32, 2>,
+        factors: View<'a, T, 2>,
         triangle: Triangle,
-        side: &'a mut [f32],
+        side: &'a mut [T],
     ) -> Result<Self, ArgumentError> {
-        ArgumentError::check_shape("factors", factors.shape(), [side.len(); 2])?;
-        Ok(Self { factors, triangle, side })
+        Self::several(factors, triangle, ViewMut::<T, 1>::from(side).insert_axes(0))
+    }
+
+    /// The same for each row of `sides`.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new), or if those rows are not dense.
+    #[inline]
+    pub fn several(
+        factors: View<'a, T, 2>,
+        triangle: Triangle,
+        sides: ViewMut<'a, T, 2>,
+    ) -> Result<Self, ArgumentError> {
+        ArgumentError::check_shape("factors", factors.shape(), [sides.shape()[1]; 2])?;
+        ArgumentError::check(
+            sides.has_dense_rows(),
+            "sides",
+            sides.strides()[1],
+            "a last stride of one",
+        )?;
+        Ok(Self { factors, triangle, sides })
     }
 
     /// Does one worker's share.
+    #[inline]
     pub fn run(&mut self, level: Level, worker: Worker) {
         if worker.index() == 0 {
             _ = self.run_polled(level, UNWATCHED);
@@ -42,84 +64,147 @@ impl<'a> Substitute<'a> {
 
     /// Does all the work. On a large matrix it calls `poll` now and then, which may stop it.
     #[doc(hidden)]
+    #[inline]
     pub fn run_polled(
         &mut self,
         level: Level,
         poll: &dyn Fn() -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        dispatch!(level, |isa| substitute(isa, self.factors, self.triangle, self.side, poll))
+        T::run_substitute(level, self, poll)
     }
 }
 
-#[inline(always)]
-fn substitute<I: Isa>(
-    isa: I,
-    factors: View<f32, 2>,
-    triangle: Triangle,
-    side: &mut [f32],
+pub(super) fn substitute<T: Width>(
+    level: Level,
+    vertex: &mut SubstituteOf<T>,
     poll: Poll,
 ) -> ControlFlow<()> {
-    const TURNS_PER_POLL: usize = 512;
-    let (order, transposed) = (side.len(), factors.permute([1, 0]));
-    for turn in 0..order {
-        if (turn + 1).is_multiple_of(TURNS_PER_POLL) {
+    if vertex.sides.is_empty() {
+        return ControlFlow::Continue(());
+    }
+    dispatch_width!(T, level, |isa| blocks(isa, vertex, poll))
+}
+
+/// Piece `turn` of `range` in the triangle's direction, with all that comes before it and after it.
+#[inline(always)]
+fn piece(range: Range<usize>, len: usize, turn: usize, triangle: Triangle) -> [Range<usize>; 3] {
+    let index = if triangle.is_lower() { turn } else { range.len().div_ceil(len) - 1 - turn };
+    let own = range.start + index * len..range.end.min(range.start + (index + 1) * len);
+    let (above, below) = (range.start..own.start, own.end..range.end);
+    if triangle.is_lower() { [above, own, below] } else { [below, own, above] }
+}
+
+/// With dense rows, each block first takes all that is solved. With dense columns, it then gives to
+/// all that is pending. Either way, the factors are read in long runs.
+#[inline(always)]
+fn blocks<I: Simd>(isa: I, vertex: &mut SubstituteOf<I::Real>, poll: Poll) -> ControlFlow<()> {
+    const ROWS_PER_POLL: usize = 256;
+    let (order, triangle, takes) =
+        (vertex.factors.shape()[0], vertex.triangle, vertex.factors.strides()[0] != 1);
+    for turn in 0..order.div_ceil(STREAMS) {
+        if (turn + 1).is_multiple_of(ROWS_PER_POLL / STREAMS) {
             poll()?;
         }
-        let (step, solved, pending) = match triangle.is_lower() {
-            true => (turn, 0..turn, turn + 1..order),
-            false => (order - 1 - turn, order - turn..order, 0..order - 1 - turn),
-        };
-        let pivot = if triangle.is_unit() { 1.0 } else { factors[[step, step]] };
-        if factors.has_dense_rows() {
-            side[step] =
-                (side[step] - dot(isa, &factors.row(step)[solved.clone()], &side[solved])) / pivot;
-            continue;
+        let [solved, block, pending] = piece(0..order, STREAMS, turn, triangle);
+        if takes {
+            apply(isa, vertex, solved, block.clone());
         }
-        let value = side[step] / pivot;
-        side[step] = value;
-        if transposed.has_dense_rows() {
-            subtract(isa, value, &transposed.row(step)[pending.clone()], &mut side[pending]);
-        } else {
-            pending.for_each(|row| side[row] -= value * factors[[row, step]]);
+        for turn in 0..block.len().div_ceil(I::LANES) {
+            let [_, own, later] = piece(block.clone(), I::LANES, turn, triangle);
+            let corner = vertex.factors.region([own.clone(), own.clone()]);
+            solve_corner(isa, corner, triangle, vertex.sides.reborrow().slice(1, own.clone()));
+            apply(isa, vertex, own, later);
+        }
+        if !takes {
+            apply(isa, vertex, block, pending);
         }
     }
     ControlFlow::Continue(())
 }
 
+/// Subtracts the share of the solved `steps` from other `rows`.
 #[inline(always)]
-fn dot<I: Isa>(isa: I, mut left: &[f32], mut right: &[f32]) -> f32 {
-    const SUMS: usize = 4;
-    let (mut sums, mut total) = ([isa.zero(); SUMS], 0.0);
-    let has_vectors = left.len() >= I::LANES;
-    while left.len().min(right.len()) >= SUMS * I::LANES {
-        for sum in 0..SUMS {
-            sums[sum] = isa
-                .load(&left[sum * I::LANES..])
-                .mul_add(isa.load(&right[sum * I::LANES..]), sums[sum]);
-        }
-        (left, right) = (&left[SUMS * I::LANES..], &right[SUMS * I::LANES..]);
+fn apply<I: Simd>(
+    isa: I,
+    vertex: &mut SubstituteOf<I::Real>,
+    steps: Range<usize>,
+    rows: Range<usize>,
+) {
+    if steps.is_empty() || rows.is_empty() {
+        return;
     }
-    while left.len().min(right.len()) >= I::LANES {
-        sums[0] = isa.load(left).mul_add(isa.load(right), sums[0]);
-        (left, right) = (&left[I::LANES..], &right[I::LANES..]);
-    }
-    for (left, right) in left.iter().zip(right) {
-        total += left * right;
-    }
-    if !has_vectors {
-        return total;
-    }
-    total + ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum()
+    let (matrix, cut) =
+        (vertex.factors.region([rows.clone(), steps.clone()]), steps.start.max(rows.start));
+    let (early, late) = vertex.sides.reborrow().split_at(1, cut);
+    let (solved, target) = match steps.start < rows.start {
+        true => (early.slice(1, steps), late.slice(1, 0..rows.len())),
+        false => (late.slice(1, 0..steps.len()), early.slice(1, rows)),
+    };
+    subtract_products::<I, false>(isa, matrix, solved.into_view(), target);
 }
 
+/// Solves with a triangle of up to one vector's rows.
 #[inline(always)]
-fn subtract<I: Isa>(isa: I, factor: f32, mut from: &[f32], mut to: &mut [f32]) {
-    while from.len().min(to.len()) >= I::LANES {
-        let value = isa.splat(factor).neg_mul_add(isa.load(from), isa.load(to));
-        isa.store(to, value);
-        (from, to) = (&from[I::LANES..], &mut to[I::LANES..]);
+fn solve_corner<I: Simd>(
+    isa: I,
+    corner: View<I::Real, 2>,
+    triangle: Triangle,
+    mut sides: ViewMut<I::Real, 2>,
+) {
+    let ([count, order], [down, across]) = (sides.shape(), corner.strides());
+    assert!(order <= I::LANES && corner.shape() == [order; 2]);
+    let mut columns = [isa.zero(); MAX_LANES];
+    if down == 1 {
+        for column in 0..order {
+            // SAFETY: the column is dense, and has `order` rows.
+            columns[column] =
+                unsafe { isa.read_partial(corner.as_ptr().add(column * across), order) };
+        }
+    } else if across == 1 {
+        // SAFETY: the rows are dense, and have `order` columns.
+        unsafe {
+            squares::read_partial_square(
+                isa,
+                (corner.as_ptr(), down as isize),
+                [order; 2],
+                &mut columns,
+            )
+        };
+    } else {
+        for column in 0..order {
+            columns[column] = isa.to_vector(strided_column(corner, column));
+        }
     }
-    for (from, to) in from.iter().zip(to) {
-        *to -= factor * from;
-    }
+    in_runs!(0..count, [4 1], |first, RUN| {
+        let (mut values, mut solved) = ([isa.zero(); RUN], [isa.zero(); RUN]);
+        for side in 0..RUN {
+            values[side] = isa.load_partial(sides.row_mut(first + side));
+        }
+        for turn in 0..order {
+            let step = if triangle.is_lower() { turn } else { order - 1 - turn };
+            let (lane, column) = (isa.splat_int(step as i32), columns[step % MAX_LANES]);
+            for side in 0..RUN {
+                let mut value = values[side].permute(lane);
+                if !triangle.is_unit() {
+                    value = value / column.permute(lane);
+                }
+                solved[side] = isa.lane_numbers().eq(lane).select(value, solved[side]);
+                // The other triangle reaches only lanes that are solved, and no longer read.
+                values[side] = value.neg_mul_add(column, values[side]);
+            }
+        }
+        for side in 0..RUN {
+            match sides.row_mut(first + side) {
+                whole if order == I::LANES => isa.store(whole, solved[side]),
+                part => isa.store_partial(part, solved[side]),
+            }
+        }
+    });
+}
+
+#[inline(never)]
+fn strided_column<T: Real>(corner: View<T, 2>, column: usize) -> [T; MAX_LANES] {
+    core::array::from_fn(
+        |row| if row < corner.shape()[0] { corner[[row, column]] } else { T::ZERO },
+    )
 }

@@ -1,27 +1,27 @@
 //! The vertex that applies a panel's row swaps to other columns.
 
-use super::strips::{STRIP, StripsMut};
-use crate::simd::prelude::*;
+use super::prelude::*;
+use super::strips::StripsMutOf;
 use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, Worker};
 
 /// Swaps row `first + k` with row `pivots[k]`, for each `k` in turn. Workers share the columns.
 #[derive(Debug)]
-pub struct SwapRows<'a> {
-    matrix: StripsMut<'a>,
+pub struct SwapRowsOf<'a, T: Real> {
+    matrix: StripsMutOf<'a, T>,
     first: usize,
     pivots: &'a [u32],
     undo: bool,
 }
 
-impl<'a> SwapRows<'a> {
+impl<'a, T: Real> SwapRowsOf<'a, T> {
     /// Checks the swaps against the matrix.
     ///
     /// # Errors
     /// If a row lies outside the matrix.
     #[inline]
     pub fn new(
-        matrix: StripsMut<'a>,
+        matrix: StripsMutOf<'a, T>,
         first: usize,
         pivots: &'a [u32],
     ) -> Result<Self, ArgumentError> {
@@ -39,16 +39,16 @@ impl<'a> SwapRows<'a> {
     pub fn run(&mut self, level: Level, worker: Worker) {
         let share = share(self, level, worker);
         let matrix = self.matrix.reborrow().slice_columns(share);
-        swap_rows(level, matrix, self.first, self.pivots, self.undo);
+        T::run_swap_rows(level, matrix, self.first, self.pivots, self.undo);
     }
 }
 
-impl Split for SwapRows<'_> {
+impl<T: Real> Split for SwapRowsOf<'_, T> {
     runs_without_scratch!(());
 
     #[inline]
     fn division(&self, _: Level, _: usize) -> Division {
-        Division::new(self.matrix.columns(), STRIP)
+        Division::new(self.matrix.columns(), T::STRIP)
     }
 
     fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
@@ -68,18 +68,51 @@ pub(super) fn check_pivots(rows: usize, first: usize, pivots: &[u32]) -> Result<
     }
 }
 
+/// Refuses the pivots of a batch unless each names a row from its position to the last.
+#[doc(hidden)]
+pub fn check_swaps(pivots: &[u32], order: usize) -> Result<(), ArgumentError> {
+    // Several short items make one run, so that the comparisons fill vectors.
+    const RUN: usize = 192;
+    if (1..=RUN / 4).contains(&order) && pivots.len() > RUN {
+        let (mut steps, len) = ([0; RUN], RUN / order * order);
+        (0..len).for_each(|at| steps[at] = (at % order) as u32);
+        let is_bad = |run: &[u32]| {
+            let pairs = run.iter().zip(&steps);
+            pairs.fold(false, |bad, (&row, &step)| bad | (row < step) | (row >= order as u32))
+        };
+        if !pivots.chunks(len).any(is_bad) {
+            return Ok(());
+        }
+    }
+    for (item, pivots) in pivots.chunks(order.max(1)).enumerate() {
+        for (step, &row) in pivots.iter().enumerate() {
+            let expected = "a row from this position to the last";
+            ArgumentError::check((step..order).contains(&(row as usize)), "pivots", row, expected)
+                .map_err(|error| error.in_item(item).at_position(step))?;
+        }
+    }
+    Ok(())
+}
+
 /// Panics unless [`check_pivots`] holds.
-pub(super) fn swap_rows(level: Level, matrix: StripsMut, first: usize, pivots: &[u32], undo: bool) {
+pub(super) fn swap_rows<T: Width>(
+    level: Level,
+    matrix: StripsMutOf<T>,
+    first: usize,
+    pivots: &[u32],
+    undo: bool,
+) {
     let (mut wide, narrow) = matrix.split_narrow();
     let step_of = |turn: usize| if undo { pivots.len() - 1 - turn } else { turn };
     dispatch!(level, |isa| {
         let stride = wide.stride();
         for strip in 0..wide.strips() {
-            let rows = wide.strip_mut(strip).as_chunks_mut::<STRIP>().0;
+            // As whole lines of either width, so that a row needs one check of its index.
+            let rows = bytemuck::cast_slice_mut::<T, u32>(wide.strip_mut(strip)).as_chunks_mut().0;
             for turn in 0..pivots.len() {
                 let (upper, lower) = (first + step_of(turn), pivots[step_of(turn)] as usize);
                 // The same row of the next strip, which no hardware prefetcher foresees.
-                isa.prefetch(rows[lower].as_ptr().wrapping_add(stride));
+                isa.prefetch(rows[lower].as_ptr().cast::<T>().wrapping_add(stride));
                 swap(isa, rows, upper, lower);
             }
         }
@@ -94,8 +127,8 @@ pub(super) fn swap_rows(level: Level, matrix: StripsMut, first: usize, pivots: &
 }
 
 #[inline(always)]
-fn swap<I: Isa>(isa: I, rows: &mut [[f32; STRIP]], upper: usize, lower: usize) {
-    for vector in 0..STRIP / I::LANES {
+fn swap<I: Isa>(isa: I, rows: &mut [[u32; 16]], upper: usize, lower: usize) {
+    for vector in 0..16 / I::LANES {
         let at = vector * I::LANES;
         let (down, up) = (isa.load(&rows[upper][at..]), isa.load(&rows[lower][at..]));
         isa.store(&mut rows[upper][at..], up);

@@ -1,47 +1,44 @@
 //! The vertex that copies a matrix out of strips.
 
 use super::copy::{band, copy, reduce};
-use super::strips::{STRIP, Strips};
-use crate::simd::prelude::*;
+use super::prelude::*;
+use super::strips::StripsOf;
 use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, ViewMut, Worker};
 
 /// Copies strips into a matrix of any layout. Workers share the columns.
 #[derive(Debug)]
-pub struct Unpack<'a> {
-    strips: Strips<'a>,
-    matrix: ViewMut<'a, f32, 2>,
+pub struct UnpackOf<'a, T: Real> {
+    strips: StripsOf<'a, T>,
+    matrix: ViewMut<'a, T, 2>,
 }
 
-impl<'a> Unpack<'a> {
+impl<'a, T: Real> UnpackOf<'a, T> {
     /// Checks the strips against their matrix.
     ///
     /// # Errors
     /// If the shapes differ.
     #[inline]
-    pub fn new(strips: Strips<'a>, matrix: ViewMut<'a, f32, 2>) -> Result<Self, ArgumentError> {
+    pub fn new(strips: StripsOf<'a, T>, matrix: ViewMut<'a, T, 2>) -> Result<Self, ArgumentError> {
         ArgumentError::check_shape("matrix", matrix.shape(), strips.shape())?;
         Ok(Self { strips, matrix })
     }
 
     /// Does one worker's share, and returns its largest magnitude, or NaN if it holds one.
-    pub fn run(&mut self, level: Level, worker: Worker) -> f32 {
+    pub fn run(&mut self, level: Level, worker: Worker) -> T {
         let share = share(self, level, worker);
         let (strips, matrix) =
             (self.strips.slice_columns(share.clone()), self.matrix.reborrow().slice(1, share));
-        if strips.is_empty() {
-            return 0.0;
-        }
-        dispatch!(level, |isa| unpack(isa, strips, matrix))
+        T::run_unpack(level, strips, matrix)
     }
 }
 
-impl Split for Unpack<'_> {
-    runs_without_scratch!(f32);
+impl<T: Real> Split for UnpackOf<'_, T> {
+    runs_without_scratch!(T);
 
     #[inline]
     fn division(&self, _: Level, _: usize) -> Division {
-        Division::new(self.strips.columns(), STRIP)
+        Division::new(self.strips.columns(), T::STRIP)
     }
 
     fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
@@ -53,15 +50,22 @@ impl Split for Unpack<'_> {
     }
 }
 
+pub(super) fn unpack<T: Width>(level: Level, strips: StripsOf<T>, matrix: ViewMut<T, 2>) -> T {
+    if strips.is_empty() {
+        return T::ZERO;
+    }
+    dispatch_width!(T, level, |isa| bands(isa, strips, matrix))
+}
+
 #[inline(always)]
-fn unpack<I: Isa>(isa: I, strips: Strips, mut matrix: ViewMut<f32, 2>) -> f32 {
+fn bands<I: Simd>(isa: I, strips: StripsOf<I::Real>, mut matrix: ViewMut<I::Real, 2>) -> I::Real {
     let (rows, mut largest, mut top) = (strips.rows(), isa.splat_int(0), 0);
     while top < rows {
         let band = top..rows.min(top + band(matrix.strides(), rows));
         let (strips, mut matrix) =
             (strips.slice_rows(band.clone()), matrix.reborrow().slice(0, band.clone()));
         for strip in 0..strips.strips() {
-            let columns = strip * STRIP..strip * STRIP + strips.width(strip);
+            let columns = strip * I::STRIP..strip * I::STRIP + strips.width(strip);
             largest =
                 largest.max(copy(isa, strips.view(strip), matrix.reborrow().slice(1, columns)));
         }

@@ -2,25 +2,27 @@
 
 use core::ops::ControlFlow;
 
+use super::MAX_DEPTH;
 use super::block::block;
 use super::poll::{Poll, ROWS_PER_POLL, UNWATCHED};
+use super::prelude::*;
 use super::row::{Triangle, row};
-use super::strips::{MAX_DEPTH, STRIP, Strips, StripsMut};
+use super::strips::{StripsMutOf, StripsOf};
 use super::swap_rows::{check_pivots, swap_rows};
 use crate::split::{Border, Division, Split, share};
-use crate::{ArgumentError, Level, Worker};
+use crate::{ArgumentError, Worker};
 
-/// Applies a factored [`Panel`](super::Panel) to columns on its right: [`SwapRows`](super::SwapRows),
-/// [`Row`](super::Row), then [`Block`](super::Block). Workers share the columns.
+/// Applies a factored [`Panel`](super::PanelOf) to columns on its right: [`SwapRows`](super::SwapRowsOf),
+/// [`Row`](super::RowOf), then [`Block`](super::BlockOf). Workers share the columns.
 #[derive(Debug)]
-pub struct Update<'a> {
-    panel: Strips<'a>,
+pub struct UpdateOf<'a, T: Real> {
+    panel: StripsOf<'a, T>,
     first: usize,
     pivots: &'a [u32],
-    target: StripsMut<'a>,
+    target: StripsMutOf<'a, T>,
 }
 
-impl<'a> Update<'a> {
+impl<'a, T: Real> UpdateOf<'a, T> {
     /// The panel's diagonal begins in row `first`, and one step is applied per pivot.
     ///
     /// # Errors
@@ -28,10 +30,10 @@ impl<'a> Update<'a> {
     /// columns or [`MAX_DEPTH`], or the panel ends in an unpadded strip.
     #[inline]
     pub fn new(
-        panel: Strips<'a>,
+        panel: StripsOf<'a, T>,
         first: usize,
         pivots: &'a [u32],
-        target: StripsMut<'a>,
+        target: StripsMutOf<'a, T>,
     ) -> Result<Self, ArgumentError> {
         ArgumentError::check_shape("target", [target.rows()], [panel.rows()])?;
         ArgumentError::check_limit("pivots", pivots.len(), panel.columns().min(MAX_DEPTH))?;
@@ -54,7 +56,7 @@ impl<'a> Update<'a> {
         poll: &dyn Fn() -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let share = share(self, level, worker);
-        update(
+        T::run_update(
             level,
             self.panel,
             self.first,
@@ -65,12 +67,12 @@ impl<'a> Update<'a> {
     }
 }
 
-impl Split for Update<'_> {
+impl<T: Real> Split for UpdateOf<'_, T> {
     runs_without_scratch!(());
 
     #[inline]
     fn division(&self, _: Level, _: usize) -> Division {
-        Division::new(self.target.columns(), STRIP)
+        Division::new(self.target.columns(), T::STRIP)
     }
 
     fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
@@ -79,13 +81,13 @@ impl Split for Update<'_> {
     }
 }
 
-/// Panics unless the arguments meet what [`Update::new`] checks.
-pub(super) fn update(
+/// Panics unless the arguments meet what [`UpdateOf::new`] checks.
+pub(super) fn update<T: Width>(
     level: Level,
-    panel: Strips,
+    panel: StripsOf<T>,
     first: usize,
     pivots: &[u32],
-    mut target: StripsMut,
+    mut target: StripsMutOf<T>,
     poll: Poll,
 ) -> ControlFlow<()> {
     swap_rows(level, target.reborrow(), first, pivots, false);

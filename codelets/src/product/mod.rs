@@ -10,7 +10,7 @@
 //! ```
 //!
 //! - **Operands.** [`Left`] gives one scalar for each row and term, which is broadcast. [`Right`]
-//!   gives `VECTORS` vectors for each term. Both are `f32` at any alignment, and are only read. The
+//!   gives `VECTORS` vectors for each term. Both have the lanes' type and any alignment, and are only read. The
 //!   product packs nothing: LU's strips and convolution's panels already have these forms.
 //! - **Order.** Terms are added in the order of `k`, with one multiply-add each. So the bits of a
 //!   sum do not depend on the tile's shape, and a caller may cut rows and columns freely.
@@ -28,15 +28,15 @@ use crate::simd::prelude::*;
 
 /// The factor whose elements are broadcast: `left(r, k)` is `rows[r][k · term_step]`.
 #[derive(Clone, Copy)]
-pub(crate) struct Left<const ROWS: usize> {
-    pub rows: [*const f32; ROWS],
+pub(crate) struct Left<const ROWS: usize, T = f32> {
+    pub rows: [*const T; ROWS],
     pub term_step: usize,
 }
 
 /// The factor that is read as vectors: `right(k, v)` begins at `start[k · term_step + v · vector_step]`.
 #[derive(Clone, Copy)]
-pub(crate) struct Right {
-    pub start: *const f32,
+pub(crate) struct Right<T = f32> {
+    pub start: *const T,
     pub term_step: usize,
     pub vector_step: usize,
 }
@@ -46,12 +46,12 @@ pub(crate) struct Right {
 /// # Safety
 /// `left(r, k)` and `right(k, v)` must be readable, for every `k < depth`, `r < ROWS` and `v < VECTORS`.
 #[inline(always)]
-pub(crate) unsafe fn accumulate<I: Isa, const ROWS: usize, const VECTORS: usize>(
+pub(crate) unsafe fn accumulate<I: Memory, const ROWS: usize, const VECTORS: usize>(
     isa: I,
     sums: &mut [[I::Float; VECTORS]; ROWS],
     depth: usize,
-    left: Left<ROWS>,
-    right: Right,
+    left: Left<ROWS, I::Real>,
+    right: Right<I::Real>,
 ) {
     for k in 0..depth {
         let mut columns = [isa.zero(); VECTORS];

@@ -8,7 +8,7 @@
     allow(dead_code, reason = "each operation uses only its own tiles")
 )]
 
-use crate::simd::prelude::Isa;
+use crate::simd::prelude::Vectors;
 
 /// The shape of a register tile: `rows` broadcast scalars times `vectors` vectors.
 #[derive(Clone, Copy)]
@@ -37,9 +37,10 @@ macro_rules! tiles {
 }
 
 impl Tiles {
-    pub(crate) const fn of<I: Isa>() -> Self {
+    pub(crate) const fn of<I: Vectors>() -> Self {
         let positions = tiles![3 x 4, 2 x 6, 1 x 8];
-        match (I::LANES, I::REGISTERS) {
+        // Counted in `f32`, so that both widths get the same tiles.
+        match (I::LANES * size_of::<I::Real>() / 4, I::REGISTERS) {
             // AVX-512. The widest tiles take the fewest loads for their multiply-adds.
             (16, _) => Self {
                 update: tiles![6 x 4, 8 x 2, 8 x 1],

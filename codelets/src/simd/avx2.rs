@@ -4,7 +4,9 @@ use core::arch::x86_64::*;
 
 use half::f16;
 
-use super::isa::{FloatLanes, IntLanes, Isa, MaskLanes};
+use super::isa::{FloatLanes, IntLanes, Isa, LANE_NUMBERS};
+use super::memory::Memory;
+use super::vectors::{BitLanes, MaskLanes, RealLanes, Vectors};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Avx2(());
@@ -62,9 +64,10 @@ intrinsics! {
     }
 }
 
-impl Isa for Avx2 {
+impl Vectors for Avx2 {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
+    type Real = f32;
     type Float = Float;
     type Int = Int;
     type Mask = Mask;
@@ -73,24 +76,7 @@ impl Isa for Avx2 {
 
     intrinsics! {
         fn splat(self, value: f32) -> Float { Float(_mm256_set1_ps(value)) }
-        unsafe fn read_f32(self, from: *const f32) -> Float { Float(_mm256_loadu_ps(from)) }
-        unsafe fn write_f32(self, to: *mut f32, value: Float) { _mm256_storeu_ps(to, value.0) }
-        unsafe fn read_f16(self, from: *const f16) -> Float { Float(_mm256_cvtph_ps(_mm_loadu_si128(from.cast()))) }
-        unsafe fn write_f16(self, to: *mut f16, value: Float) { _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value.0)) }
-        unsafe fn read_u16(self, from: *const u16) -> Int { Int(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))) }
-        unsafe fn write_u16(self, to: *mut u16, value: Int) {
-            _mm_storeu_si128(to.cast(), _mm_packus_epi32(_mm256_castsi256_si128(value.0), _mm256_extracti128_si256::<1>(value.0)))
-        }
-        unsafe fn read_f32_partial(self, from: *const f32, count: usize) -> Float {
-            Float(_mm256_maskload_ps(from, _mm256_castps_si256(self.first_lanes(count).0)))
-        }
-        unsafe fn read_f16_partial(self, from: *const f16, count: usize) -> Float { Float(_mm256_cvtph_ps(self.read_halves(from.cast(), count))) }
-        unsafe fn read_u16_partial(self, from: *const u16, count: usize) -> Int { Int(_mm256_cvtepu16_epi32(self.read_halves(from, count))) }
-        unsafe fn stream_f32(self, to: *mut f32, value: Float) { _mm256_stream_ps(to, value.0) }
-        fn stream_fence(self) { _mm_sfence() }
-        fn compress(self, value: Float, bits: u32) -> Float {
-            value.permute(Int(_mm256_cvtepu8_epi32(_mm_loadl_epi64(SET_LANES[bits as usize & 0xFF].as_ptr().cast()))))
-        }
+        fn lane_numbers(self) -> Int { self.load_int(&LANE_NUMBERS) }
         fn transpose(self, rows: &mut [Float]) {
             let rows = &mut rows[..8];
             let upper = transpose_halves([rows[0].0, rows[1].0, rows[2].0, rows[3].0]);
@@ -109,6 +95,31 @@ impl Isa for Avx2 {
     }
 }
 
+impl Isa for Avx2 {
+    has_doubles!();
+
+    intrinsics! {
+        unsafe fn read_f32(self, from: *const f32) -> Float { Float(_mm256_loadu_ps(from)) }
+        unsafe fn write_f32(self, to: *mut f32, value: Float) { _mm256_storeu_ps(to, value.0) }
+        unsafe fn read_f16(self, from: *const f16) -> Float { Float(_mm256_cvtph_ps(_mm_loadu_si128(from.cast()))) }
+        unsafe fn write_f16(self, to: *mut f16, value: Float) { _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value.0)) }
+        unsafe fn read_u16(self, from: *const u16) -> Int { Int(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))) }
+        unsafe fn write_u16(self, to: *mut u16, value: Int) {
+            _mm_storeu_si128(to.cast(), _mm_packus_epi32(_mm256_castsi256_si128(value.0), _mm256_extracti128_si256::<1>(value.0)))
+        }
+        unsafe fn read_f32_partial(self, from: *const f32, count: usize) -> Float {
+            Float(_mm256_maskload_ps(from, _mm256_castps_si256(self.first_lanes(count).0)))
+        }
+        unsafe fn read_f16_partial(self, from: *const f16, count: usize) -> Float { Float(_mm256_cvtph_ps(self.read_halves(from.cast(), count))) }
+        unsafe fn read_u16_partial(self, from: *const u16, count: usize) -> Int { Int(_mm256_cvtepu16_epi32(self.read_halves(from, count))) }
+        unsafe fn stream_f32(self, to: *mut f32, value: Float) { _mm256_stream_ps(to, value.0) }
+        fn stream_fence(self) { _mm_sfence() }
+        fn compress(self, value: Float, bits: u32) -> Float {
+            value.permute(Int(_mm256_cvtepu8_epi32(_mm_loadl_epi64(SET_LANES[bits as usize & 0xFF].as_ptr().cast()))))
+        }
+    }
+}
+
 operators!(Float: Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
 operators!(Int: Add add _mm256_add_epi32, Sub sub _mm256_sub_epi32, Mul mul _mm256_mullo_epi32);
 operators!(Int: BitAnd bitand _mm256_and_si256, BitOr bitor _mm256_or_si256, BitXor bitxor _mm256_xor_si256);
@@ -122,32 +133,24 @@ macro_rules! reduce {
     }};
 }
 
-impl FloatLanes for Float {
+impl RealLanes for Float {
+    type Real = f32;
     type Int = Int;
     type Mask = Mask;
 
     intrinsics! {
         fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm256_fmadd_ps(self.0, factor.0, addend.0)) }
         fn neg_mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm256_fnmadd_ps(self.0, factor.0, addend.0)) }
-        fn min(self, other: Self) -> Self { Self(_mm256_min_ps(self.0, other.0)) }
         fn max(self, other: Self) -> Self { Self(_mm256_max_ps(self.0, other.0)) }
         fn abs(self) -> Self { Self(_mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0)) }
         fn lt(self, other: Self) -> Mask { Mask(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0)) }
-        fn le(self, other: Self) -> Mask { Mask(_mm256_cmp_ps::<_CMP_LE_OQ>(self.0, other.0)) }
         fn eq(self, other: Self) -> Mask { Mask(_mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0)) }
         fn to_bits(self) -> Int { Int(_mm256_castps_si256(self.0)) }
-        fn round_to_int(self) -> Int { Int(_mm256_cvtps_epi32(self.0)) }
         fn first(self) -> f32 { _mm256_cvtss_f32(self.0) }
         fn reduce_sum(self) -> f32 { reduce!(self.0, _mm_add_ps) }
         fn reduce_max(self) -> f32 { reduce!(self.0, _mm_max_ps) }
         fn reduce_min(self) -> f32 { reduce!(self.0, _mm_min_ps) }
         fn permute(self, indices: Int) -> Self { Self(_mm256_permutevar8x32_ps(self.0, indices.0)) }
-        fn shift_up(self, below: Self) -> Self {
-            Self(_mm256_permutevar8x32_ps(_mm256_blend_ps::<0x80>(self.0, below.0), _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6)))
-        }
-        fn shift_down(self, above: Self) -> Self {
-            Self(_mm256_permutevar8x32_ps(_mm256_blend_ps::<0x01>(self.0, above.0), _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 0)))
-        }
         fn zip(self, other: Self) -> (Self, Self) {
             let (low, high) = (_mm256_unpacklo_ps(self.0, other.0), _mm256_unpackhi_ps(self.0, other.0));
             (Self(_mm256_permute2f128_ps::<0x20>(low, high)), Self(_mm256_permute2f128_ps::<0x31>(low, high)))
@@ -155,7 +158,21 @@ impl FloatLanes for Float {
     }
 }
 
-impl IntLanes for Int {
+impl FloatLanes for Float {
+    intrinsics! {
+        fn min(self, other: Self) -> Self { Self(_mm256_min_ps(self.0, other.0)) }
+        fn le(self, other: Self) -> Mask { Mask(_mm256_cmp_ps::<_CMP_LE_OQ>(self.0, other.0)) }
+        fn round_to_int(self) -> Int { Int(_mm256_cvtps_epi32(self.0)) }
+        fn shift_up(self, below: Self) -> Self {
+            Self(_mm256_permutevar8x32_ps(_mm256_blend_ps::<0x80>(self.0, below.0), _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6)))
+        }
+        fn shift_down(self, above: Self) -> Self {
+            Self(_mm256_permutevar8x32_ps(_mm256_blend_ps::<0x01>(self.0, above.0), _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 0)))
+        }
+    }
+}
+
+impl BitLanes for Int {
     type Float = Float;
     type Mask = Mask;
 
@@ -164,9 +181,14 @@ impl IntLanes for Int {
         fn max(self, other: Self) -> Self { Self(_mm256_max_epi32(self.0, other.0)) }
         fn lt(self, other: Self) -> Mask { Mask(_mm256_castsi256_ps(_mm256_cmpgt_epi32(other.0, self.0))) }
         fn eq(self, other: Self) -> Mask { Mask(_mm256_castsi256_ps(_mm256_cmpeq_epi32(self.0, other.0))) }
+        fn cast_float(self) -> Float { Float(_mm256_castsi256_ps(self.0)) }
+    }
+}
+
+impl IntLanes for Int {
+    intrinsics! {
         fn shl(self, bits: i32) -> Self { Self(_mm256_sll_epi32(self.0, _mm_cvtsi32_si128(bits))) }
         fn shr(self, bits: i32) -> Self { Self(_mm256_sra_epi32(self.0, _mm_cvtsi32_si128(bits))) }
-        fn cast_float(self) -> Float { Float(_mm256_castsi256_ps(self.0)) }
         fn to_float(self) -> Float { Float(_mm256_cvtepi32_ps(self.0)) }
     }
 }

@@ -26,7 +26,8 @@ macro_rules! operators {
     )*};
 }
 
-/// Defines `Isa::enter` for a back end whose features are found at run time.
+/// Defines `Vectors::enter` for a back end whose features are found at run time.
+#[cfg(target_arch = "x86_64")]
 macro_rules! enter_with {
     ($features:literal) => {
         #[inline(always)]
@@ -43,6 +44,33 @@ macro_rules! enter_with {
             }
             // SAFETY: `self` exists only once these features are known to be present.
             unsafe { boundary(body) }
+        }
+    };
+}
+
+/// Defines methods that LLVM inlines once it has optimised them, which compiles faster than forcing
+/// it to. The portable back ends have no target features that a call could lose.
+macro_rules! methods {
+    ($($($keyword:ident)+ ($($parameter:tt)*) $(-> $result:ty)? $body:block)*) => {$(
+        #[inline]
+        $($keyword)+ ($($parameter)*) $(-> $result)? {
+            #[allow(unused_unsafe)]
+            // SAFETY: a method that takes a pointer is `unsafe` and leaves its validity to the caller.
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Names a back end's counterpart for `f64`, which holds its token.
+macro_rules! has_doubles {
+    () => {
+        #[cfg(feature = "f64")]
+        type Doubles = super::doubles::Doubles<Self>;
+
+        #[cfg(feature = "f64")]
+        #[inline(always)]
+        fn doubles(self) -> Self::Doubles {
+            super::doubles::Doubles(self)
         }
     };
 }

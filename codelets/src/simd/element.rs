@@ -43,7 +43,7 @@ impl fmt::Display for ElementType {
 }
 
 mod sealed {
-    pub trait Sealed: crate::Number {}
+    pub trait Sealed: crate::simd::scalar::Storage {}
 }
 
 /// A storage type: `f32`, [`f16`](struct@f16) or [`bf16`]. Arithmetic is always `f32` or wider.

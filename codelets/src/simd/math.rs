@@ -2,8 +2,9 @@
 
 use core::f32::consts::LOG2_E;
 
-use super::isa::{FloatLanes, IntLanes, Isa, MaskLanes};
+use super::isa::{FloatLanes, IntLanes, Isa};
 use super::portable::Portable;
+use super::vectors::{BitLanes, MaskLanes, RealLanes, Vectors};
 
 /// ln 2 in two parts. The first has nine bits, so its products with small integers are exact.
 pub(crate) const LN_2_HIGH: f32 = 355.0 / 512.0;

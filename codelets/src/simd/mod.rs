@@ -1,7 +1,8 @@
 //! The instruction sets behind one trait. Intrinsics live only here.
 //!
-//! A kernel is an `#[inline(always)]` function generic over [`isa::Isa`], entered through
-//! `dispatch!`. Everything it calls must be inlined too: a closure or iterator adapter that stays
+//! A kernel is an `#[inline(always)]` function generic over [`isa::Isa`], or over [`memory::Memory`]
+//! if it serves `f64` too, and is entered through `dispatch!`.
+//! Everything it calls must be inlined too: a closure or iterator adapter that stays
 //! out of line loses the target features and runs thirty times slower.
 #![cfg_attr(
     not(all(
@@ -21,6 +22,8 @@
 
 #[macro_use]
 mod define;
+#[macro_use]
+mod quarters;
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -28,6 +31,8 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "x86_64")]
 mod cpuid;
+#[cfg(feature = "f64")]
+mod doubles;
 pub(crate) mod element;
 pub(crate) mod isa;
 pub(crate) mod level;
@@ -36,16 +41,20 @@ mod memory;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 mod neon;
 mod portable;
+pub(crate) mod scalar;
+pub(crate) mod vectors;
 
 /// What a kernel needs in scope.
 pub(crate) mod prelude {
     pub(crate) use super::element::{Element, ElementType};
-    pub(crate) use super::isa::{FloatLanes, IntLanes, Isa, MAX_LANES, MaskLanes};
+    pub(crate) use super::isa::{FloatLanes, IntLanes, Isa};
     pub(crate) use super::level::Level;
     pub(crate) use super::math;
     pub(crate) use super::memory::Memory;
     pub(crate) use super::rows::read_row;
+    pub(crate) use super::scalar::Storage;
     pub(crate) use super::squares;
+    pub(crate) use super::vectors::{BitLanes, MAX_LANES, MaskLanes, RealLanes, Vectors};
 }
 
 /// Evaluates `$body` with `$isa` bound to the level's back end, and its target features on.
@@ -71,7 +80,7 @@ macro_rules! dispatch {
 /// however many kernels call it.
 macro_rules! outline {
     ($isa:expr, $body:expr) => {
-        $crate::simd::isa::Isa::enter(
+        $crate::simd::vectors::Vectors::enter(
             $isa,
             #[inline(always)]
             || $body,

@@ -5,7 +5,9 @@ use core::mem::transmute;
 
 use half::f16;
 
-use super::isa::{FloatLanes, IntLanes, Isa, MaskLanes};
+use super::isa::{FloatLanes, IntLanes, Isa, LANE_NUMBERS};
+use super::memory::Memory;
+use super::vectors::{BitLanes, MaskLanes, RealLanes, Vectors};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Neon;
@@ -16,9 +18,10 @@ pub(crate) struct Int(int32x4_t);
 #[derive(Clone, Copy)]
 pub(crate) struct Mask(uint32x4_t);
 
-impl Isa for Neon {
+impl Vectors for Neon {
     const LANES: usize = 4;
     const REGISTERS: usize = 32;
+    type Real = f32;
     type Float = Float;
     type Int = Int;
     type Mask = Mask;
@@ -30,6 +33,14 @@ impl Isa for Neon {
 
     intrinsics! {
         fn splat(self, value: f32) -> Float { Float(vdupq_n_f32(value)) }
+        fn lane_numbers(self) -> Int { self.load_int(&LANE_NUMBERS) }
+    }
+}
+
+impl Isa for Neon {
+    has_doubles!();
+
+    intrinsics! {
         unsafe fn read_f32(self, from: *const f32) -> Float { Float(vld1q_f32(from)) }
         unsafe fn write_f32(self, to: *mut f32, value: Float) { vst1q_f32(to, value.0) }
         // `vreinterpret_f16_*` would demand the `fp16` feature, which the conversions do not need.
@@ -45,21 +56,19 @@ operators!(Int: Add add vaddq_s32, Sub sub vsubq_s32, Mul mul vmulq_s32);
 operators!(Int: BitAnd bitand vandq_s32, BitOr bitor vorrq_s32, BitXor bitxor veorq_s32);
 operators!(Mask: BitAnd bitand vandq_u32, BitOr bitor vorrq_u32);
 
-impl FloatLanes for Float {
+impl RealLanes for Float {
+    type Real = f32;
     type Int = Int;
     type Mask = Mask;
 
     intrinsics! {
         fn mul_add(self, factor: Self, addend: Self) -> Self { Self(vfmaq_f32(addend.0, self.0, factor.0)) }
         fn neg_mul_add(self, factor: Self, addend: Self) -> Self { Self(vfmsq_f32(addend.0, self.0, factor.0)) }
-        fn min(self, other: Self) -> Self { self.lt(other).select(self, other) }
         fn max(self, other: Self) -> Self { self.gt(other).select(self, other) }
         fn abs(self) -> Self { Self(vabsq_f32(self.0)) }
         fn lt(self, other: Self) -> Mask { Mask(vcltq_f32(self.0, other.0)) }
-        fn le(self, other: Self) -> Mask { Mask(vcleq_f32(self.0, other.0)) }
         fn eq(self, other: Self) -> Mask { Mask(vceqq_f32(self.0, other.0)) }
         fn to_bits(self) -> Int { Int(vreinterpretq_s32_f32(self.0)) }
-        fn round_to_int(self) -> Int { Int(vcvtnq_s32_f32(self.0)) }
         fn first(self) -> f32 { vgetq_lane_f32::<0>(self.0) }
         fn reduce_sum(self) -> f32 { vaddvq_f32(self.0) }
         fn reduce_max(self) -> f32 { vmaxvq_f32(self.0) }
@@ -68,13 +77,21 @@ impl FloatLanes for Float {
             let bytes = vmlaq_n_s32(vdupq_n_s32(0x0302_0100), vandq_s32(indices.0, vdupq_n_s32(3)), 0x0404_0404);
             Self(vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(self.0), vreinterpretq_u8_s32(bytes))))
         }
-        fn shift_up(self, below: Self) -> Self { Self(vextq_f32::<3>(below.0, self.0)) }
-        fn shift_down(self, above: Self) -> Self { Self(vextq_f32::<1>(self.0, above.0)) }
         fn zip(self, other: Self) -> (Self, Self) { (Self(vzip1q_f32(self.0, other.0)), Self(vzip2q_f32(self.0, other.0))) }
     }
 }
 
-impl IntLanes for Int {
+impl FloatLanes for Float {
+    intrinsics! {
+        fn min(self, other: Self) -> Self { self.lt(other).select(self, other) }
+        fn le(self, other: Self) -> Mask { Mask(vcleq_f32(self.0, other.0)) }
+        fn round_to_int(self) -> Int { Int(vcvtnq_s32_f32(self.0)) }
+        fn shift_up(self, below: Self) -> Self { Self(vextq_f32::<3>(below.0, self.0)) }
+        fn shift_down(self, above: Self) -> Self { Self(vextq_f32::<1>(self.0, above.0)) }
+    }
+}
+
+impl BitLanes for Int {
     type Float = Float;
     type Mask = Mask;
 
@@ -83,9 +100,14 @@ impl IntLanes for Int {
         fn max(self, other: Self) -> Self { Self(vmaxq_s32(self.0, other.0)) }
         fn lt(self, other: Self) -> Mask { Mask(vcltq_s32(self.0, other.0)) }
         fn eq(self, other: Self) -> Mask { Mask(vceqq_s32(self.0, other.0)) }
+        fn cast_float(self) -> Float { Float(vreinterpretq_f32_s32(self.0)) }
+    }
+}
+
+impl IntLanes for Int {
+    intrinsics! {
         fn shl(self, bits: i32) -> Self { Self(vshlq_s32(self.0, vdupq_n_s32(bits))) }
         fn shr(self, bits: i32) -> Self { Self(vshlq_s32(self.0, vdupq_n_s32(-bits))) }
-        fn cast_float(self) -> Float { Float(vreinterpretq_f32_s32(self.0)) }
         fn to_float(self) -> Float { Float(vcvtq_f32_s32(self.0)) }
     }
 }

@@ -5,7 +5,9 @@ use half::f16;
 use wide::{CmpEq, CmpGt, CmpLe, CmpLt, f32x4, i32x4};
 
 use super::element::Element;
-use super::isa::{FloatLanes, IntLanes, Isa, MAX_LANES, MaskLanes, padded, transpose_by_zips};
+use super::isa::{FloatLanes, IntLanes, Isa, LANE_NUMBERS, padded};
+use super::memory::Memory;
+use super::vectors::{BitLanes, MAX_LANES, MaskLanes, RealLanes, Vectors, transpose_by_zips};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Portable<const N: usize>;
@@ -17,60 +19,15 @@ pub(crate) struct Int<const N: usize>([i32x4; N]);
 #[derive(Clone, Copy)]
 pub(crate) struct Mask<const N: usize>([f32x4; N]);
 
-/// An array of the `N` quarters that `$value` gives for each `$q`.
-macro_rules! quarters {
-    (|$q:ident| $value:expr) => {{
-        let mut result = [bytemuck::Zeroable::zeroed(); N];
-        for $q in 0..N {
-            result[$q] = $value;
-        }
-        result
-    }};
-}
-
-/// Defines methods that LLVM inlines once it has optimised them, which compiles faster than forcing
-/// it to. This back end has no target features that a call could lose.
-macro_rules! methods {
-    ($($($keyword:ident)+ ($($parameter:tt)*) $(-> $result:ty)? $body:block)*) => {$(
-        #[inline]
-        $($keyword)+ ($($parameter)*) $(-> $result)? {
-            #[allow(unused_unsafe)]
-            // SAFETY: a method that takes a pointer is `unsafe` and leaves its validity to the caller.
-            unsafe { $body }
-        }
-    )*};
-}
-
-/// Defines binary methods quarter by quarter.
-macro_rules! quarterwise {
-    ($($method:ident -> $result:ident |$a:ident, $b:ident| $value:expr;)*) => {$(
-        #[inline]
-        fn $method(self, other: Self) -> $result<N> {
-            $result(quarters!(|q| {
-                let ($a, $b) = (self.0[q], other.0[q]);
-                $value
-            }))
-        }
-    )*};
-}
-
-macro_rules! portable_operators {
-    ($type:ident: $($operator:ident $method:ident),*) => {$(
-        impl<const N: usize> core::ops::$operator for $type<N> {
-            type Output = Self;
-            quarterwise!($method -> $type |a, b| a.$method(b););
-        }
-    )*};
-}
-
 portable_operators!(Float: Add add, Sub sub, Mul mul, Div div);
 portable_operators!(Int: Add add, Sub sub, Mul mul, BitAnd bitand, BitOr bitor, BitXor bitxor);
 portable_operators!(Mask: BitAnd bitand, BitOr bitor);
 
-impl<const N: usize> Isa for Portable<N> {
+impl<const N: usize> Vectors for Portable<N> {
     const LANES: usize = 4 * N;
     // Sixteen lanes stand in for AVX-512, so they take its register tiles too.
     const REGISTERS: usize = if N == 1 { 16 } else { 32 };
+    type Real = f32;
     type Float = Float<N>;
     type Int = Int<N>;
     type Mask = Mask<N>;
@@ -82,6 +39,15 @@ impl<const N: usize> Isa for Portable<N> {
 
     methods! {
         fn splat(self, value: f32) -> Float<N> { Float([f32x4::splat(value); N]) }
+        fn lane_numbers(self) -> Int<N> { self.load_int(&LANE_NUMBERS) }
+        fn transpose(self, rows: &mut [Float<N>]) { transpose_by_zips(self, rows) }
+    }
+}
+
+impl<const N: usize> Isa for Portable<N> {
+    has_doubles!();
+
+    methods! {
         unsafe fn read_f32(self, from: *const f32) -> Float<N> { from.cast::<Float<N>>().read_unaligned() }
         unsafe fn write_f32(self, to: *mut f32, value: Float<N>) { to.cast::<Float<N>>().write_unaligned(value) }
         unsafe fn read_f16(self, from: *const f16) -> Float<N> { widen_f16(self.read_u16(from.cast())) }
@@ -92,7 +58,6 @@ impl<const N: usize> Isa for Portable<N> {
         unsafe fn read_f32_partial(self, from: *const f32, count: usize) -> Float<N> { self.to_vector(padded(from, count)) }
         unsafe fn read_f16_partial(self, from: *const f16, count: usize) -> Float<N> { widen_f16(self.read_u16_partial(from.cast(), count)) }
         unsafe fn read_u16_partial(self, from: *const u16, count: usize) -> Int<N> { self.read_u16(padded(from, count).as_ptr()) }
-        fn transpose(self, rows: &mut [Float<N>]) { transpose_by_zips(self, rows) }
         unsafe fn write_u16(self, to: *mut u16, value: Int<N>) {
             for q in 0..N {
                 to.cast::<[u16; 4]>().add(q).write(value.0[q].to_array().map(|lane| lane as u16));
@@ -152,15 +117,14 @@ impl<const N: usize> Float<N> {
     }
 }
 
-impl<const N: usize> FloatLanes for Float<N> {
+impl<const N: usize> RealLanes for Float<N> {
+    type Real = f32;
     type Int = Int<N>;
     type Mask = Mask<N>;
 
     quarterwise! {
-        min -> Float |a, b| a.cmp_lt(b).blend(a, b);
         max -> Float |a, b| a.cmp_gt(b).blend(a, b);
         lt -> Mask |a, b| a.cmp_lt(b);
-        le -> Mask |a, b| a.cmp_le(b);
         eq -> Mask |a, b| a.cmp_eq(b);
     }
 
@@ -169,7 +133,6 @@ impl<const N: usize> FloatLanes for Float<N> {
         fn neg_mul_add(self, factor: Self, addend: Self) -> Self { addend - self * factor }
         fn abs(self) -> Self { Self(quarters!(|q| self.0[q].abs())) }
         fn to_bits(self) -> Int<N> { Int(quarters!(|q| cast(self.0[q]))) }
-        fn round_to_int(self) -> Int<N> { Int(quarters!(|q| self.0[q].fast_round_int())) }
         fn first(self) -> f32 { self.0[0].to_array()[0] }
         fn reduce_sum(self) -> f32 { self.reduce(|a, b| a + b) }
         fn reduce_max(self) -> f32 { self.reduce(|a, b| if a > b { a } else { b }) }
@@ -178,15 +141,26 @@ impl<const N: usize> FloatLanes for Float<N> {
             let indices = indices.cast_float().lanes();
             self.pick(self, |i| indices[i].to_bits() as usize % (4 * N))
         }
-        fn shift_up(self, below: Self) -> Self { below.pick(self, |i| i + 4 * N - 1) }
-        fn shift_down(self, above: Self) -> Self { self.pick(above, |i| i + 1) }
         fn zip(self, other: Self) -> (Self, Self) {
             (self.pick(other, |i| i / 2 + i % 2 * 4 * N), self.pick(other, |i| 2 * N + i / 2 + i % 2 * 4 * N))
         }
     }
 }
 
-impl<const N: usize> IntLanes for Int<N> {
+impl<const N: usize> FloatLanes for Float<N> {
+    quarterwise! {
+        min -> Float |a, b| a.cmp_lt(b).blend(a, b);
+        le -> Mask |a, b| a.cmp_le(b);
+    }
+
+    methods! {
+        fn round_to_int(self) -> Int<N> { Int(quarters!(|q| self.0[q].fast_round_int())) }
+        fn shift_up(self, below: Self) -> Self { below.pick(self, |i| i + 4 * N - 1) }
+        fn shift_down(self, above: Self) -> Self { self.pick(above, |i| i + 1) }
+    }
+}
+
+impl<const N: usize> BitLanes for Int<N> {
     type Float = Float<N>;
     type Mask = Mask<N>;
 
@@ -198,21 +172,16 @@ impl<const N: usize> IntLanes for Int<N> {
     }
 
     methods! {
+        fn cast_float(self) -> Float<N> { Float(quarters!(|q| cast(self.0[q]))) }
+    }
+}
+
+impl<const N: usize> IntLanes for Int<N> {
+    methods! {
         fn shl(self, bits: i32) -> Self { Self(quarters!(|q| self.0[q] << bits)) }
         fn shr(self, bits: i32) -> Self { Self(quarters!(|q| self.0[q] >> bits)) }
-        fn cast_float(self) -> Float<N> { Float(quarters!(|q| cast(self.0[q]))) }
         fn to_float(self) -> Float<N> { Float(quarters!(|q| self.0[q].round_float())) }
     }
 }
 
-impl<const N: usize> MaskLanes for Mask<N> {
-    type Float = Float<N>;
-    type Int = Int<N>;
-
-    methods! {
-        fn select(self, if_true: Float<N>, if_false: Float<N>) -> Float<N> { Float(quarters!(|q| self.0[q].blend(if_true.0[q], if_false.0[q]))) }
-        fn keep(self, value: Float<N>) -> Float<N> { Float(quarters!(|q| self.0[q] & value.0[q])) }
-        fn not(self) -> Self { Self(quarters!(|q| !self.0[q])) }
-        fn bits(self) -> u32 { (0..N).fold(0, |bits, q| bits | (self.0[q].move_mask() as u32) << (4 * q)) }
-    }
-}
+portable_masks!(4);

@@ -7,7 +7,7 @@ use super::prelude::*;
 /// # Safety
 /// The lines must be readable.
 #[inline(always)]
-pub(crate) unsafe fn read_square<I: Isa, T: Element>(
+pub(crate) unsafe fn read_square<I: Memory, T: Storage>(
     isa: I,
     from: *const T,
     stride: isize,
@@ -27,7 +27,7 @@ pub(crate) unsafe fn read_square<I: Isa, T: Element>(
 ///
 /// # Safety
 /// The lines must be readable, and neither number may be past `LANES`.
-pub(crate) unsafe fn read_partial_square<I: Isa, T: Element>(
+pub(crate) unsafe fn read_partial_square<I: Memory, T: Storage>(
     isa: I,
     (from, stride): (*const T, isize),
     [count, len]: [usize; 2],
@@ -52,7 +52,7 @@ pub(crate) unsafe fn read_partial_square<I: Isa, T: Element>(
 ///
 /// # Safety
 /// The lines must be writable, and `len` may not be past `LANES`.
-pub(crate) unsafe fn write_lines<I: Isa, T: Element>(
+pub(crate) unsafe fn write_lines<I: Memory, T: Storage>(
     isa: I,
     (to, stride): (*mut T, isize),
     lines: &[I::Float],

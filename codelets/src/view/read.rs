@@ -52,6 +52,23 @@ impl<T: Item, const N: usize> View<'_, T, N> {
     }
 }
 
+#[cfg(feature = "lu")]
+impl<'a, T: Item, const N: usize> View<'a, T, N> {
+    /// The address of the first element and the bytes of each. An empty view's must not be read.
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> (*const u8, usize) {
+        (self.layout.start, T::size(self.layout.tag))
+    }
+
+    /// # Safety
+    /// The elements must be of type `S`.
+    #[inline(always)]
+    pub(crate) unsafe fn cast<S: Copy>(self) -> View<'a, S, N> {
+        let Layout { start, shape, strides, .. } = self.layout;
+        View { layout: Layout { start, shape, strides, tag: () }, borrow: PhantomData }
+    }
+}
+
 impl<'a, T: Copy, const N: usize> View<'a, T, N> {
     /// Views all of `data` in row-major order.
     ///

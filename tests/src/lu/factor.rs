@@ -1,30 +1,31 @@
 //! The factorization under any plan, against the reference.
 
 use arbitrary::{Result, Unstructured};
-use tilekit::lu::{Outputs, Params, Pivoting, Plan, Status};
-use tilekit::{Context, ElementType};
+use tilekit::Context;
+use tilekit::View;
+use tilekit::lu::{OutputsOf, Params, Pivoting, PlanOf, Status};
 
 use super::inputs;
-use super::reference::{EPSILON, Matrix};
-use crate::tensor::{Tensor, arbitrary_strides};
-use crate::{cases, runs};
+use super::precision::{Array, Precision, bits, in_either_type};
+use super::reference::Matrix;
+use crate::runs;
 
 /// The outputs of one run.
 #[derive(Clone)]
-pub struct Results {
+pub struct Results<T> {
     /// The packed factors, or U.
-    pub factors: Tensor<3>,
+    pub factors: Array<T, 3>,
     /// L, if it is separate.
-    pub lower: Option<Tensor<3>>,
+    pub lower: Option<Array<T, 3>>,
     /// The row swaps.
     pub pivots: Vec<u32>,
     /// One per matrix.
     pub statuses: Vec<Status>,
 }
 
-impl Results {
+impl<T: Precision> Results<T> {
     /// Outputs that show any element that is not written.
-    pub fn new(params: &Params, factors: Tensor<3>, lower: Option<Tensor<3>>) -> Self {
+    pub fn new(params: &Params, factors: Array<T, 3>, lower: Option<Array<T, 3>>) -> Self {
         let poison = Status::new(Some(usize::MAX / 2 - 1), Pivoting::None, f32::NAN, f32::NAN);
         Self {
             factors,
@@ -35,33 +36,29 @@ impl Results {
     }
 
     /// Runs the plan on `input`, or without it in place.
-    pub fn run(mut self, plan: &Plan, input: Option<&Tensor<3>>, context: &mut Context) -> Self {
-        let mut outputs = Outputs::new(
-            self.factors.view_mut().downcast().unwrap(),
-            &mut self.pivots,
-            &mut self.statuses,
-        );
+    pub fn run(
+        mut self,
+        plan: &PlanOf<T>,
+        input: Option<View<T::Input, 3>>,
+        context: &mut Context,
+    ) -> Self {
+        let mut outputs =
+            OutputsOf::new(self.factors.view_mut(), &mut self.pivots, &mut self.statuses);
         if let Some(lower) = &mut self.lower {
-            outputs = outputs.lower(lower.view_mut().downcast().unwrap());
+            outputs = outputs.lower(lower.view_mut());
         }
         match input {
-            Some(input) => plan.run(input.view(), outputs, context).unwrap(),
+            Some(input) => plan.run(input, outputs, context).unwrap(),
             None => plan.run_in_place(outputs, context).unwrap(),
         }
         self
     }
 }
 
-/// One matrix of a batch.
-pub fn item(tensor: &Tensor<3>, item: usize) -> Matrix {
-    let view = tensor.view().index_axis::<2>(0, item);
-    Matrix::from_fn(view.shape(), |row, column| view.get([row, column]).into())
-}
-
 /// Checks packed factors, and all that their status says of them. Returns the steps taken.
 ///
 /// The bound is the textbook one for elimination in any order, `|P·A − L·U| ≤ k·ε·|L|·|U|`.
-pub fn check_factors(
+pub fn check_factors<T: Precision>(
     params: &Params,
     input: &Matrix,
     exact: bool,
@@ -86,9 +83,7 @@ pub fn check_factors(
         assert!(status.growth().is_none_or(f32::is_infinite));
         // Only large products overflow, and with pivoting they at most double in each step.
         assert!(
-            !pivoted
-                || !input.is_finite()
-                || input.largest() * 2f64.powi(all as i32) >= f32::MAX.into()
+            !pivoted || !input.is_finite() || input.largest() * 2f64.powi(all as i32) >= T::MOST
         );
         return steps;
     }
@@ -109,42 +104,35 @@ pub fn check_factors(
     assert!(!pivoted || lower.largest() <= 1.0, "a multiplier is {}", lower.largest());
     let (errors, sizes) =
         (input.swapped(0, pivots).minus(&lower.times(&upper)), lower.abs().times(&upper.abs()));
-    let underflow = 1.5e-45 * (all as f64 + upper.largest());
+    // The reference's own errors count too.
+    let rounding = T::ROUNDING + f64::ROUNDING;
+    let underflow = 2.0 * T::LEAST * (all as f64 + upper.largest());
     for (at, (error, size)) in errors.values.iter().zip(&sizes.values).enumerate() {
         assert!(
-            error.abs() <= (all + 2) as f64 * EPSILON * size + underflow,
+            error.abs() <= (all + 2) as f64 * rounding * size + underflow || size.is_infinite(),
             "element {at} is off by {error:e} of {size:e}"
         );
     }
     steps
 }
 
-/// Any plan, layout, type and values: right factors, and the same bits however the plan is run.
-pub fn check(u: &mut Unstructured) -> Result<()> {
-    let plan: Plan = u.arbitrary()?;
+in_either_type! {
+    /// Any plan, layout, type and values: right factors, and the same bits however the plan is run.
+    check_in
+}
+
+fn check_in<T: Precision>(u: &mut Unstructured) -> Result<()> {
+    let plan: PlanOf<T> = u.arbitrary()?;
     let (params, bytes) = (*plan.params(), plan.scratch_bytes());
     let (shape, square) = (params.shape(), [params.batch, params.rows, params.rows]);
-    let blank = |u: &mut Unstructured, element_type, shape| {
-        Ok(Tensor::poisoned(element_type, shape, arbitrary_strides(u, shape, false)?))
-    };
-    let element_type = cases::element_type(u)?;
-    let (input, factors, lower) = (
-        blank(u, element_type, shape)?,
-        blank(u, ElementType::F32, shape)?,
-        blank(u, ElementType::F32, square)?,
-    );
+    let (factors, lower) = (Array::<T, 3>::blank(u, shape)?, Array::blank(u, square)?);
     let (threads, seed) = (u.int_in_range(1..=4)?, u.arbitrary::<u8>()?.into());
-    let matrices: Vec<_> = (0..params.batch)
-        .map(|_| inputs::any(u, [params.rows, params.columns]))
-        .collect::<Result<_>>()?;
-    let input =
-        input.holding(&matrices.iter().flat_map(|(values, _)| values.clone()).collect::<Vec<_>>());
+    let (input, are_exact) = inputs::batch::<T>(u, shape)?;
 
     let packed = runs::serially(bytes, |context| {
-        Results::new(&params, factors.clone(), None).run(&plan, Some(&input), context)
+        Results::new(&params, factors.clone(), None).run(&plan, Some(input.view()), context)
     });
-    let widened: Vec<f32> = input.values().into_iter().map(|value| value as f32).collect();
-    let separate = Results::new(&params, factors.clone().holding(&widened), Some(lower));
+    let separate = Results::new(&params, factors.holding(&input.array.values()), Some(lower));
     let separate =
         runs::shuffled(bytes, threads, seed, |context| separate.run(&plan, None, context));
     assert_eq!(
@@ -152,17 +140,14 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
         (&separate.pivots, &separate.statuses),
         "{plan}"
     );
-    let bits = |matrix: Matrix| -> Vec<u64> {
-        matrix.values.iter().map(|value| if value.is_nan() { 1 } else { value.to_bits() }).collect()
-    };
-    for (index, &(_, exact)) in matrices.iter().enumerate() {
+    for (index, exact) in are_exact.into_iter().enumerate() {
         let (factors, pivots) = (
-            item(&packed.factors, index),
+            packed.factors.item(index),
             &packed.pivots[index * params.steps()..][..params.steps()],
         );
-        let steps = check_factors(
+        let steps = check_factors::<T>(
             &params,
-            &item(&input, index),
+            &input.array.item(index),
             exact,
             &factors,
             pivots,
@@ -170,15 +155,14 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
         );
         let (lower, upper) = factors.split(steps);
         assert!(
-            bits(item(separate.lower.as_ref().unwrap(), index)) == bits(lower),
+            bits(separate.lower.as_ref().unwrap().item(index).values) == bits(lower.values),
             "L of item {index} differs: {plan}"
         );
         assert!(
-            bits(item(&separate.factors, index)) == bits(upper),
+            bits(separate.factors.item(index).values) == bits(upper.values),
             "U of item {index} differs: {plan}"
         );
     }
-    let nans = vec![f32::NAN; widened.len()];
-    assert!(packed.factors.holding(&nans).bytes() == factors.bytes(), "a gap was written: {plan}");
+    assert!(packed.factors.has_clean_gaps(), "a gap was written: {plan}");
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! The planners on any sizes and options.
 
 use arbitrary::{Result, Unstructured};
-use tilekit::lu::{Params, Pivoting, Plan, SolveParams, SolvePlan};
-use tilekit::{Error, Estimate, Options};
+use tilekit::lu::{FusedPlan, MixedPlan, Params, Pivoting, PlanOf, SolveParams, SolvePlanOf};
+use tilekit::{Error, Estimate, Options, Planned};
 
+use super::precision::{Precision, in_either_type};
 use crate::cases;
 
 fn extent(u: &mut Unstructured) -> Result<usize> {
@@ -38,8 +39,16 @@ fn check_planner(
     }
 }
 
-/// A plan honours its constraints and its memory bounds, or the error says what would do.
-pub fn check(u: &mut Unstructured) -> Result<()> {
+fn facts(plan: impl Planned) -> (usize, Estimate, String) {
+    (plan.scratch_bytes(), plan.estimate(), format!("{plan}\n{}", plan.program()))
+}
+
+in_either_type! {
+    /// A plan honours its constraints and its memory bounds, or the error says what would do.
+    check_in
+}
+
+fn check_in<T: Precision>(u: &mut Unstructured) -> Result<()> {
     let [batch, rows, columns] = [extent(u)?, extent(u)?, extent(u)?];
     let mut options = Options::new().level(cases::level(u)?).threads(u.int_in_range(0..=9)?);
     if u.arbitrary()? {
@@ -51,7 +60,8 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
         ("block", counts),
         ("parallel.batch", counts),
         ("parallel.columns", counts),
-        ("method", &["lanes", "blocked", "vectors"]),
+        ("method", &["lanes", "blocked", "vectors", "small", "tall"]),
+        ("parallel.rows", counts),
         ("padded", &["false"]),
     ];
     for (field, values) in fields {
@@ -64,14 +74,14 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
     let params = Params::new(batch, rows, columns)
         .pivoting(*u.choose(&[Pivoting::Partial, Pivoting::None])?);
     check_planner(&options, &pins, |options| {
-        let plan = Plan::new(&params, options)?;
-        let own_size = batch as f64 * rows as f64 * columns as f64 * 4.0;
+        let plan = PlanOf::<T>::new(&params, options)?;
+        let own_size = batch as f64 * rows as f64 * columns as f64 * size_of::<T>() as f64;
         assert!(plan.scratch_bytes() as f64 <= own_size + (options.threads << 21) as f64, "{plan}");
-        Ok((plan.scratch_bytes(), plan.estimate(), format!("{plan}\n{}", plan.program())))
+        Ok(facts(plan))
     });
-    check_planner(&options, &pins, |options| {
-        let plan = SolvePlan::new(&SolveParams::new(batch, rows, columns), options)?;
-        Ok((plan.scratch_bytes(), plan.estimate(), format!("{plan}\n{}", plan.program())))
-    });
+    let params = SolveParams::new(batch, rows, columns);
+    check_planner(&options, &pins, |options| SolvePlanOf::<T>::new(&params, options).map(facts));
+    check_planner(&options, &pins, |options| FusedPlan::<T>::new(&params, options).map(facts));
+    check_planner(&options, &pins, |options| MixedPlan::new(&params, options).map(facts));
     Ok(())
 }

@@ -5,8 +5,7 @@ use std::ops::{Index, IndexMut};
 use tilekit::View;
 use tilekit::lu::Pivoting;
 
-/// The unit roundoff of `f32`.
-pub const EPSILON: f64 = f32::EPSILON as f64 / 2.0;
+use super::precision::Precision;
 
 /// A row-major matrix.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,8 +30,8 @@ impl IndexMut<[usize; 2]> for Matrix {
     }
 }
 
-impl From<View<'_, f32, 2>> for Matrix {
-    fn from(view: View<f32, 2>) -> Self {
+impl<T: Precision> From<View<'_, T, 2>> for Matrix {
+    fn from(view: View<T, 2>) -> Self {
         Self::from_fn(view.shape(), |row, column| view[[row, column]].into())
     }
 }
@@ -49,8 +48,18 @@ impl Matrix {
     }
 
     /// The elements, rounded.
-    pub fn floats(&self) -> Vec<f32> {
-        self.values.iter().map(|&value| value as f32).collect()
+    pub fn floats<T: Precision>(&self) -> Vec<T> {
+        self.values.iter().map(|&value| T::round(value)).collect()
+    }
+
+    /// The matrix as a `T` holds it.
+    pub fn rounded<T: Precision>(&self) -> Self {
+        View::new(&self.floats::<T>(), self.shape).unwrap().into()
+    }
+
+    /// Ones on the diagonal, and zeros elsewhere.
+    pub fn identity(order: usize) -> Self {
+        Self::from_fn([order; 2], |row, column| f64::from(row == column))
     }
 
     /// The transpose.
@@ -173,10 +182,48 @@ impl Matrix {
         (0..steps).map(product).fold(0.0, f64::max)
     }
 
-    /// `‖P·A − L·U‖₁ / (n · ‖A‖₁ · ε)`, where this matrix is A.
-    pub fn residual(&self, factors: &Self, pivots: &[u32], steps: usize) -> f64 {
+    /// `‖P·A − L·U‖₁ / (n · ‖A‖₁ · ε)`, where this matrix is A and ε is the roundoff of `T`.
+    pub fn residual<T: Precision>(&self, factors: &Self, pivots: &[u32], steps: usize) -> f64 {
         let (lower, upper) = factors.split(steps);
         self.swapped(0, pivots).minus(&lower.times(&upper)).norm()
-            / (self.shape[1] as f64 * self.norm() * EPSILON)
+            / self.norm()
+            / (self.shape[1] as f64 * T::ROUNDING)
+    }
+
+    /// The largest `‖b − A·x‖₁ / (‖A‖₁ · ‖x‖₁ · ε)` of any right-hand side, or NaN.
+    pub fn solve_residual<T: Precision>(&self, solutions: &Self, sides: &Self) -> f64 {
+        let (residuals, norm) = (sides.minus(&self.times(solutions)), self.norm());
+        let sum = |matrix: &Self, column| {
+            (0..matrix.shape[0]).map(|row| matrix[[row, column]].abs()).sum::<f64>()
+        };
+        let ratio = |column| match sum(&residuals, column) {
+            0.0 => 0.0,
+            residual => (residual / norm / sum(solutions, column) / T::ROUNDING).abs(),
+        };
+        (0..sides.shape[1]).map(ratio).max_by(f64::total_cmp).unwrap_or(0.0)
+    }
+
+    /// The inverse of a square matrix, by elimination with pivoting.
+    pub fn inverse(&self) -> Self {
+        let ((factors, pivots, _), order) = (self.factor(0, Pivoting::Partial), self.shape[0]);
+        let mut inverse = Self::identity(order).swapped(0, &pivots);
+        let subtract = |inverse: &mut Self, row: usize, other: usize| {
+            if factors[[row, other]] != 0.0 {
+                (0..order).for_each(|column| {
+                    inverse[[row, column]] -= factors[[row, other]] * inverse[[other, column]]
+                });
+            }
+        };
+        (0..order).for_each(|row| (0..row).for_each(|other| subtract(&mut inverse, row, other)));
+        for row in (0..order).rev() {
+            (row + 1..order).for_each(|other| subtract(&mut inverse, row, other));
+            (0..order).for_each(|column| inverse[[row, column]] /= factors[[row, row]]);
+        }
+        inverse
+    }
+
+    /// `1 / (‖A‖₁ · ‖A⁻¹‖₁)`.
+    pub fn rcond(&self) -> f64 {
+        1.0 / self.norm() / self.inverse().norm()
     }
 }

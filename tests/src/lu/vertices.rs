@@ -4,71 +4,91 @@ use arbitrary::{Result, Unstructured};
 use tilekit::codelets::Worker;
 use tilekit::codelets::lu::*;
 use tilekit::lu::Params;
-use tilekit::{ElementType, Level, View, ViewMut};
+use tilekit::{Level, View, ViewMut};
 
-use super::factor::{Results, check_factors, item};
+use super::factor::{Results, check_factors};
 use super::inputs::{self, integers, unimodular};
+use super::precision::{Array, Input, Precision, in_either_type};
 use super::reference::Matrix;
 use super::solve::exact_factors;
+use super::unpacked_vertices::{norm, residual, small, solve_lanes, substitute, sweep};
 use crate::cases::{self, Rng};
-use crate::tensor::{Tensor, arbitrary_strides};
 
 /// A matrix in strips, in memory of exactly the layout's size.
-struct Packed {
-    memory: Vec<f32>,
+struct Packed<T> {
+    memory: Vec<T>,
     layout: StripLayout,
 }
 
-impl Packed {
+impl<T: Precision> Packed<T> {
     fn blank([rows, columns]: [usize; 2], padded: bool) -> Self {
         let layout = if padded {
-            StripLayout::new(rows, columns)
+            StripLayout::of::<T>(rows, columns)
         } else {
-            StripLayout::compact(rows, columns)
+            StripLayout::compact_of::<T>(rows, columns)
         }
         .unwrap();
-        Self { memory: vec![f32::NAN; layout.memory_len()], layout }
+        Self { memory: vec![T::round(f64::NAN); layout.memory_len()], layout }
     }
 
     fn new(matrix: &Matrix, padded: bool) -> Self {
         let (mut packed, values) = (Self::blank(matrix.shape, padded), matrix.floats());
-        Pack::new(View::new(&values, matrix.shape).unwrap().into(), packed.write())
+        PackOf::new(T::input(View::new(&values, matrix.shape).unwrap()), packed.write())
             .unwrap()
             .run(Level::portable(), Worker::WHOLE);
         packed
     }
 
-    fn read(&self) -> Strips<'_> {
-        Strips::new(&self.memory, self.layout).unwrap()
+    fn read(&self) -> StripsOf<'_, T> {
+        StripsOf::new(&self.memory, self.layout).unwrap()
     }
 
-    fn write(&mut self) -> StripsMut<'_> {
-        StripsMut::new(&mut self.memory, self.layout).unwrap()
+    fn write(&mut self) -> StripsMutOf<'_, T> {
+        StripsMutOf::new(&mut self.memory, self.layout).unwrap()
     }
 
     fn matrix(&self) -> Matrix {
         let shape = self.layout.shape();
-        let mut values = vec![f32::NAN; shape[0] * shape[1]];
-        Unpack::new(self.read(), ViewMut::new(&mut values, shape).unwrap())
+        let mut values = vec![T::round(f64::NAN); shape[0] * shape[1]];
+        UnpackOf::new(self.read(), ViewMut::new(&mut values, shape).unwrap())
             .unwrap()
             .run(Level::portable(), Worker::WHOLE);
         View::new(&values, shape).unwrap().into()
     }
 }
 
-struct Case {
-    level: Level,
-    workers: Vec<Worker>,
-    rng: Rng,
-    shape: [usize; 2],
-    padded: bool,
-    pivoting: Pivoting,
+pub(super) struct Case {
+    pub level: Level,
+    pub workers: Vec<Worker>,
+    pub rng: Rng,
+    pub shape: [usize; 2],
+    pub padded: bool,
+    pub pivoting: Pivoting,
 }
 
-/// One vertex, against the reference.
-pub fn check(u: &mut Unstructured) -> Result<()> {
-    let checks =
-        [copies, swap_rows, block, row, core_and_col, panel_and_update, lanes, splits, growth];
+in_either_type! {
+    /// One vertex, against the reference.
+    check_in
+}
+
+fn check_in<T: Precision>(u: &mut Unstructured) -> Result<()> {
+    let checks = [
+        copies::<T>,
+        swap_rows::<T>,
+        block::<T>,
+        row::<T>,
+        core_and_col::<T>,
+        panel_and_update::<T>,
+        lanes::<T>,
+        splits::<T>,
+        growth::<T>,
+        substitute::<T>,
+        small::<T>,
+        solve_lanes::<T>,
+        sweep::<T>,
+        residual::<T>,
+        norm::<T>,
+    ];
     let check = *u.choose(&checks)?;
     let (level, mut rng) = (cases::level(u)?, cases::rng(u)?);
     let mut workers: Vec<_> = Worker::all(u.int_in_range(1..=5)?).collect();
@@ -79,25 +99,15 @@ pub fn check(u: &mut Unstructured) -> Result<()> {
     check(Case { level, workers, rng, shape, padded: u.arbitrary()?, pivoting }, u)
 }
 
-/// Any layout, even one where neither rows nor columns are dense.
-fn blank<const N: usize>(
-    u: &mut Unstructured,
-    element_type: ElementType,
-    shape: [usize; N],
-) -> Result<Tensor<N>> {
-    Ok(Tensor::poisoned(element_type, shape, arbitrary_strides(u, shape, false)?))
-}
-
-fn copies(
+fn copies<T: Precision>(
     Case { level, workers, mut rng, shape, padded, .. }: Case,
     u: &mut Unstructured,
 ) -> Result<()> {
-    let (mut values, element_type) =
-        (cases::normal(&mut rng, shape[0] * shape[1]), cases::element_type(u)?);
+    let mut values = cases::normal(&mut rng, shape[0] * shape[1]);
     cases::plant_special_values(u, &mut values, 1)?;
-    let (input, mut output) =
-        (blank(u, element_type, shape)?.holding(&values), blank(u, ElementType::F32, shape)?);
-    let mut packed = Packed::blank(shape, padded);
+    let input = Input::<T, 2>::new(u, shape, |_| Ok(values.into_iter().map(f64::from).collect()))?;
+    let mut output = Array::<T, 2>::blank(u, shape)?;
+    let mut packed = Packed::<T>::blank(shape, padded);
     let largest = |values: Vec<f64>| {
         values
             .into_iter()
@@ -105,18 +115,19 @@ fn copies(
             .fold(0.0, |a, b| std::cmp::max_by(a, b, f64::total_cmp))
             .to_string()
     };
-    let mut pack = Pack::new(input.view(), packed.write()).unwrap();
+    let mut pack = PackOf::new(input.view(), packed.write()).unwrap();
     assert_eq!(
         largest(workers.iter().map(|&worker| pack.run(level, worker).into()).collect()),
-        largest(input.values())
+        largest(input.array.values())
     );
-    let mut unpack = Unpack::new(packed.read(), output.view_mut().downcast().unwrap()).unwrap();
+    let mut unpack = UnpackOf::new(packed.read(), output.view_mut()).unwrap();
     assert_eq!(
         largest(workers.iter().map(|&worker| unpack.run(level, worker).into()).collect()),
-        largest(input.values())
+        largest(input.array.values())
     );
     assert!(
         input
+            .array
             .values()
             .into_iter()
             .zip(output.values())
@@ -125,24 +136,24 @@ fn copies(
     Ok(())
 }
 
-fn swap_rows(
+fn swap_rows<T: Precision>(
     Case { level, workers, mut rng, shape, padded, .. }: Case,
     u: &mut Unstructured,
 ) -> Result<()> {
     let (matrix, first) = (integers(&mut rng, shape), u.int_in_range(0..=shape[0])?);
     let pivots: Vec<u32> =
         (0..u.int_in_range(0..=shape[0] - first)?).map(|_| rng.u32(0..shape[0] as u32)).collect();
-    let mut packed = Packed::new(&matrix, padded);
-    let mut vertex = SwapRows::new(packed.write(), first, &pivots).unwrap();
+    let mut packed = Packed::<T>::new(&matrix, padded);
+    let mut vertex = SwapRowsOf::new(packed.write(), first, &pivots).unwrap();
     workers.iter().for_each(|&worker| vertex.run(level, worker));
     assert_eq!(packed.matrix(), matrix.swapped(first, &pivots));
-    SwapRows::new(packed.write(), first, &pivots).unwrap().reversed().run(level, Worker::WHOLE);
+    SwapRowsOf::new(packed.write(), first, &pivots).unwrap().reversed().run(level, Worker::WHOLE);
     assert_eq!(packed.matrix(), matrix);
-    assert!(SwapRows::new(packed.write(), 0, &[shape[0] as u32]).is_err());
+    assert!(SwapRowsOf::new(packed.write(), 0, &[shape[0] as u32]).is_err());
     Ok(())
 }
 
-fn block(
+fn block<T: Precision>(
     Case { level, workers, mut rng, shape, padded, .. }: Case,
     u: &mut Unstructured,
 ) -> Result<()> {
@@ -152,80 +163,81 @@ fn block(
     let depth = u.int_in_range(depths)?;
     let [left, top, target] =
         [[shape[0], depth], [depth, shape[1]], shape].map(|shape| integers(&mut rng, shape));
-    let (packed_left, packed_top, mut packed) =
-        (Packed::new(&left, true), Packed::new(&top, u.arbitrary()?), Packed::new(&target, padded));
-    let mut vertex = Block::new(packed_left.read(), packed_top.read(), packed.write()).unwrap();
+    let (packed_left, packed_top, mut packed) = (
+        Packed::<T>::new(&left, true),
+        Packed::<T>::new(&top, u.arbitrary()?),
+        Packed::<T>::new(&target, padded),
+    );
+    let mut vertex = BlockOf::new(packed_left.read(), packed_top.read(), packed.write()).unwrap();
     workers.iter().for_each(|&worker| vertex.run(level, worker));
     assert_eq!(packed.matrix(), target.minus(&left.times(&top)));
-    let unpadded = Packed::new(&left, false);
+    let unpadded = Packed::<T>::new(&left, false);
     assert_eq!(
-        Block::new(unpadded.read(), packed_top.read(), packed.write()).is_ok(),
-        depth.is_multiple_of(STRIP)
+        BlockOf::new(unpadded.read(), packed_top.read(), packed.write()).is_ok(),
+        depth.is_multiple_of(T::STRIP)
     );
     Ok(())
 }
 
-fn row(
-    Case { level, workers, mut rng, shape, padded, .. }: Case,
+/// A triangle, whole-number factors that hold it, and the matrix that it stands for.
+pub(super) fn any_triangle(
     u: &mut Unstructured,
-) -> Result<()> {
-    let order = shape[0].min(MAX_DEPTH);
-    let (factors, solution) =
-        (exact_factors(&mut rng, order), integers(&mut rng, [order, shape[1]]));
+    rng: &mut Rng,
+    order: usize,
+) -> Result<(Triangle, Matrix, Matrix)> {
+    let factors = exact_factors(rng, order);
     let (lower, upper) = factors.split(order);
-    let (triangle, core, applied) = match u.int_in_range(0..=3)? {
+    Ok(match u.int_in_range(0..=3)? {
         0 => (Triangle::UnitLower, factors, lower),
         1 => (Triangle::Upper, factors, upper),
         2 => (Triangle::Lower, factors.transposed(), upper.transposed()),
         _ => (Triangle::UnitUpper, factors.transposed(), lower.transposed()),
-    };
-    if shape[1] > 0 {
-        let first = |matrix: &Matrix| Matrix::from_fn([order, 1], |row, _| matrix[[row, 0]]);
-        let (core, mut side) = (
-            blank(u, ElementType::F32, core.shape)?.holding(&core.floats()),
-            applied.times(&first(&solution)).floats(),
-        );
-        let mut vertex =
-            Substitute::new(core.view().downcast().unwrap(), triangle, &mut side).unwrap();
-        workers.iter().for_each(|&worker| vertex.run(level, worker));
-        assert_eq!(side, first(&solution).floats());
-    }
+    })
+}
+
+fn row<T: Precision>(
+    Case { level, workers, mut rng, shape, padded, .. }: Case,
+    u: &mut Unstructured,
+) -> Result<()> {
+    let order = shape[0].min(MAX_DEPTH);
+    let ((triangle, core, applied), solution) =
+        (any_triangle(u, &mut rng, order)?, integers(&mut rng, [order, shape[1]]));
     let (core, mut right) =
-        (Packed::new(&core, true), Packed::new(&applied.times(&solution), padded));
-    let mut vertex = Row::new(core.read(), triangle, right.write()).unwrap();
+        (Packed::<T>::new(&core, true), Packed::<T>::new(&applied.times(&solution), padded));
+    let mut vertex = RowOf::new(core.read(), triangle, right.write()).unwrap();
     workers.iter().for_each(|&worker| vertex.run(level, worker));
     assert_eq!(right.matrix(), solution);
     Ok(())
 }
 
-fn core_and_col(
+fn core_and_col<T: Precision>(
     Case { level, workers, mut rng, shape, padded, .. }: Case,
     u: &mut Unstructured,
 ) -> Result<()> {
-    let shape = [shape[0], shape[1] % (STRIP + 1)];
+    let shape = [shape[0], shape[1] % (T::STRIP + 1)];
     let matrix = unimodular(&mut rng, shape, u.int_in_range(0..=STRIP)?);
     let (expected, pivots, zero) = matrix.factor(0, Pivoting::None);
-    let mut packed = Packed::new(&matrix, padded);
+    let mut packed = Packed::<T>::new(&matrix, padded);
     let (mut core, below) = packed.write().split_rows(pivots.len());
-    let mut vertex = Core::new(core.reborrow()).unwrap();
+    let mut vertex = CoreOf::new(core.reborrow()).unwrap();
     assert_eq!(
         workers.iter().filter_map(|&worker| vertex.run(level, worker)).collect::<Vec<_>>(),
         Vec::from_iter(zero)
     );
     let mut vertex =
-        Col::new(core.as_strips().region(0..zero.unwrap_or(pivots.len()), 0..shape[1]), below)
+        ColOf::new(core.as_strips().region(0..zero.unwrap_or(pivots.len()), 0..shape[1]), below)
             .unwrap();
     workers.iter().for_each(|&worker| vertex.run(level, worker));
     assert_eq!(packed.matrix(), expected);
     Ok(())
 }
 
-fn panel_and_update(
+fn panel_and_update<T: Precision>(
     Case { level, workers, mut rng, shape, padded, pivoting }: Case,
     u: &mut Unstructured,
 ) -> Result<()> {
     let (first, width) =
-        (u.int_in_range(0..=shape[0].min(20))?, shape[1].min(u.int_in_range(1..=5)? * STRIP));
+        (u.int_in_range(0..=shape[0].min(20))?, shape[1].min(u.int_in_range(1..=5)? * T::STRIP));
     let lower = unimodular(&mut rng, [shape[0] - first, shape[1]], u.int_in_range(0..=shape[1])?);
     let matrix = Matrix::from_fn(shape, |row, column| {
         row.checked_sub(first).map_or(7.0, |row| lower[[row, column]])
@@ -238,48 +250,52 @@ fn panel_and_update(
     (0..steps).for_each(|step| expected.eliminate(first + step, step));
 
     let (mut packed, mut pivots) =
-        (Packed::new(&matrix, padded), vec![u32::MAX; expected_pivots.len()]);
+        (Packed::<T>::new(&matrix, padded), vec![u32::MAX; expected_pivots.len()]);
     let (mut panel, right) = packed.write().split_columns(width);
-    let mut vertex = Panel::new(panel.reborrow(), first, &mut pivots, pivoting).unwrap();
+    let mut vertex = PanelOf::new(panel.reborrow(), first, &mut pivots, pivoting).unwrap();
     assert_eq!(
         workers.iter().filter_map(|&worker| vertex.run(level, worker)).collect::<Vec<_>>(),
         Vec::from_iter(zero)
     );
     if width < shape[1] {
-        let mut vertex = Update::new(panel.as_strips(), first, &pivots[..steps], right).unwrap();
+        let mut vertex = UpdateOf::new(panel.as_strips(), first, &pivots[..steps], right).unwrap();
         workers.iter().for_each(|&worker| vertex.run(level, worker));
     }
     assert_eq!((packed.matrix(), pivots), (expected, expected_pivots));
     Ok(())
 }
 
-fn lanes(Case { level, workers, shape, pivoting, .. }: Case, u: &mut Unstructured) -> Result<()> {
+fn lanes<T: Precision>(
+    Case { level, workers, shape, pivoting, .. }: Case,
+    u: &mut Unstructured,
+) -> Result<()> {
     let [rows, columns] = shape.map(|extent| extent % (Lanes::MAX_EXTENT + 1));
     let params =
         Params::new(u.int_in_range(0..=(4000 / (rows * columns + 1)).min(40))?, rows, columns)
             .pivoting(pivoting);
-    let element_type = cases::element_type(u)?;
-    let (input, factors) =
-        (blank(u, element_type, params.shape())?, blank(u, ElementType::F32, params.shape())?);
-    let matrices: Vec<_> =
-        (0..params.batch).map(|_| inputs::any(u, [rows, columns])).collect::<Result<_>>()?;
-    let input =
-        input.holding(&matrices.iter().flat_map(|(values, _)| values.clone()).collect::<Vec<_>>());
+    let factors = Array::<T, 3>::blank(u, params.shape())?;
+    let (input, are_exact) = inputs::batch::<T>(u, params.shape())?;
     let Results { mut factors, mut pivots, mut statuses, .. } =
         Results::new(&params, factors, None);
     let (mut scratch, output) =
-        (vec![f32::NAN; Lanes::scratch_len(rows, columns)], factors.view_mut().downcast().unwrap());
-    let mut vertex =
-        Lanes::new(Some(input.view()), output, &mut pivots, &mut statuses, pivoting, &mut scratch)
-            .unwrap();
+        (vec![T::round(f64::NAN); LanesOf::<T>::scratch_len(rows, columns)], factors.view_mut());
+    let mut vertex = LanesOf::new(
+        Some(input.view()),
+        output,
+        &mut pivots,
+        &mut statuses,
+        pivoting,
+        &mut scratch,
+    )
+    .unwrap();
     workers.iter().for_each(|&worker| vertex.run(level, worker));
-    for (index, &(_, exact)) in matrices.iter().enumerate() {
+    for (index, exact) in are_exact.into_iter().enumerate() {
         let pivots = &pivots[index * params.steps()..][..params.steps()];
-        check_factors(
+        check_factors::<T>(
             &params,
-            &item(&input, index),
+            &input.array.item(index),
             exact,
-            &item(&factors, index),
+            &factors.item(index),
             pivots,
             statuses[index],
         );
@@ -287,19 +303,20 @@ fn lanes(Case { level, workers, shape, pivoting, .. }: Case, u: &mut Unstructure
     Ok(())
 }
 
-fn splits(Case { level, workers, mut rng, shape, .. }: Case, u: &mut Unstructured) -> Result<()> {
+fn splits<T: Precision>(
+    Case { level, workers, mut rng, shape, .. }: Case,
+    u: &mut Unstructured,
+) -> Result<()> {
     let (matrix, diagonal) = (integers(&mut rng, shape), u.arbitrary::<bool>()?);
     let wide = [shape[0], shape[usize::from(!diagonal)] + u.int_in_range(0..=3)?];
-    let (mut upper, mut lower) = (
-        blank(u, ElementType::F32, shape)?.holding(&matrix.floats()),
-        blank(u, ElementType::F32, wide)?,
-    );
-    let views = (upper.view_mut().downcast().unwrap(), lower.view_mut().downcast().unwrap());
+    let (mut upper, mut lower) =
+        (Array::<T, _>::blank(u, shape)?.holding(&matrix.values), Array::<T, _>::blank(u, wide)?);
+    let views = (upper.view_mut(), lower.view_mut());
     if diagonal {
-        let mut vertex = CoreSplit::new(views.0, views.1).unwrap();
+        let mut vertex = CoreSplitOf::new(views.0, views.1).unwrap();
         workers.iter().for_each(|&worker| vertex.run(level, worker));
     } else {
-        let mut vertex = BlockSplit::new(views.0, views.1).unwrap();
+        let mut vertex = BlockSplitOf::new(views.0, views.1).unwrap();
         workers.iter().for_each(|&worker| vertex.run(level, worker));
     }
     let moves = |row: usize, column: usize| column < shape[1] && (!diagonal || column < row);
@@ -319,12 +336,13 @@ fn splits(Case { level, workers, mut rng, shape, .. }: Case, u: &mut Unstructure
     Ok(())
 }
 
-fn growth(Case { level, workers, mut rng, shape, .. }: Case, u: &mut Unstructured) -> Result<()> {
-    let factors =
-        blank(u, ElementType::F32, shape)?.holding(&cases::normal(&mut rng, shape[0] * shape[1]));
-    let (view, steps) =
-        (factors.view().downcast().unwrap(), u.int_in_range(0..=shape[0].min(shape[1]))?);
-    let mut vertex = Growth::new(view, steps).unwrap();
+fn growth<T: Precision>(
+    Case { level, workers, mut rng, shape, .. }: Case,
+    u: &mut Unstructured,
+) -> Result<()> {
+    let factors = Array::<T, _>::blank(u, shape)?.holding(&inputs::normal(&mut rng, shape).values);
+    let (view, steps) = (factors.view(), u.int_in_range(0..=shape[0].min(shape[1]))?);
+    let mut vertex = GrowthOf::new(view, steps).unwrap();
     let found = workers.iter().map(|&worker| vertex.run(level, worker)).fold(0.0, f64::max);
     assert_eq!(found, Matrix::from(view).largest_product(steps));
     Ok(())

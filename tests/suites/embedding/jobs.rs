@@ -134,6 +134,47 @@ fn solve(order: usize, columns: usize, options: &Options) -> Job {
     )
 }
 
+fn doubles(count: usize) -> Vec<f64> {
+    random(count).into_iter().map(f64::from).collect()
+}
+
+fn fused(batch: usize, order: usize, options: &Options) -> Job {
+    let (matrices, shape) = (doubles(batch * order * order), [batch, order, order]);
+    job(
+        lu::FusedPlan::<f64>::new(&lu::SolveParams::new(batch, order, order), options),
+        move |plan, context| {
+            let (mut inverses, mut statuses) = (matrices.clone(), vec![lu::SolveStatus::Ok; batch]);
+            plan.invert(
+                View::new(&matrices, shape)?,
+                ViewMut::new(&mut inverses, shape)?,
+                &mut statuses,
+                context,
+            )?;
+            Ok(cast_slice(&inverses).to_vec())
+        },
+    )
+}
+
+/// The factors are of no use, so it goes through a refinement and through all of a fallback.
+fn mixed(order: usize, columns: usize, options: &Options) -> Job {
+    let (matrix, mut factors, square) =
+        (doubles(order * order), vec![0.0; order * order], [1, order, order]);
+    factors.iter_mut().step_by(order + 1).for_each(|pivot| *pivot = 1.0);
+    job(
+        lu::MixedPlan::new(&lu::SolveParams::new(1, order, columns), options),
+        move |plan, context| {
+            let (mut sides, pivots) = (doubles(order * columns), Vec::from_iter(0..order as u32));
+            let (matrix, factors, view) = (
+                View::new(&matrix, square)?,
+                View::new(&factors, square)?,
+                ViewMut::new(&mut sides, [1, order, columns])?,
+            );
+            plan.run(matrix, factors, &pivots, view, &mut [lu::Refinement::default()], context)?;
+            Ok(cast_slice(&sides).to_vec())
+        },
+    )
+}
+
 fn conv(params: conv::Params, options: &Options) -> Job {
     job(conv::Plan::new(&params.bias(true), options), |plan, context| {
         let params = plan.params();
@@ -200,6 +241,10 @@ pub fn small_jobs(options: &Options) -> Vec<Job> {
         factor(lu::Params::new(1, 301, 301).growth(true), options),
         factor(lu::Params::new(2, 99, 99), &pin("padded", "false").constrain("block", 32)),
         factor(lu::Params::new(1, 99, 45).pivoting(lu::Pivoting::None), &pin("padded", "false")),
+        factor(lu::Params::new(1, 900, 20), &pin("parallel.rows", "2")),
+        factor(lu::Params::new(1, 11, 11), options),
+        fused(900, 9, options),
+        mixed(301, 70, &pin("parallel.rows", "2")),
         solve(200, 70, options),
         solve(200, 1, options),
         one_hot(300, 9, &pin("parallel.rows", "2")),
@@ -246,6 +291,9 @@ pub fn long_jobs() -> Vec<Job> {
             lu::Params::new(1, 20_000, 40).pivoting(lu::Pivoting::None),
             &options.clone().constrain("block", 16),
         ),
+        factor(lu::Params::new(1, 20_000, 40), &options.clone().constrain("method", "blocked")),
+        fused(2000, 30, options),
+        mixed(900, 1, options),
         solve(600, 1, options),
         solve(900, 300, options),
         one_hot(3000, 4000, options),

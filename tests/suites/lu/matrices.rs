@@ -28,8 +28,7 @@ fn read(name: &str) -> Matrix {
     let size = lines.next().unwrap();
     let mut matrix = Matrix::from_fn([size[0] as usize, size[1] as usize], |_, _| 0.0);
     for entry in lines {
-        let (row, column, value) =
-            (entry[0] as usize - 1, entry[1] as usize - 1, f64::from(entry[2] as f32));
+        let (row, column, value) = (entry[0] as usize - 1, entry[1] as usize - 1, entry[2]);
         matrix[[row, column]] = value;
         if text.starts_with("%%MatrixMarket matrix coordinate real symmetric") {
             matrix[[column, row]] = value;
@@ -42,8 +41,8 @@ fn read(name: &str) -> Matrix {
 #[ignore = "needs TILEKIT_DATA"]
 fn residuals_are_small_and_zero_pivots_are_found() {
     for (name, unpivoted, pivoted) in MATRICES {
-        let matrix = read(name);
-        let values = matrix.floats();
+        let matrix = read(name).rounded::<f32>();
+        let values = matrix.floats::<f32>();
         for (pivoting, zero) in [(Pivoting::None, unpivoted), (Pivoting::Partial, pivoted)] {
             for (level, threads) in Level::available().zip([1, 2].into_iter().cycle()) {
                 let options = Options::new().level(level).threads(threads);
@@ -51,7 +50,7 @@ fn residuals_are_small_and_zero_pivots_are_found() {
                     .unwrap();
                 let steps =
                     zero.filter(|_| pivoting == Pivoting::None).unwrap_or(lu.pivots().len());
-                let residual = matrix.residual(&lu.factors().into(), lu.pivots(), steps);
+                let residual = matrix.residual::<f32>(&lu.factors().into(), lu.pivots(), steps);
                 println!("{name}, pivoting {pivoting:?}, {level}: {residual:.5}");
                 assert!(
                     residual < 1.0 && lu.status().zero_pivot() == zero,
@@ -59,6 +58,18 @@ fn residuals_are_small_and_zero_pivots_are_found() {
                     lu.status()
                 );
             }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs TILEKIT_DATA"]
+fn solves_inverses_and_estimates_are_accurate_in_both_types() {
+    for (name, ..) in MATRICES {
+        let matrix = read(name);
+        if matrix.shape[0] == matrix.shape[1] {
+            super::accuracy::check_matrix::<f32>(name, &matrix, &[Level::detect()]);
+            super::accuracy::check_matrix::<f64>(name, &matrix, &[Level::detect()]);
         }
     }
 }

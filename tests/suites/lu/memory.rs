@@ -1,5 +1,6 @@
 use tilekit::lu::{
-    self, MAX_EXTENT, Outputs, Params, Pivoting, Plan, SolveParams, SolvePlan, Status,
+    self, FusedPlan, MAX_EXTENT, MixedPlan, Outputs, OutputsOf, Params, Pivoting, Plan, PlanOf,
+    Refinement, SolveParams, SolvePlan, SolveStatus, Status,
 };
 use tilekit::{Context, Error, Options, View, ViewMut};
 use tilekit_tests::allocator::{measure, with_cap};
@@ -43,6 +44,46 @@ fn planned_runs_allocate_nothing() {
         });
         assert_eq!((result, usage.calls), (Ok(()), 0));
     }
+}
+
+#[test]
+fn fused_mixed_and_tall_runs_allocate_nothing() {
+    let (params, options) = (SolveParams::new(20, 9, 9), Options::new());
+    let (fused, mixed) = (
+        FusedPlan::<f64>::new(&params, &options).unwrap(),
+        MixedPlan::new(&params, &options).unwrap(),
+    );
+    let tall = PlanOf::<f64>::new(&Params::new(1, 180, 9), &options.constrain("parallel.rows", 2))
+        .unwrap();
+    let matrices =
+        Vec::from_iter(normal(&mut Rng::with_seed(0), 20 * 81).into_iter().map(f64::from));
+    // These factors are of no use, so the mixed run falls back.
+    let (factors, mut pivots, mut sides) = (vec![1.0; 20 * 81], vec![8; 180], matrices.clone());
+    let mut scratch = vec![0; fused.scratch_bytes() + mixed.scratch_bytes() + tall.scratch_bytes()];
+    let (result, usage) = measure(|| {
+        let (context, shape) = (&mut Context::new(&mut scratch), [20, 9, 9]);
+        let (matrices, factors) = (View::new(&matrices, shape)?, View::new(&factors, shape)?);
+        fused.invert(
+            matrices,
+            ViewMut::new(&mut sides, shape)?,
+            &mut [SolveStatus::Ok; 20],
+            context,
+        )?;
+        mixed.run(
+            matrices,
+            factors,
+            &pivots,
+            ViewMut::new(&mut sides, shape)?,
+            &mut [Refinement::default(); 20],
+            context,
+        )?;
+        let mut status = [Status::default()];
+        tall.run_in_place(
+            OutputsOf::new(ViewMut::new(&mut sides, [1, 180, 9])?, &mut pivots[..9], &mut status),
+            context,
+        )
+    });
+    assert_eq!((result, usage.calls), (Ok(()), 0));
 }
 
 #[test]

@@ -1,25 +1,30 @@
 use tilekit::lu::{self, Params, Pivoting, Plan};
-use tilekit::{ElementType, Level, Options, View, ViewMut};
+use tilekit::{Level, Options, View, ViewMut};
 use tilekit_tests::cases::{Rng, for_each_case, normal};
 use tilekit_tests::lu::factor::Results;
-use tilekit_tests::lu::reference::{EPSILON, Matrix};
-use tilekit_tests::lu::{factor, inputs, planner, solve, vertices};
+use tilekit_tests::lu::precision::Array;
+use tilekit_tests::lu::reference::Matrix;
+use tilekit_tests::lu::{factor, inputs, planner, solve, systems, vertices};
 use tilekit_tests::runs;
-use tilekit_tests::tensor::Tensor;
 
 #[test]
 fn vertices_match_the_reference() {
-    for_each_case(900, vertices::check);
+    for_each_case(2000, vertices::check);
 }
 
 #[test]
 fn any_plan_factors_correctly_and_to_the_same_bits() {
-    for_each_case(400, factor::check);
+    for_each_case(700, factor::check);
 }
 
 #[test]
 fn any_plan_solves_correctly_and_to_the_same_bits() {
-    for_each_case(200, solve::check);
+    for_each_case(300, solve::check);
+}
+
+#[test]
+fn any_system_is_solved_or_gets_the_status_that_it_deserves() {
+    for_each_case(500, systems::check);
 }
 
 #[test]
@@ -37,7 +42,9 @@ fn random_matrices_have_small_residuals_and_lapacks_row_order() {
         for level in Level::available() {
             let lu = lu::factor(view, Pivoting::Partial, &Options::new().level(level)).unwrap();
             assert_eq!(lu.pivots(), expected);
-            assert!(matrix.residual(&lu.factors().into(), lu.pivots(), expected.len()) < 1.0);
+            assert!(
+                matrix.residual::<f32>(&lu.factors().into(), lu.pivots(), expected.len()) < 1.0
+            );
         }
     }
 }
@@ -55,24 +62,15 @@ fn default_plans_solve_large_systems_on_any_number_of_threads() {
             (lu::factor(view, Pivoting::Partial, &options).unwrap(), sides.clone());
         lu.solve(ViewMut::new(&mut solution, [order, 2]).unwrap()).unwrap();
         let solution = Matrix::from(View::new(&solution, [order, 2]).unwrap());
-        assert!(
-            matrix.times(&solution).minus(&expected).norm()
-                < 30.0 * EPSILON * matrix.norm() * solution.norm()
-        );
+        assert!(matrix.solve_residual::<f32>(&solution, &expected) < 30.0);
 
         let plan = Plan::new(&params, &options).unwrap();
         assert_eq!(plan.threads(), threads, "{plan}");
-        let results = Results::new(
-            &params,
-            Tensor::dense(ElementType::F32, params.shape()).holding(&values),
-            None,
-        );
+        let results =
+            Results::new(&params, Array::dense(params.shape()).holding(&matrix.values), None);
         let results =
             runs::shuffled(plan.scratch_bytes(), 2, 5, |context| results.run(&plan, None, context));
-        assert!(
-            results.factors.bytes()
-                == bytemuck::cast_slice::<f32, u8>(lu.factors().as_slice().unwrap())
-        );
+        assert!(results.factors.item(0) == lu.factors().into());
     }
 }
 
@@ -80,7 +78,8 @@ fn default_plans_solve_large_systems_on_any_number_of_threads() {
 fn very_tall_and_very_wide_matrices_need_no_padding() {
     for shape in [[9001, 19], [3, 40_001]] {
         let matrix = inputs::unimodular(&mut Rng::with_seed(3), shape, 2);
-        let (values, (factors, pivots, _)) = (matrix.floats(), matrix.factor(0, Pivoting::Partial));
+        let (values, (factors, pivots, _)) =
+            (matrix.floats::<f32>(), matrix.factor(0, Pivoting::Partial));
         let options = Options::new().memory_limit(4 * values.len() + 256);
         let lu =
             lu::factor(View::new(&values, shape).unwrap(), Pivoting::Partial, &options).unwrap();

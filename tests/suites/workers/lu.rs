@@ -120,6 +120,76 @@ fn lanes_in_place_and_from_an_input() {
     }
 }
 
+#[test]
+fn solve_lanes_from_matrices_and_from_factors() {
+    let (matrices, pivots) = (random(4, LONG * 25), vec![4; LONG * 5]);
+    let matrices = View::new(&matrices, [LONG, 5, 5]).unwrap();
+    for systems in [
+        Systems::Matrices(matrices.into()),
+        Systems::Factors { factors: matrices, pivots: &pivots },
+    ] {
+        check_shares(&|trial| {
+            let (mut sides, mut statuses) =
+                (random(5, LONG * 10), vec![SolveStatus::NotFinite; LONG]);
+            let (view, mut scratch) = (
+                ViewMut::new(&mut sides, [LONG, 5, 2]).unwrap(),
+                poison(SolveLanes::<f32>::scratch_len(5, 2)),
+            );
+            trial.apply(
+                SolveLanes::new(systems, view, &mut statuses, &mut scratch).unwrap(),
+                SolveLanes::run,
+            );
+            bits(&[&sides])
+                .into_iter()
+                .chain(statuses.iter().map(|status| u32::from(status.is_ok())))
+                .collect()
+        });
+    }
+}
+
+#[test]
+fn sweep_and_residual() {
+    let values = random(6, LONG * 20);
+    let (upper, matrix) =
+        (View::new(&values[..5], [1, 5]).unwrap(), View::new(&values, [LONG, 20]).unwrap());
+    check_shares(&|trial| {
+        let mut columns = random(7, 6 * LONG);
+        let view = ViewMut::new(&mut columns, [6, LONG]).unwrap().permute([1, 0]);
+        trial.apply(Sweep::new(view, upper, 3.0).unwrap(), Sweep::run);
+        bits(&[&columns])
+    });
+    check_shares(&|trial| {
+        let (mut sides, solutions) = (random(8, 3 * LONG), matrix.slice(0, 0..3).permute([1, 0]));
+        let view = ViewMut::new(&mut sides, [3, LONG]).unwrap().permute([1, 0]);
+        trial.apply(Residual::new(matrix, solutions, view).unwrap(), Residual::run);
+        bits(&[&sides])
+    });
+}
+
+/// They write nothing here. With values that rise, each part finds the last of its own.
+#[test]
+fn the_results_of_norm_and_sweep() {
+    let rising = Vec::from_iter((1..=LONG).map(|value| value as f32));
+    for count in COUNTS {
+        let (trial, mut column) = (
+            Trial { level: Level::detect(), action: Action::RunAtOnce { threads: count } },
+            rising.clone(),
+        );
+        let ends = Vec::from_iter(Worker::all(count).map(|worker| worker.share(LONG, STRIP).end));
+        let norms =
+            trial.apply(Norm::<f32>::new(View::new(&rising, [1, LONG]).unwrap().into()), Norm::run);
+        let sweep = Sweep::new(
+            ViewMut::new(&mut column, [LONG, 1]).unwrap(),
+            View::new(&[], [0, 1]).unwrap(),
+            1.0,
+        );
+        assert!(norms.into_iter().eq(ends.iter().map(|&end| end as f64)));
+        assert!(
+            trial.apply(sweep.unwrap(), Sweep::run).into_iter().map(|best| best.row + 1).eq(ends)
+        );
+    }
+}
+
 /// It writes nothing, so each step in turn gets the one large pivot, which exactly one share must find.
 #[test]
 fn growth() {

@@ -1,0 +1,117 @@
+//! Factors the input, and estimates its condition.
+
+use anyhow::{Result, bail, ensure};
+use tilekit::lu::{
+    Determinant, OutputsOf, Params, Pivoting, PlanOf, SolveParams, SolvePlanOf, Status,
+};
+use tilekit::{Planned, View, ViewMut};
+
+use super::Arguments;
+use crate::files::about;
+use crate::files::matrices::{Matrices, Number};
+use crate::flags::RunFlags;
+use crate::timing::{self, Timing};
+
+/// A file of empty matrices is tiny, and each of them still gets a status.
+const MAX_EMPTY_BATCH: usize = 1 << 20;
+
+pub struct Factors<T> {
+    pub params: Params,
+    pub packed: Matrices<T>,
+    pub pivots: Vec<u32>,
+    pub statuses: Vec<Status>,
+}
+
+/// How the factors were found.
+pub struct Effort {
+    pub plan: Box<dyn Planned>,
+    pub timing: Timing,
+}
+
+/// The batch, the rows and the columns of the input.
+pub fn sizes(shape: &[usize]) -> Result<[usize; 3]> {
+    let [batch, rows, columns] = match *shape {
+        [rows, columns] => [1, rows, columns],
+        [batch, rows, columns] => [batch, rows, columns],
+        _ => bail!("the shape is {shape:?}, expected [rows, columns] or [batch, rows, columns]"),
+    };
+    ensure!(
+        rows.min(columns) > 0 || batch <= MAX_EMPTY_BATCH,
+        "{batch} empty matrices are past the limit of {MAX_EMPTY_BATCH}"
+    );
+    Ok([batch, rows, columns])
+}
+
+impl<T: Number> Factors<T> {
+    pub fn new(
+        arguments: &Arguments,
+        input: &Matrices<T>,
+        pivoting: Pivoting,
+    ) -> Result<(Self, Effort)> {
+        let options = arguments.plan.apply(arguments.run.options()?);
+        let plan = about(&arguments.input, || {
+            let [batch, rows, columns] = sizes(&input.shape)?;
+            let params =
+                Params::new(batch, rows, columns).pivoting(pivoting).growth(arguments.growth);
+            Ok(PlanOf::<T>::new(&params, &options)?)
+        })?;
+        let (params, mut packed) = (*plan.params(), Matrices::zeros(&input.shape)?);
+        let (mut pivots, mut statuses) =
+            (vec![0; params.batch * params.steps()], vec![Status::default(); params.batch]);
+        let matrices = T::input(View::new(&input.values, params.shape())?);
+        let timing = timing::time(
+            &arguments.run,
+            plan.scratch_bytes(),
+            arguments.plan.explain,
+            |context| {
+                let factors = ViewMut::new(&mut packed.values, params.shape())?;
+                plan.run(matrices, OutputsOf::new(factors, &mut pivots, &mut statuses), context)
+            },
+        )?;
+        Ok((Self { params, packed, pivots, statuses }, Effort { plan: Box::new(plan), timing }))
+    }
+
+    pub fn view(&self) -> View<'_, T, 3> {
+        View::new(&self.packed.values, self.params.shape())
+            .expect("the factors have the input's shape")
+    }
+
+    pub fn determinant(&self, item: usize) -> Option<Determinant> {
+        let steps = self.params.steps();
+        Determinant::new(self.view().index_axis(0, item), &self.pivots[item * steps..][..steps])
+            .ok()
+    }
+
+    /// A plan for no right-hand sides, which is enough to check the factors and to estimate their condition.
+    fn bare_plan(&self, flags: &RunFlags) -> Result<SolvePlanOf<T>> {
+        Ok(SolvePlanOf::new(
+            &SolveParams::new(self.params.batch, self.params.rows, 0),
+            &flags.options()?,
+        )?)
+    }
+
+    /// Fails if some matrix cannot be solved with, unless the command is to keep going.
+    pub fn refuse_unusable(&self, arguments: &Arguments) -> Result<()> {
+        if arguments.keep_going {
+            return Ok(());
+        }
+        let (plan, batch) = (self.bare_plan(&arguments.run)?, self.params.batch);
+        let none = ViewMut::new(&mut [], [batch, self.params.rows, 0])?;
+        about(&arguments.input, || {
+            match plan.run(self.view(), &self.pivots, none, &mut plan.scratch()?.context()) {
+                Err(error) if batch > 1 => bail!("{error}; --keep-going would solve the others"),
+                result => Ok(result?),
+            }
+        })
+    }
+
+    pub fn rconds(&self, arguments: &Arguments, input: &Matrices<T>) -> Result<Vec<f64>> {
+        let (plan, batch) = (self.bare_plan(&arguments.run)?, self.params.batch);
+        let (mut norms, mut rconds) = (vec![0.0; batch], vec![0.0; batch]);
+        plan.norms(T::input(View::new(&input.values, self.params.shape())?), &mut norms)?;
+        timing::time(&arguments.run.once(), plan.scratch_bytes(), false, |context| {
+            plan.rcond(self.view(), &norms, &mut rconds, context)
+        })?;
+        Ok(rconds)
+    }
+}
