@@ -9,6 +9,7 @@ fn main() -> tilekit::Result<()> {
     let mut x = [8.0, -11.0, -3.0];
     lu.solve_vector(&mut x)?;
     println!("x = {x:.4?}, determinant {:.4}", lu.determinant()?.value);
+    println!("it has lost about {:.1} digits", -lu.rcond()?.log10());
 
     let params = Params::new(3, 2, 2).pivoting(Pivoting::None).growth(true);
     let plan = Plan::new(&params, &Options::new())?;

@@ -5,6 +5,7 @@ mod suite;
 
 use std::time::{Duration, Instant};
 
+pub use limits::peak_flops;
 pub use suite::{Suite, Work};
 use tilekit::Element;
 

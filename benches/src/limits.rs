@@ -11,7 +11,7 @@ const CHAINS: usize = 12;
 const STEPS: usize = 100_000;
 
 /// Floating-point operations a second, in fused multiply-adds of the widest vectors.
-pub(crate) fn peak_flops() -> f64 {
+pub fn peak_flops() -> f64 {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::*;

@@ -154,6 +154,31 @@ fn a_solution_without_a_right_digit_gets_a_warning_and_more_precision_mends_it()
 }
 
 #[test]
+fn a_solution_from_factors_that_grew_gets_a_warning() {
+    let folder = Folder::new();
+    folder.write_npy("tiny.npy", &[2, 2], Order::C, &[1e-9f32, 1.0, 1.0, 1.0]);
+    // Wilkinson's matrix is well-conditioned, and each step doubles its last column.
+    let wilkinson = |at: usize| match (at / 40, at % 40) {
+        (row, column) if column == row || column == 39 => 1.0,
+        (row, column) => -f32::from(column < row),
+    };
+    folder.write_npy(
+        "wilkinson.npy",
+        &[40, 40],
+        Order::C,
+        &Vec::from_iter((0..1600).map(wilkinson)),
+    );
+    for (bad, good) in
+        [("tiny.npy --pivot none", "tiny.npy"), ("wilkinson.npy", "wilkinson.npy --precision f64")]
+    {
+        assert!(
+            warnings(&folder, &format!("lu {bad} --inverse --out out")).contains("factors grew")
+        );
+        assert_eq!(warnings(&folder, &format!("lu {good} --inverse --out out")), "");
+    }
+}
+
+#[test]
 fn inverses_come_in_each_precision() {
     let folder = Folder::new();
     folder.write_npy("a.npy", &[2, 2], Order::C, &[2, 1, 4, 4]);

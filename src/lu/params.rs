@@ -37,11 +37,13 @@ impl Params {
     }
 
     /// The shape of the input and of the packed factors.
+    #[inline]
     pub fn shape(&self) -> [usize; 3] {
         [self.batch, self.rows, self.columns]
     }
 
     /// The elimination steps of each matrix, which is how many pivots it has.
+    #[inline]
     pub fn steps(&self) -> usize {
         self.rows.min(self.columns)
     }

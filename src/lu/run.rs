@@ -57,9 +57,12 @@ impl Tiling {
         if self.method == Method::Small && is_plain && context.allows_shortcut(self.scratch_bytes) {
             let (input, mut matrix) =
                 (input.map(|input| input.index_axis(0, 0)), outputs.matrix(0));
-            return context.shortcut(|mut task| {
-                self.factor_small(input, &mut matrix, task.memory.take(Small::<T>::SCRATCH_LEN))
-            });
+            return context.shortcut(
+                #[inline(always)]
+                |mut task| {
+                    self.factor_small(input, &mut matrix, task.memory.take(Small::<T>::SCRATCH_LEN))
+                },
+            );
         }
         self.schedule(input, outputs, context)
     }

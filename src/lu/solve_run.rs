@@ -155,12 +155,15 @@ impl<T: Real> Solve<'_, T> {
             && plan.column_tiles == 1
             && context.allows_shortcut(plan.scratch_bytes)
         {
-            return context.shortcut(|mut task| {
-                let status =
-                    self.system(0, 0, sides.index_axis(0, 0), statuses.is_some(), &mut task)?;
-                statuses.into_iter().for_each(|statuses| statuses[0] = status);
-                Ok(())
-            });
+            return context.shortcut(
+                #[inline(always)]
+                |mut task| {
+                    let status =
+                        self.system(0, 0, sides.index_axis(0, 0), statuses.is_some(), &mut task)?;
+                    statuses.into_iter().for_each(|statuses| statuses[0] = status);
+                    Ok(())
+                },
+            );
         }
         self.schedule(sides, statuses, context)
     }

@@ -82,6 +82,7 @@ impl Width {
     }
 
     /// The words of `f32` in one element.
+    #[inline]
     pub(super) fn words(self) -> usize {
         self.0 / size_of::<f32>()
     }

@@ -67,6 +67,7 @@ impl<'a> Context<'a> {
     }
 
     /// For the long checks of a run's arguments.
+    #[inline]
     pub(crate) fn watch_before<S>(&self, program: &Program<S>) -> Watch<'a> {
         let mut watch = Watch::new(self.monitor);
         if self.monitor.is_some() {

@@ -21,6 +21,7 @@ impl ScratchSize {
     pub(crate) const SLACK: usize = ALIGNMENT - 1;
 
     /// Adds a buffer of `count` elements.
+    #[inline]
     pub(crate) fn with<T>(self, count: usize) -> Self {
         let bytes =
             count.saturating_mul(size_of::<T>()).div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT);

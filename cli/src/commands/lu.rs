@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use tilekit::lu::Pivoting;
 
 use self::answers::Answers;
-use self::factors::{Effort, Factors};
+use self::factors::{Condition, Effort, Factors};
 use crate::files::check_output;
 use crate::files::matrices::{Matrices, Number};
 use crate::files::tensors::{self, Entry};
@@ -98,7 +98,7 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<String> {
     if let Some(answers) = &mut answers {
         factors.refuse_unusable(arguments)?;
         answers.solve(arguments, &factors)?;
-        answers.rconds = factors.rconds(arguments, &input)?;
+        answers.conditions = factors.conditions(arguments, &input)?;
     }
     finish(arguments, &factors, &effort, answers.as_ref())
 }
@@ -115,15 +115,16 @@ fn run_mixed(arguments: &Arguments) -> Result<String> {
     let (factors, effort) = Factors::new(arguments, &rounded, arguments.pivoting())?;
     answers.refine(arguments, &input, &factors)?;
     // Near its own precision, f32 cannot tell a matrix that f64 can solve from one that it cannot.
-    answers.rconds = factors.rconds(arguments, &rounded)?;
+    answers.conditions = factors.conditions(arguments, &rounded)?;
     let has_fallen_back =
         answers.refinements.iter().any(|refinement| refinement.fallback.is_some());
-    if !has_fallen_back && answers.rconds.iter().all(|&rcond| rcond > <f32 as Number>::EPSILON) {
+    let is_sound = |condition: &Condition| condition.doubt::<f32>().is_none();
+    if !has_fallen_back && answers.conditions.iter().all(is_sound) {
         return finish(arguments, &factors, &effort, Some(&answers));
     }
     let (wide, _) = Factors::new(arguments, &input, Pivoting::Partial)?;
     wide.refuse_unusable(arguments)?;
-    answers.rconds = wide.rconds(arguments, &input)?;
+    answers.conditions = wide.conditions(arguments, &input)?;
     match has_fallen_back {
         true => finish(arguments, &wide, &effort, Some(&answers)),
         false => finish(arguments, &factors, &effort, Some(&answers)),

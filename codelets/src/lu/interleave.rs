@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::copy::{copy_outlined, widest};
 use super::group::{Chosen, Group, MAX_EXTENT};
 use super::prelude::*;
+use super::shuffle::Shuffle;
 use crate::{View, ViewMut};
 
 /// The way between a batch of one layout and a group. Each move returns every lane's largest
@@ -16,10 +17,13 @@ pub(super) struct Route {
     group_len: usize,
     /// The place in the group of each element of a matrix, in memory's order.
     places: [u16; MAX_EXTENT * MAX_EXTENT],
+    /// The ways in and out for very small matrices that lie without gaps between them.
+    shuffles: Option<[Shuffle; 2]>,
 }
 
 impl Route {
-    pub(super) const UNKNOWN: Self = Self { layout: None, group_len: 0, places: [0; _] };
+    pub(super) const UNKNOWN: Self =
+        Self { layout: None, group_len: 0, places: [0; _], shuffles: None };
 
     /// Finds the places for matrices of the group's shape with these strides.
     #[inline(never)]
@@ -36,6 +40,7 @@ impl Route {
                 *place = (line * steps[outer] + at * steps[inner]) as u16;
             }
         }
+        self.shuffles = Shuffle::both_ways(shape[0] * shape[1], I::LANES);
         (self.layout, self.group_len) =
             (Some([shape[0], shape[1], down, across]), group.memory.len());
     }
@@ -44,7 +49,7 @@ impl Route {
     #[inline(always)]
     fn serves<I: Simd>(&self, group: &Group<I>, shape: [usize; 3], strides: [usize; 3]) -> bool {
         let Some([rows, columns, down, across]) = self.layout else { return false };
-        (shape[0] == I::LANES)
+        (shape[0] >= I::LANES)
             & (shape[1] == rows)
             & (shape[2] == columns)
             & (strides[1] == down)
@@ -52,25 +57,43 @@ impl Route {
             & (group.memory.len() == self.group_len)
     }
 
-    /// `matrices` have the group's shape, and there is at most one for each lane.
+    /// Moves the first of `matrices`, one for each lane or as many as there are. They have the group's shape.
     #[inline(always)]
     pub(super) fn gather<I: Simd, S: Storage>(
         &self,
         group: &mut Group<I>,
         matrices: View<S, 3>,
     ) -> I::Float {
+        let (isa, [count, rows, columns], stride) =
+            (group.isa, matrices.shape(), matrices.strides()[0]);
         if !self.serves(group, matrices.shape(), matrices.strides()) {
-            return gather_lines(group, matrices);
+            return gather_lines(group, matrices.slice(0, 0..count.min(I::LANES)));
         }
-        let (from, [_, rows, columns]) =
-            ((matrices.as_ptr(), matrices.strides()[0]), matrices.shape());
+        let (from, start, places) =
+            (matrices.as_ptr(), group.memory.as_mut_ptr(), &self.places[..rows * columns]);
+        if const { size_of::<S>() >= 4 }
+            && let Some([inward, _]) = &self.shuffles
+            && stride == places.len()
+        {
+            let mut largest = isa.splat_int(0);
+            for element in 0..places.len() {
+                // SAFETY: the lanes' matrices fill that many vectors, and each place lies in the group.
+                unsafe {
+                    let value =
+                        inward.vector(isa, element, |vector| from.wrapping_add(vector * I::LANES));
+                    isa.write(start.add(places[element].into()), value);
+                    largest = widest::<I>(largest, value);
+                }
+            }
+            return largest.cast_float();
+        }
+        // A whole vector from the start of a short matrix reaches into those that follow.
+        let has_room = stride == places.len() && (count - I::LANES + 1) * stride >= I::LANES;
         // SAFETY: there is a matrix without gaps for each lane, and the group is long enough.
-        unsafe {
-            gather_dense(group.isa, &self.places[..rows * columns], from, group.memory.as_mut_ptr())
-        }
+        unsafe { gather_dense(isa, places, (from, stride), has_room, start) }
     }
 
-    /// The reverse. Its result may be zeros instead, if all is finite.
+    /// The reverse, for at most one matrix for each lane. Its result may be zeros instead, if all is finite.
     #[inline(always)]
     pub(super) fn scatter<I: Simd>(
         &self,
@@ -85,7 +108,17 @@ impl Route {
         let (len, mut most) = (rows * columns, isa.splat_int(0));
         // SAFETY: there is a matrix of `len` elements in a row for each lane, and each place lies in the group.
         unsafe {
-            for index in 0..len.div_ceil(I::LANES) {
+            let outward =
+                self.shuffles.as_ref().filter(|_| stride == len).map(|[_, outward]| outward);
+            for index in 0..if outward.is_some() { len } else { len.div_ceil(I::LANES) } {
+                if let Some(outward) = outward {
+                    let value = outward.vector(isa, index, |element| {
+                        start.wrapping_add(self.places[element].into())
+                    });
+                    isa.write(to.add(index * I::LANES), value);
+                    most = widest::<I>(most, value);
+                    continue;
+                }
                 let first = (index * I::LANES).min(len.saturating_sub(I::LANES));
                 // The places past the last are zero, and so repeat the first element.
                 let (mut square, places) =
@@ -115,12 +148,13 @@ impl Route {
 }
 
 /// # Safety
-/// For each lane, an element for each place must be readable, `stride` apart from `from` on. The
-/// `places` must be writable from `start`.
+/// For each lane, an element for each place must be readable, `stride` apart from `from` on, and
+/// with `has_room` at least a vector's. The `places` must be writable from `start`.
 unsafe fn gather_dense<I: Simd, S: Storage>(
     isa: I,
     places: &[u16],
     (from, stride): (*const S, usize),
+    has_room: bool,
     start: *mut I::Real,
 ) -> I::Float {
     // SAFETY: each matrix is `len` elements in a row, and each place lies in the group.
@@ -128,7 +162,7 @@ unsafe fn gather_dense<I: Simd, S: Storage>(
         // Locals, which the stores below cannot be taken to change.
         let (places, from, start, stride) = (places, from, start, stride as isize);
         let (len, mut largest) = (places.len(), isa.splat_int(0));
-        if len < I::LANES {
+        if len < I::LANES && !has_room {
             let mut square = [isa.zero(); MAX_LANES];
             squares::read_partial_square(isa, (from, stride), [I::LANES, len], &mut square);
             for element in 0..len {
@@ -138,12 +172,14 @@ unsafe fn gather_dense<I: Simd, S: Storage>(
             return largest.cast_float();
         }
         for index in 0..len.div_ceil(I::LANES) {
-            let first = (index * I::LANES).min(len - I::LANES);
+            let first = (index * I::LANES).min(len.saturating_sub(I::LANES));
             let (square, places) =
-                (squares::read_square(isa, from.add(first), stride), &places[first..][..I::LANES]);
+                (squares::read_square(isa, from.add(first), stride), &places[first..]);
             for element in 0..I::LANES {
-                isa.write(start.add(places[element].into()), square[element]);
-                largest = widest::<I>(largest, square[element]);
+                if let Some(&place) = places.get(element) {
+                    isa.write(start.add(place.into()), square[element]);
+                    largest = widest::<I>(largest, square[element]);
+                }
             }
         }
         largest.cast_float()
@@ -237,10 +273,24 @@ pub(super) fn load_pivots<I: Simd>(
     pivots: &[u32],
     steps: usize,
     items: Range<usize>,
+    inward: Option<&Shuffle>,
     chosen: &mut Chosen,
 ) {
     let (pivots, last) = (&pivots[items.start * steps..], isa.splat_int(steps as i32 - 1));
     assert!(items.len() <= I::LANES && items.len() * steps <= pivots.len());
+    if let Some(inward) = inward.filter(|inward| inward.len == steps && items.len() == I::LANES) {
+        for step in 0..steps {
+            // SAFETY: the lanes' pivots fill that many vectors, as asserted.
+            let rows = unsafe {
+                inward.vector(isa, step, |vector| pivots.as_ptr().wrapping_add(vector * I::LANES))
+            };
+            isa.store_int(
+                &mut chosen[step],
+                rows.to_bits().max(isa.splat_int(step as i32)).min(last),
+            );
+        }
+        return;
+    }
     for block in 0..steps.div_ceil(I::LANES) {
         let first = (block * I::LANES).min(steps.saturating_sub(I::LANES));
         let (from, len) = (pivots[first..].as_ptr(), steps.min(I::LANES));

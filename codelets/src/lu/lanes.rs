@@ -109,7 +109,7 @@ fn groups<I: Simd>(isa: I, vertex: &mut LanesOf<I::Real>, share: Range<usize>) {
     let (mut chosen, mut first): (Chosen, _) = ([[0; MAX_LANES]; MAX_EXTENT], share.start);
     while first < share.end {
         let items = first..share.end.min(first + I::LANES);
-        let matrices = input.unwrap_or(Real::input(factors.as_view())).slice(0, items.clone());
+        let matrices = input.unwrap_or(Real::input(factors.as_view())).slice(0, first..share.end);
         let largest = with_input!(I::Real, matrices, |typed| inward.gather(&mut group, typed));
         let zero =
             group.factor(pivoting, &mut chosen, [next_input.at(first), next_output.at(first)]);

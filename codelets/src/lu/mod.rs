@@ -57,6 +57,7 @@ mod product;
 mod real;
 mod residual;
 mod row;
+mod shuffle;
 mod singles;
 mod small;
 mod solve_group;

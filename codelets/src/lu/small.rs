@@ -70,6 +70,8 @@ pub(super) fn small<T: Width>(level: Level, vertex: &mut Small<T>) -> Status {
         copy_input(level, halves, vertex.factors.reborrow());
     }
     let [rows, columns] = vertex.factors.shape();
+    // Shorter vectors have shorter latencies.
+    let level = if 2 * rows.max(columns) <= T::lanes(level) { level.halved() } else { level };
     if rows.max(columns) <= TINY {
         dispatch_width!(T, level, |isa| match rows.max(columns) {
             TINY => in_registers::<_, TINY>(isa, vertex),
@@ -244,7 +246,29 @@ fn store<I: Simd, const VECTORS: usize>(
             }
         }
     }
-    if down != 1 {
+    if down != 1 && across == 1 {
+        for vector in 0..rows.div_ceil(I::LANES) {
+            for block in 0..width.div_ceil(I::LANES) {
+                let (top, first, mut square) =
+                    (vector * I::LANES, block * I::LANES, [isa.zero(); MAX_LANES]);
+                for column in 0..I::LANES {
+                    square[column] = isa.load(&columns[(first + column) % MAX_EXTENT][top..]);
+                }
+                isa.transpose(&mut square);
+                let (lines, len) =
+                    (&square[..I::LANES.min(rows - top)], I::LANES.min(width - first));
+                // SAFETY: the rows are dense, and the square is cut to the matrix.
+                unsafe {
+                    squares::write_lines(
+                        isa,
+                        (start.add(top * down + first), down as isize),
+                        lines,
+                        len,
+                    )
+                };
+            }
+        }
+    } else if down != 1 {
         Real::run_copy(level, Real::input(view_of(columns, [rows, width]).into_view()), to);
     }
     reduce(isa, largest)

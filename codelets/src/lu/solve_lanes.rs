@@ -7,6 +7,7 @@ use super::interleave::{Route, load_pivots};
 use super::norm::Probe;
 use super::prelude::*;
 use super::real::words;
+use super::shuffle::Shuffle;
 use super::solve_group::{column_sums, diagonal_faults, load_identity, spoil, substitute_group};
 use super::{Pivoting, SolveStatus, check_swaps};
 use crate::split::{Border, Division, Split, share};
@@ -260,16 +261,19 @@ fn groups<I: Simd>(isa: I, vertex: &mut SolveLanes<I::Real>, share: Range<usize>
         route.find(&group, sides.strides());
     }
     let (next, infinity) = (upcoming::<I, _>(given, I::LANES), isa.splat(Scalar::INFINITE));
+    let swaps = Shuffle::both_ways(order, I::LANES).map(|[inward, _]| inward);
     let (mut chosen, mut first) = ([[0; MAX_LANES]; MAX_EXTENT], share.start);
     while first < share.end {
         let items = first..share.end.min(first + I::LANES);
-        let (matrices, next) = (given.slice(0, items.clone()), next.at(first));
+        let (matrices, next) = (given.slice(0, first..share.end), next.at(first));
         first = items.end;
         let is_finite =
             with_input!(I::Real, matrices, |typed| inward.gather(&mut factors, typed)).lt(infinity);
         match pivots {
             Some(_) if matches!(goal, Goal::Conditions { .. }) => {}
-            Some(pivots) => load_pivots(isa, pivots, order, items.clone(), &mut chosen),
+            Some(pivots) => {
+                load_pivots(isa, pivots, order, items.clone(), swaps.as_ref(), &mut chosen)
+            }
             None => _ = factors.factor(Pivoting::Partial, &mut chosen, [next, next.when(false)]),
         }
         let (has_zero, has_infinity) = diagonal_faults(&factors);

@@ -20,7 +20,13 @@ pub(super) fn take_steps<I: Simd, const LEN: usize, const VECTORS: usize>(
         column[vector] = isa.load(&columns[0][vector * I::LANES..]);
     }
     for step in 0..rows.min(columns.len()) {
-        let mut lane = step % LEN;
+        let mut lane = order.lane(step) % LEN;
+        if let Some(Swaps { first, pivots }) = swaps.as_mut().filter(|_| step + 1 == rows) {
+            // The last row has no rival and none below it.
+            pivots[step] = (*first + step) as u32;
+            zero = zero.or((columns[step][lane] == Scalar::ZERO).then_some(step));
+            break;
+        }
         if let Some(Swaps { first, pivots }) = &mut swaps {
             let largest = largest_lanes(isa, column, live);
             let bit = largest.trailing_zeros() as usize;

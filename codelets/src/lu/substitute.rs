@@ -176,22 +176,25 @@ fn solve_corner<I: Simd>(
         }
     }
     in_runs!(0..count, [4 1], |first, RUN| {
-        let (mut values, mut solved) = ([isa.zero(); RUN], [isa.zero(); RUN]);
+        let (mut values, mut solved, mut next) = ([isa.zero(); RUN], [isa.zero(); RUN], [isa.zero(); RUN]);
+        let (mut step, stride) = if triangle.is_lower() { (0, 1) } else { (order - 1, -1) };
+        let mut lane = isa.splat_int(step as i32);
         for side in 0..RUN {
             values[side] = isa.load_partial(sides.row_mut(first + side));
+            next[side] = values[side].permute(lane);
         }
-        for turn in 0..order {
-            let step = if triangle.is_lower() { turn } else { order - 1 - turn };
-            let (lane, column) = (isa.splat_int(step as i32), columns[step % MAX_LANES]);
+        for _ in 0..order {
+            let (column, next_lane) = (columns[step % MAX_LANES], lane + isa.splat_int(stride));
+            let (pivot, below) = (column.permute(lane), column.permute(next_lane));
             for side in 0..RUN {
-                let mut value = values[side].permute(lane);
-                if !triangle.is_unit() {
-                    value = value / column.permute(lane);
-                }
+                let value = if triangle.is_unit() { next[side] } else { next[side] / pivot };
                 solved[side] = isa.lane_numbers().eq(lane).select(value, solved[side]);
+                // The next element is spread over the lanes a step early, so that its step need not wait for that.
+                next[side] = value.neg_mul_add(below, values[side].permute(next_lane));
                 // The other triangle reaches only lanes that are solved, and no longer read.
                 values[side] = value.neg_mul_add(column, values[side]);
             }
+            (step, lane) = (step.wrapping_add_signed(stride as isize), next_lane);
         }
         for side in 0..RUN {
             match sides.row_mut(first + side) {

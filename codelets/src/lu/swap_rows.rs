@@ -70,7 +70,18 @@ pub(super) fn check_pivots(rows: usize, first: usize, pivots: &[u32]) -> Result<
 
 /// Refuses the pivots of a batch unless each names a row from its position to the last.
 #[doc(hidden)]
+#[inline]
 pub fn check_swaps(pivots: &[u32], order: usize) -> Result<(), ArgumentError> {
+    let is_bad =
+        |bad: bool, (step, &row): (u32, &u32)| bad | (row < step) | (row as usize >= order);
+    if pivots.len() == order && !(0..).zip(pivots).fold(false, is_bad) {
+        Ok(())
+    } else {
+        check_batch_of_swaps(pivots, order)
+    }
+}
+
+fn check_batch_of_swaps(pivots: &[u32], order: usize) -> Result<(), ArgumentError> {
     // Several short items make one run, so that the comparisons fill vectors.
     const RUN: usize = 192;
     if (1..=RUN / 4).contains(&order) && pivots.len() > RUN {

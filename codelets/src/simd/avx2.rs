@@ -37,6 +37,12 @@ impl Avx2 {
         super::cpuid::has_avx2().then_some(Self(()))
     }
 
+    /// Every feature of this back end is among those that the other was detected with.
+    #[inline(always)]
+    pub(super) fn implied_by(_: super::avx512::Avx512) -> Self {
+        Self(())
+    }
+
     intrinsics! {
         // There is no masked load of 16-bit lanes: load the pairs, then blend in the last element.
         unsafe fn read_halves(self, from: *const u16, count: usize) -> __m128i {

@@ -74,6 +74,16 @@ impl Level {
         self.facts().2
     }
 
+    /// A level with half the lanes that gives the same bits, if this one implies any.
+    #[inline(always)]
+    pub(crate) fn halved(self) -> Self {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            BackEnd::Avx512(isa) => Self(BackEnd::Avx2(Avx2::implied_by(isa))),
+            _ => self,
+        }
+    }
+
     /// Whether a multiply-add rounds only once.
     #[inline]
     pub(crate) fn is_fused(self) -> bool {

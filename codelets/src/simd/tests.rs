@@ -108,6 +108,54 @@ fn partial_vectors_touch_only_their_elements() {
     on_every_level!(|isa| (check::<_, f32>(isa), check::<_, f16>(isa), check::<_, bf16>(isa)));
 }
 
+#[cfg(feature = "f64")]
+#[test]
+fn vectors_of_f64_match_scalars() {
+    fn check<I: Memory<Real = f64>>(isa: I) {
+        // Far more digits than `f32` has, in products that are still exact.
+        let (x, y, n) =
+            (A.map(|a| f64::from(a) * (1.0 + 0.5f64.powi(35))), B.map(f64::from), I::LANES);
+        let expect = |found: I::Float, lane: &dyn Fn(usize) -> f64| {
+            assert_eq!(isa.to_array(found)[..n], (0..n).map(lane).collect::<Vec<_>>());
+        };
+        let (a, b, both) =
+            (isa.load(&x), isa.load(&y), |i: usize| if i < n { x[i] } else { y[i - n] });
+        expect((a + b) * b - a / b, &|i| (x[i] + y[i]) * y[i] - x[i] / y[i]);
+        expect(a.mul_add(b, b.neg_mul_add(b, a)), &|i| x[i] * y[i] + x[i] - y[i] * y[i]);
+        expect(isa.splat(f64::NAN).max(a).max(b).abs(), &|i| x[i].max(y[i]).abs());
+        expect((a.lt(b) | a.eq(b)).select(a, (a.gt(b) & b.eq(b)).keep(b)), &|i| x[i].min(y[i]));
+        assert_eq!(a.lt(b).not().bits(), (0..n).map(|i| u32::from(x[i] >= y[i]) << i).sum());
+        assert!(isa.splat(f64::NAN).nan_lanes().all() && !a.nan_lanes().any());
+        assert_eq!((a.first(), a.reduce_sum()), (x[0], x[..n].iter().sum()));
+        assert_eq!(a.reduce_max(), x[..n].iter().copied().fold(f64::MIN, f64::max));
+        assert_eq!(a.reduce_min(), x[..n].iter().copied().fold(f64::MAX, f64::min));
+        expect(a.abs().to_bits().max(b.to_bits()).cast_float(), &|i| x[i].abs().max(y[i]));
+        expect((a.to_bits() ^ (a.to_bits() & isa.splat_int(-1))).cast_float(), &|_| 0.0);
+        expect(isa.lane_numbers().eq(isa.splat_int(1)).keep(a), &|i| x[i] * f64::from(i == 1));
+
+        expect(a.zip(b).0, &|i| both(i / 2 + i % 2 * n));
+        expect(a.zip(b).1, &|i| both((i + n) / 2 + i % 2 * n));
+        let (indices, mut stored): ([u32; 16], _) =
+            (core::array::from_fn(|i| 3 * i as u32), [0u32; 16]);
+        let moved = isa.load_int(&indices) + isa.splat_int(1);
+        expect(a.permute(moved), &|i| x[(3 * i + 1) % n]);
+        isa.store_int(&mut stored, moved);
+        assert!((0..16).all(|i| stored[i] == if i < n { indices[i] + 1 } else { 0 }));
+        let mut rows: Vec<_> = (0..n).map(|row| a + isa.splat(100.0 * row as f64)).collect();
+        isa.transpose(&mut rows);
+        for row in 0..n {
+            expect(rows[row], &|i| x[row] + 100.0 * i as f64);
+        }
+        for count in 0..=n {
+            expect(isa.load_or(&x[..count], 77.0), &|i| if i < count { x[i] } else { 77.0 });
+            let mut to = y;
+            isa.store_partial(&mut to[..count], a);
+            assert!((0..16).all(|i| to[i] == if i < count { x[i] } else { y[i] }));
+        }
+    }
+    on_every_level!(|isa| check(isa.doubles()));
+}
+
 #[test]
 fn every_half_precision_value_converts_exactly() {
     fn check<I: Isa, T: Element>(isa: I, from_bits: fn(u16) -> T) {

@@ -46,7 +46,7 @@ impl<T: Item, const N: usize> Clone for Layout<T, N> {
 
 /// The strides of a row-major array without gaps.
 #[inline]
-pub(super) fn dense_strides<const N: usize>(shape: [usize; N]) -> [usize; N] {
+fn dense_strides<const N: usize>(shape: [usize; N]) -> [usize; N] {
     let mut strides = [1usize; N];
     for axis in (1..N).rev() {
         strides[axis - 1] = strides[axis].saturating_mul(shape[axis]);
@@ -92,6 +92,18 @@ fn check_disjoint(shape: &[usize], strides: &[usize]) -> Result<(), ArgumentErro
 }
 
 impl<T: Copy, const N: usize> Layout<T, N> {
+    /// Checks that `shape`, in row-major order, has exactly the `len` elements that begin at `start`.
+    #[inline]
+    pub(super) fn filling(
+        start: *mut T,
+        len: usize,
+        shape: [usize; N],
+    ) -> Result<Self, ArgumentError> {
+        ArgumentError::check_shape("data", [len], [element_count(shape)])?;
+        ArgumentError::check_limit("shape", len, isize::MAX as usize)?;
+        Ok(Self { start: start.cast(), shape, strides: dense_strides(shape), tag: () })
+    }
+
     /// Checks that the elements lie within the `len` that begin at `start`.
     #[inline]
     pub(super) fn new(

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::layout::{Item, Layout, dense_strides, element_count, view_methods};
+use super::layout::{Item, Layout, element_count, view_methods};
 use crate::ArgumentError;
 
 /// A borrowed `N`-dimensional array with strides.
@@ -76,8 +76,8 @@ impl<'a, T: Copy, const N: usize> View<'a, T, N> {
     /// If the length of `data` is not the product of `shape`.
     #[inline]
     pub fn new(data: &'a [T], shape: [usize; N]) -> Result<Self, ArgumentError> {
-        ArgumentError::check_shape("data", [data.len()], [element_count(shape)])?;
-        Self::strided(data, shape, dense_strides(shape))
+        let layout = Layout::filling(data.as_ptr().cast_mut(), data.len(), shape)?;
+        Ok(Self { layout, borrow: PhantomData })
     }
 
     /// Views `data` with strides in elements. They may overlap or be zero.

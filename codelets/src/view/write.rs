@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::ops::{IndexMut, Range};
 
 use super::View;
-use super::layout::{Item, Layout, dense_strides, element_count, view_methods};
+use super::layout::{Item, Layout, view_methods};
 use crate::ArgumentError;
 
 /// A mutably borrowed `N`-dimensional array with strides. No two indices name one element.
@@ -60,9 +60,8 @@ impl<'a, T: Copy, const N: usize> ViewMut<'a, T, N> {
     /// If the length of `data` is not the product of `shape`.
     #[inline]
     pub fn new(data: &'a mut [T], shape: [usize; N]) -> Result<Self, ArgumentError> {
-        ArgumentError::check_shape("data", [data.len()], [element_count(shape)])?;
         Ok(Self {
-            layout: Layout::new(data.as_mut_ptr(), data.len(), shape, dense_strides(shape))?,
+            layout: Layout::filling(data.as_mut_ptr(), data.len(), shape)?,
             borrow: PhantomData,
         })
     }

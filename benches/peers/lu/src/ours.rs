@@ -10,6 +10,7 @@ use tilekit::{Options, Rayon, Scratch, ViewMut};
 const FITS: &str = "the arguments fit the plan";
 
 /// Dense matrices as a view of `shape`.
+#[inline(always)]
 fn view<T: Copy>(
     data: &mut [T],
     shape @ [batch, rows, columns]: [usize; 3],

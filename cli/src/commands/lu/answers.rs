@@ -5,7 +5,7 @@ use tilekit::lu::{MixedPlan, Refinement, SolveParams, SolvePlanOf, SolveStatus};
 use tilekit::{View, ViewMut};
 
 use super::Arguments;
-use super::factors::{Factors, sizes};
+use super::factors::{Condition, Factors, sizes};
 use crate::files::about;
 use crate::files::matrices::{Matrices, Number};
 use crate::timing;
@@ -22,7 +22,7 @@ pub struct Answer<T> {
 
 pub struct Answers<T> {
     pub tensors: Vec<Answer<T>>,
-    pub rconds: Vec<f64>,
+    pub conditions: Vec<Condition>,
     /// In mixed precision, the worst that each matrix needed.
     pub refinements: Vec<Refinement>,
     pub seconds: f64,
@@ -92,7 +92,7 @@ impl<T: Number> Answers<T> {
         }
         Ok(Some(Self {
             tensors,
-            rconds: Vec::new(),
+            conditions: Vec::new(),
             refinements: Vec::new(),
             seconds: 0.0,
             was_narrowed: input.was_narrowed,

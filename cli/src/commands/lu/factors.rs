@@ -1,6 +1,8 @@
 //! Factors the input, and estimates its condition.
 
 use anyhow::{Result, bail, ensure};
+use tilekit::codelets::Worker;
+use tilekit::codelets::lu::GrowthOf;
 use tilekit::lu::{
     Determinant, OutputsOf, Params, Pivoting, PlanOf, SolveParams, SolvePlanOf, Status,
 };
@@ -20,6 +22,31 @@ pub struct Factors<T> {
     pub packed: Matrices<T>,
     pub pivots: Vec<u32>,
     pub statuses: Vec<Status>,
+}
+
+/// What limits the accuracy of a solve with one matrix's factors.
+#[derive(Clone, Copy)]
+pub struct Condition {
+    pub rcond: f64,
+    /// The largest product in the factors, over the matrix's norm.
+    pub growth: f64,
+}
+
+/// Why no digit of a result can be trusted.
+#[derive(Clone, Copy)]
+pub enum Doubt {
+    IllConditioned,
+    Unstable,
+}
+
+impl Condition {
+    pub fn doubt<T: Number>(self) -> Option<Doubt> {
+        if self.rcond < T::EPSILON {
+            Some(Doubt::IllConditioned)
+        } else {
+            (self.rcond < T::EPSILON * self.growth).then_some(Doubt::Unstable)
+        }
+    }
 }
 
 /// How the factors were found.
@@ -105,13 +132,17 @@ impl<T: Number> Factors<T> {
         })
     }
 
-    pub fn rconds(&self, arguments: &Arguments, input: &Matrices<T>) -> Result<Vec<f64>> {
+    pub fn conditions(&self, arguments: &Arguments, input: &Matrices<T>) -> Result<Vec<Condition>> {
         let (plan, batch) = (self.bare_plan(&arguments.run)?, self.params.batch);
         let (mut norms, mut rconds) = (vec![0.0; batch], vec![0.0; batch]);
         plan.norms(T::input(View::new(&input.values, self.params.shape())?), &mut norms)?;
         timing::time(&arguments.run.once(), plan.scratch_bytes(), false, |context| {
             plan.rcond(self.view(), &norms, &mut rconds, context)
         })?;
-        Ok(rconds)
+        let condition = |(item, rcond): (usize, f64)| {
+            let mut vertex = GrowthOf::new(self.view().index_axis(0, item), self.params.rows)?;
+            Ok(Condition { rcond, growth: vertex.run(plan.level(), Worker::WHOLE) / norms[item] })
+        };
+        rconds.into_iter().enumerate().map(condition).collect()
     }
 }

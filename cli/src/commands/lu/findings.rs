@@ -7,7 +7,7 @@ use serde_json::Value;
 use tilekit::lu::{Params, SolveStatus, Status};
 
 use super::answers::Answers;
-use super::factors::Factors;
+use super::factors::{Condition, Doubt, Factors};
 use crate::files::matrices::Number;
 use crate::report::{Report, number, warn};
 
@@ -21,10 +21,6 @@ fn warn_of_each(path: &Path, mut troubles: impl Iterator<Item = (usize, String)>
     if let more @ 1.. = troubles.count() {
         warn(path, format_args!("and so for {more} more matrices"));
     }
-}
-
-fn is_ill_conditioned<T: Number>(answers: &Answers<T>, item: usize) -> bool {
-    answers.rconds[item] < T::EPSILON
 }
 
 /// The worst that became of a matrix's solution and inverse.
@@ -50,21 +46,26 @@ pub fn warn_of_trouble<T: Number>(path: &Path, statuses: &[Status], answers: Opt
         };
         warn_of_each(path, (0..statuses.len()).filter_map(trouble));
     }
-    let advice = if answers.was_narrowed {
-        "; the file was rounded to f32, so try --precision f64"
-    } else {
-        ""
-    };
     let describe = |item: usize| {
-        let (rcond, name) = (answers.rconds[item], T::NAME);
-        (
-            item,
-            format!(
-                "it is ill-conditioned or singular, with rcond {rcond:.1e}, so no digit of the result can be trusted in {name}{advice}"
+        let (condition, name) = (answers.conditions[item], T::NAME);
+        let Condition { rcond, growth } = condition;
+        let (cause, advice) = match condition.doubt::<T>()? {
+            Doubt::IllConditioned => (
+                format!("it is ill-conditioned or singular, with rcond {rcond:.1e}"),
+                if answers.was_narrowed {
+                    "; the file was rounded to f32, so try --precision f64"
+                } else {
+                    ""
+                },
             ),
-        )
+            Doubt::Unstable => (
+                format!("its factors grew to {growth:.1e} times its norm"),
+                "; try --pivot partial, or a higher --precision",
+            ),
+        };
+        Some((item, format!("{cause}, so no digit of the result can be trusted in {name}{advice}")))
     };
-    warn_of_each(path, items(true).filter(|&item| is_ill_conditioned(answers, item)).map(describe));
+    warn_of_each(path, items(true).filter_map(describe));
 }
 
 pub fn describe<T: Number, U: Number>(
@@ -95,19 +96,21 @@ pub fn describe<T: Number, U: Number>(
     }
     for (item, (status, determinant)) in statuses.iter().zip(determinants).take(LISTED).enumerate()
     {
-        let is_doubtful =
-            status.is_ok() && answers.is_some_and(|answers| is_ill_conditioned(answers, item));
-        let mut parts = vec![match answers.map(|answers| solve_status(answers, item)) {
-            Some(solved) if status.is_ok() && !solved.is_ok() => solved.to_string(),
-            _ if is_doubtful => "ill-conditioned".into(),
-            _ => status.to_string(),
+        let doubt = answers.and_then(|answers| answers.conditions[item].doubt::<U>());
+        let mut parts = vec![match (answers.map(|answers| solve_status(answers, item)), doubt) {
+            _ if !status.is_ok() => status.to_string(),
+            (Some(solved), _) if !solved.is_ok() => solved.to_string(),
+            (_, Some(Doubt::IllConditioned)) => "ill-conditioned".into(),
+            (_, Some(Doubt::Unstable)) => "unstable".into(),
+            (_, None) => status.to_string(),
         }];
         parts.extend(determinant.map(|known| match known.value.is_normal() || known.sign == 0.0 {
             true => format!("determinant {:.6e}", known.value),
             false => format!("determinant {} × exp({:.6})", known.sign, known.log_abs),
         }));
         parts.extend(status.growth().map(|growth| format!("growth {growth:.3e}")));
-        parts.extend(answers.map(|answers| format!("rcond {:.1e}", answers.rconds[item])));
+        parts
+            .extend(answers.map(|answers| format!("rcond {:.1e}", answers.conditions[item].rcond)));
         parts.extend(
             answers.and_then(|answers| answers.refinements.get(item)).map(ToString::to_string),
         );
@@ -117,7 +120,12 @@ pub fn describe<T: Number, U: Number>(
         report.line(format!("and {} more matrices", batch - LISTED));
     }
     let Some(answers) = answers else { return };
-    report.field("rcond", answers.rconds.clone()).field("solve_seconds", answers.seconds);
+    report
+        .field(
+            "rcond",
+            Value::from_iter(answers.conditions.iter().map(|condition| condition.rcond)),
+        )
+        .field("solve_seconds", answers.seconds);
     report.field(
         "solve_status",
         Value::from_iter((0..batch).map(|item| solve_status(answers, item).to_string())),

@@ -1,15 +1,17 @@
-//! Each LU vertex; with the argument `scaling`, whole jobs at ten times their size along each axis.
+//! Each LU vertex. With the argument `scaling`, whole jobs at ten times their size along each axis;
+//! with `peak`, large ones against the FMA peak.
 //!
 //! A vertex that destroys its input is timed with the copy that restores it, and so is its scalar loop.
 
+mod jobs;
+mod unpacked;
+
 use std::hint::black_box;
-use std::time::Duration;
 
 use tilekit::codelets::Worker;
 use tilekit::codelets::lu::*;
-use tilekit::lu::{self, Outputs, Params, Plan, SolveParams, SolvePlan};
-use tilekit::{Context, Element, Level, Options, View, ViewMut, f16};
-use tilekit_benches::{Suite, Work, fastest, normal};
+use tilekit::{Element, Level, View, ViewMut, f16};
+use tilekit_benches::{Suite, Work, normal};
 
 const WHOLE: Worker = Worker::WHOLE;
 
@@ -340,74 +342,18 @@ fn moves(suite: &mut Suite, level: Level) {
     );
 }
 
-/// Prints the time and the scratch of planned runs as each axis grows.
-fn scaling() {
-    println!("\n| Job | ms | Scratch, KiB |\n|---|---|---|");
-    let row = |job: String, bytes: usize, run: &mut dyn FnMut(&mut Context)| {
-        let mut scratch = vec![0; bytes];
-        let seconds = fastest(Duration::from_millis(200), || run(&mut Context::new(&mut scratch)));
-        println!("| {job} | {:.3} | {} |", seconds * 1e3, bytes / 1024);
-    };
-    for shape @ [batch, rows, columns] in [
-        [1, 200, 200],
-        [10, 200, 200],
-        [1, 2000, 200],
-        [1, 200, 2000],
-        [1, 2000, 2000],
-        [10_000, 8, 8],
-        [100_000, 8, 8],
-        [1, 10_000, 24],
-        [1, 100_000, 24],
-    ] {
-        let (plan, input) = (
-            Plan::new(&Params::new(batch, rows, columns), &Options::new()).unwrap(),
-            matrices::<f32>(shape, 0.0),
-        );
-        let (mut factors, mut pivots, mut statuses) =
-            (input.clone(), vec![0; batch * rows.min(columns)], vec![Status::default(); batch]);
-        row(
-            format!("Factor {batch} × {rows} × {columns}"),
-            plan.scratch_bytes(),
-            &mut |context| {
-                let outputs = Outputs::new(
-                    ViewMut::new(&mut factors, shape).unwrap(),
-                    &mut pivots,
-                    &mut statuses,
-                );
-                plan.run(View::new(&input, shape).unwrap(), outputs, context).unwrap();
-            },
-        );
-    }
-    for [order, columns] in [[200, 1], [2000, 1], [200, 100], [200, 1000], [2000, 100]] {
-        let (input, sides) =
-            (matrices::<f32>([1, order, order], 0.0), matrices::<f32>([1, order, columns], 0.0));
-        let lu =
-            lu::factor(View::new(&input, [order; 2]).unwrap(), Pivoting::Partial, &Options::new())
-                .unwrap();
-        let (plan, mut solution) = (
-            SolvePlan::new(&SolveParams::new(1, order, columns), &Options::new()).unwrap(),
-            sides.clone(),
-        );
-        row(format!("Solve {order} × {columns}"), plan.scratch_bytes(), &mut |context| {
-            solution.copy_from_slice(&sides);
-            plan.run(
-                lu.factors().insert_axes(0),
-                lu.pivots(),
-                ViewMut::new(&mut solution, [1, order, columns]).unwrap(),
-                context,
-            )
-            .unwrap();
-        });
-    }
-}
-
 fn main() {
     if std::env::args().any(|argument| argument == "scaling") {
-        return scaling();
+        return jobs::scaling();
+    }
+    if std::env::args().any(|argument| argument == "peak") {
+        return jobs::peak();
     }
     let (mut suite, level) = (Suite::new("lu"), Level::detect());
     arithmetic(&mut suite, level);
     inputs::<f32>(&mut suite, level);
     inputs::<f16>(&mut suite, level);
     moves(&mut suite, level);
+    unpacked::small_systems(&mut suite, level);
+    unpacked::passes(&mut suite, level);
 }
