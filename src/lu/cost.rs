@@ -144,7 +144,7 @@ impl SolveTiling {
                 let passes = (sides / at_once as f64).ceil();
                 let corners = order * (7.0 * passes + 3.0 * sides);
                 (
-                    40.0 * passes + corners + 1.5 * square * sides * vector_nanos,
+                    40.0 * passes + corners + 1.15 * square * sides * vector_nanos,
                     order * (passes * order / 3.0 + 2.0 * sides),
                     0.0,
                 )

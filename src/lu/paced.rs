@@ -65,6 +65,19 @@ pub(super) fn copy<T: Real>(
     Ok(largest)
 }
 
+/// The largest magnitude of a matrix with dense columns.
+pub(super) fn measure<T: Real>(level: Level, matrix: View<T, 2>, pace: &Pace) -> TileResult<T> {
+    let ([rows, columns], mut largest) = (matrix.shape(), T::ZERO);
+    pace.in_pieces(rows, columns as f64 * ELEMENT_NANOS, &mut |band| {
+        let lines = matrix.slice(0, band).permute([1, 0]);
+        for column in 0..columns {
+            largest = largest.larger(T::run_largest(level, lines.row(column)));
+        }
+        Ok(())
+    })?;
+    Ok(largest)
+}
+
 /// Sets every element to `other`, but those of the diagonal that begins in row `first` to `diagonal`.
 pub(super) fn fill<T: Real>(
     mut matrix: ViewMut<T, 2>,

@@ -49,14 +49,17 @@ impl<'a, T: Real> Stages<'a, T> {
         copy: &mut [T],
         set: &mut Set,
     ) -> TileResult {
-        let (input, layout) = (input.unwrap_or(T::input(factors.as_view())), self.plan.layout);
+        let layout = self.plan.layout;
         match step {
-            Step::Start => self.start(input, StripsMutOf::new(copy, layout)?, pivots, set),
+            Step::Start => {
+                let input = input.unwrap_or(T::input(factors.as_view()));
+                self.start(input, StripsMutOf::new(copy, layout)?, pivots, set)
+            }
             Step::Update => self.update(turn, StripsMutOf::new(copy, layout)?, pivots, set),
             Step::Finish => self.finish(StripsMutOf::new(copy, layout)?, pivots, factors, set),
-            Step::Load => self.load(input, copy, set),
-            Step::Sweep => self.sweep(turn, copy, pivots, set),
-            Step::Store => self.store(copy, factors, set),
+            Step::Load => self.load(input, factors, copy, set),
+            Step::Sweep => self.sweep(turn, factors, copy, pivots, set),
+            Step::Store => self.store(factors, copy, set),
             Step::Report => {
                 *status = self.conclude(pivots);
                 if self.plan.params.growth {

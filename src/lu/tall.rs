@@ -1,7 +1,7 @@
 //! The compute sets of a tall matrix, whose rows the tiles share.
 //!
-//! The working copy is column-major, and each step is one pass down the rows. After step `k`, the last
-//! `w` columns are applied to the next `w`, where `w` is the largest power of two that divides `k + 1`.
+//! The work is done on dense columns, in the factors themselves or in a copy. Each step is one pass down
+//! the rows. After step `k`, the last `w` columns are applied to the next `w`, where `w` is the largest power of two that divides `k + 1`.
 //! That is recursive halving without the recursion: most passes touch few columns, which stay in the
 //! cache, and the few wide ones are matrix products.
 //!
@@ -9,50 +9,82 @@
 //! no mask, and each tile keeps the same rows throughout.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use tilekit_codelets::lu::{Candidate, Residual, Sweep};
 use tilekit_codelets::{Split, Worker};
 
 use super::Real;
 use super::cost::{ELEMENT_NANOS, PRODUCT_NANOS};
-use super::paced::copy;
+use super::paced::{copy, measure};
 use super::stages::Stages;
 use crate::schedule::{Set, TileResult};
 use crate::{View, ViewMut};
 
 impl<T: Real> Stages<'_, T> {
     /// The rows that are left to factor, and the square of the pivots' rows.
-    fn carve<'m>(&self, memory: &'m mut [T]) -> TileResult<[ViewMut<'m, T, 2>; 2]> {
+    fn carve<'m>(
+        &self,
+        factors: ViewMut<'m, T, 2>,
+        memory: &'m mut [T],
+    ) -> TileResult<[ViewMut<'m, T, 2>; 2]> {
         let ([_, rows, columns], pitch) = (self.plan.params.shape(), self.plan.column_pitch());
         let (lower, upper) = memory.split_at_mut(pitch * columns);
         let lines = ViewMut::<T, 1>::from(lower).split_axis::<2>(0, [columns, pitch]);
-        Ok([lines.slice(1, 0..rows).permute([1, 0]), ViewMut::new(upper, [columns; 2])?])
+        let copy = lines.slice(1, 0..rows).permute([1, 0]);
+        let lower = if needs_no_copy(factors.as_view()) { factors } else { copy };
+        Ok([lower, ViewMut::new(upper, [columns; 2])?])
     }
 
+    /// Copies `from` to `to`, or without it only reads `to`. Gives the largest magnitude.
+    fn transfer(
+        &self,
+        from: Option<View<T::Input, 2>>,
+        to: ViewMut<T, 2>,
+        set: &mut Set,
+    ) -> TileResult<T> {
+        let (level, largest) = (self.plan.level, Mutex::new(T::ZERO));
+        set.deal_by_number(&mut bands(to, set.tiles), &|(rows, band), task| {
+            let found = match from {
+                Some(from) => copy(level, from.slice(0, rows), band, task.pace)?,
+                None => measure(level, band.into_view(), task.pace)?,
+            };
+            let mut largest = largest.lock().expect("no task panics while it reports");
+            *largest = largest.larger(found);
+            Ok(())
+        })?;
+        Ok(largest.into_inner().expect("no task panics while it reports"))
+    }
+
+    /// Without `input`, the factors begin as the input.
     pub(super) fn load(
         &self,
-        input: View<T::Input, 2>,
+        input: Option<View<T::Input, 2>>,
+        mut factors: ViewMut<T, 2>,
         memory: &mut [T],
         set: &mut Set,
     ) -> TileResult {
-        let [mut lower, upper] = self.carve(memory)?;
-        set.deal_by_number(&mut bands(lower.reborrow(), set.tiles), &|(rows, band), task| {
-            let largest = copy(self.plan.level, input.slice(0, rows), band, task.pace)?;
-            let found = &mut self.findings().input;
-            *found = found.larger(largest);
-            Ok(())
-        })?;
+        let (pitch, [rows, columns]) = (self.plan.column_pitch(), factors.shape());
+        let largest = if needs_no_copy(factors.as_view()) {
+            self.transfer(input, factors.reborrow(), set)?
+        } else {
+            let copy = ViewMut::strided(memory, [rows, columns], [1, pitch])?;
+            self.transfer(Some(input.unwrap_or(T::input(factors.as_view()))), copy, set)?
+        };
+        self.findings().input = largest;
+        let [lower, upper] = self.carve(factors, memory)?;
         self.pass(lower.slice(1, 0..1), upper.into_view().region([0..0, 0..1]), T::ONE, set)
     }
 
     pub(super) fn sweep(
         &self,
         step: usize,
+        factors: ViewMut<T, 2>,
         memory: &mut [T],
         pivots: &mut [u32],
         set: &mut Set,
     ) -> TileResult {
-        let ([mut lower, mut upper], columns) = (self.carve(memory)?, pivots.len());
+        let ([mut lower, mut upper], columns) = (self.carve(factors, memory)?, pivots.len());
         let candidate = std::mem::replace(&mut self.findings().candidate, Candidate::NONE);
         let row = if candidate.magnitude > T::ZERO { candidate.row } else { step };
         pivots[step] = row as u32;
@@ -107,24 +139,24 @@ impl<T: Real> Stages<'_, T> {
 
     pub(super) fn store(
         &self,
+        mut factors: ViewMut<T, 2>,
         memory: &mut [T],
-        factors: ViewMut<T, 2>,
         set: &mut Set,
     ) -> TileResult {
-        let ([mut lower, upper], level) = (self.carve(memory)?, self.plan.level);
-        T::run_copy(
-            level,
-            T::input(upper.as_view()),
-            lower.reborrow().slice(0, 0..upper.shape()[0]),
-        );
-        let lower = T::input(lower.into_view());
-        set.deal_by_number(&mut bands(factors, set.tiles), &|(rows, band), task| {
-            let largest = copy(level, lower.slice(0, rows), band, task.pace)?;
-            let found = &mut self.findings().factors;
-            *found = found.larger(largest);
-            Ok(())
-        })
+        let (pitch, [rows, columns]) = (self.plan.column_pitch(), factors.shape());
+        let [lower, upper] = self.carve(factors.reborrow(), memory)?;
+        T::run_copy(self.plan.level, T::input(upper.as_view()), lower.slice(0, 0..columns));
+        let copy = T::input(View::strided(memory, [rows, columns], [1, pitch])?);
+        let from = (!needs_no_copy(factors.as_view())).then_some(copy);
+        self.findings().factors = self.transfer(from, factors, set)?;
+        Ok(())
     }
+}
+
+/// Whether the columns are dense, and do not crowd into a few sets of the cache.
+fn needs_no_copy<T: Real>(factors: View<T, 2>) -> bool {
+    let [down, across] = factors.strides();
+    down == 1 && (across.wrapping_mul(size_of::<T>()).wrapping_add(48) % 1024 > 96)
 }
 
 /// The rows that each of `count` parts of a [`Sweep`] gets, with their numbers.

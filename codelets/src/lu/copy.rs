@@ -63,6 +63,21 @@ pub(super) fn copy_input<T: Width>(level: Level, from: View<T::Input, 2>, to: Vi
     with_input!(T, from, |typed| dispatch_width!(T, level, |isa| copy_outlined(isa, typed, to)))
 }
 
+/// What a copy of `values` would return.
+pub(super) fn largest<T: Width>(level: Level, values: &[T]) -> T {
+    dispatch_width!(T, level, |isa| largest_of(isa, values))
+}
+
+#[inline(always)]
+fn largest_of<I: Simd>(isa: I, values: &[I::Real]) -> I::Real {
+    let (mut even, mut odd) = (isa.splat_int(0), isa.splat_int(0));
+    let mut vectors = values.chunks_exact(I::LANES);
+    for vector in vectors.by_ref() {
+        (even, odd) = (odd, widest::<I>(even, isa.load(vector)));
+    }
+    reduce(isa, widest::<I>(even.max(odd), isa.load_partial(vectors.remainder())))
+}
+
 /// Turns `count` lines of `len` elements, `from_pitch` apart, into `len` lines of `count`, `to_pitch` apart.
 #[inline(always)]
 pub(super) fn transpose<I: Simd>(

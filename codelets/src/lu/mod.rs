@@ -50,6 +50,7 @@ mod growth;
 mod interleave;
 mod lanes;
 mod norm;
+mod one_side;
 mod pack;
 mod panel;
 mod poll;

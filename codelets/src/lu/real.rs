@@ -59,6 +59,7 @@ real! {
     fn run_core(level: Level, block: StripsMutOf<Self>) -> Option<usize> = super::core::core;
     fn run_growth(level: Level, factors: View<Self, 2>, steps: Range<usize>) -> f64 = growth::growth;
     fn run_lanes(level: Level, vertex: &mut LanesOf<Self>, items: Range<usize>) = lanes::lanes;
+    fn run_largest(level: Level, values: &[Self]) -> Self = copy::largest;
     fn run_norm(level: Level, matrix: View<Self::Input, 2>) -> f64 = norm::norm::<Self>;
     fn run_pack(level: Level, matrix: View<Self::Input, 2>, strips: StripsMutOf<Self>) -> Self = pack::pack;
     fn run_panel(level: Level, vertex: &mut PanelOf<Self>, poll: Poll) -> ControlFlow<(), Option<usize>> = panel::panel;

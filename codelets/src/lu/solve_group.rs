@@ -1,8 +1,9 @@
 //! Substitution on a group of small systems that lie one per lane.
 
 use super::copy::widest;
-use super::group::{Group, Upcoming};
+use super::group::{Chosen, Group, Upcoming};
 use super::prelude::*;
+use super::tiny::{TINY, substitute_tiny};
 
 /// The lanes with a zero on the diagonal, and those with NaN or an infinity there.
 #[inline(always)]
@@ -49,6 +50,22 @@ pub(super) fn column_sums<I: Simd>(group: &Group<I>) -> I::Float {
         largest = widest::<I>(largest, sum);
     }
     largest.cast_float()
+}
+
+/// Swaps the rows of the sides, and solves with the factors of a tiny group.
+#[inline(always)]
+pub(super) fn substitute_in_registers<I: Simd>(factors: &Group<I>, chosen: &Chosen, sides: &mut Group<I>) {
+    let (isa, pitch) = (factors.isa, sides.pitch);
+    for column in 0..sides.columns {
+        let (memory, mut side) = (&mut sides.memory[column * I::LANES..], [isa.zero(); TINY]);
+        for row in 0..TINY {
+            side[row] = isa.load(&memory[row * pitch..]);
+        }
+        substitute_tiny(isa, factors.memory, factors.rows, chosen, &mut side);
+        for row in 0..TINY {
+            isa.store(&mut memory[row * pitch..], side[row]);
+        }
+    }
 }
 
 /// Solves with both triangles of the factors, or of their transpose, and meanwhile fetches `next`.

@@ -8,7 +8,7 @@ use super::norm::Probe;
 use super::prelude::*;
 use super::real::words;
 use super::shuffle::Shuffle;
-use super::solve_group::{column_sums, diagonal_faults, load_identity, spoil, substitute_group};
+use super::solve_group::{column_sums, diagonal_faults, load_identity, spoil, substitute_group, substitute_in_registers};
 use super::{Pivoting, SolveStatus, check_swaps};
 use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, View, ViewMut, Worker};
@@ -308,14 +308,18 @@ fn groups<I: Simd>(isa: I, vertex: &mut SolveLanes<I::Real>, share: Range<usize>
                 is_given_finite =
                     is_given_finite & route.gather(&mut group, part.as_view()).lt(infinity);
             }
-            for undo in [false, true] {
-                if undo == transposed {
-                    // SAFETY: `load_pivots` and `factor` both choose such rows. A tiny group's padding is
-                    // zero or NaN, and is never chosen.
-                    unsafe { group.swap_rows(&chosen, undo) };
-                }
-                if !undo {
-                    substitute_group(&factors, transposed, &mut group, next.when(column == 0));
+            if factors.is_tiny() && !transposed {
+                substitute_in_registers(&factors, &chosen, &mut group);
+            } else {
+                for undo in [false, true] {
+                    if undo == transposed {
+                        // SAFETY: `load_pivots` and `factor` both choose such rows. A tiny group's padding is
+                        // zero or NaN, and is never chosen.
+                        unsafe { group.swap_rows(&chosen, undo) };
+                    }
+                    if !undo {
+                        substitute_group(&factors, transposed, &mut group, next.when(column == 0));
+                    }
                 }
             }
             if is_unusable.any() {

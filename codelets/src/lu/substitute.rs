@@ -3,10 +3,13 @@
 use core::ops::{ControlFlow, Range};
 
 use super::Triangle;
+use super::one_side::{BLOCK, substitute_one};
 use super::poll::{Poll, UNWATCHED};
 use super::prelude::*;
 use super::thin::{STREAMS, subtract_products};
 use crate::{ArgumentError, View, ViewMut, Worker};
+
+const SHORT_ORDER: usize = 400;
 
 /// Replaces `side` with `T⁻¹ · side`, for a triangle `T` of `factors`. It reads each element once,
 /// so for a few right-hand sides it beats packing the factors for [`Row`](super::RowOf).
@@ -82,7 +85,21 @@ pub(super) fn substitute<T: Width>(
     if vertex.sides.is_empty() {
         return ControlFlow::Continue(());
     }
+    let ([count, order], [down, across]) = (vertex.sides.shape(), vertex.factors.strides());
+    // Longer vectors pay only once reading the factors takes longer than the chain of steps.
+    let narrow = if order <= SHORT_ORDER && T::lanes(level) > BLOCK { level.halved() } else { level };
+    if count == 1 && (down == 1 || across == 1) && T::lanes(narrow) <= BLOCK {
+        return dispatch_width!(T, narrow, |isa| one(isa, vertex, poll));
+    }
     dispatch_width!(T, level, |isa| blocks(isa, vertex, poll))
+}
+
+#[inline(always)]
+fn one<I: Simd>(isa: I, vertex: &mut SubstituteOf<I::Real>, poll: Poll) -> ControlFlow<()> {
+    if const { I::LANES > BLOCK } {
+        unreachable!("a block is whole vectors");
+    }
+    substitute_one(isa, vertex.factors, vertex.triangle, vertex.sides.row_mut(0), poll)
 }
 
 /// Piece `turn` of `range` in the triangle's direction, with all that comes before it and after it.

@@ -159,6 +159,9 @@ unsafe fn column_tile<I: Simd, const MAGNITUDES: bool, const RUN: usize, const H
         for vector in 0..RUN {
             for at in 0..HEIGHT {
                 let to = target.at(vector, 0).add(at * I::LANES);
+                if HEIGHT > 1 && (at * I::LANES).is_multiple_of(I::STRIP) {
+                    isa.prefetch(to.wrapping_add(4 * I::STRIP));
+                }
                 if HEIGHT == 1 && len < I::LANES {
                     isa.write_partial(to, isa.read_partial(to, len) - sums[vector][at], len);
                 } else {

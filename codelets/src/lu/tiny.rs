@@ -1,4 +1,4 @@
-//! Elimination without a loop or a branch, on matrices that fit the registers.
+//! Elimination and substitution without a loop or a branch, on matrices that fit the registers.
 
 use super::Pivoting;
 use super::prelude::*;
@@ -52,4 +52,45 @@ pub(super) fn eliminate_tiny<I: Simd, const ORDER: usize>(
     }
     step!(0 1 2 3);
     (chosen, zero)
+}
+
+/// Swaps the rows of one right-hand side in each lane, and solves with both triangles of the first
+/// `order` rows and columns of `factors`.
+#[inline(always)]
+pub(super) fn substitute_tiny<I: Simd>(
+    isa: I,
+    factors: &[I::Real],
+    order: usize,
+    chosen: &[[u32; MAX_LANES]],
+    side: &mut [I::Float; TINY],
+) {
+    let factors = &factors[..TINY * TINY * I::LANES];
+    let at = |row: usize, column: usize| &factors[(row * TINY + column) * I::LANES..];
+    for step in 0..TINY - 1 {
+        let rows = isa.load_int(&chosen[step]);
+        for row in 0..TINY {
+            if step < row && row < order {
+                let lanes = rows.eq(isa.splat_int(row as i32));
+                (side[step], side[row]) =
+                    (lanes.select(side[row], side[step]), lanes.select(side[step], side[row]));
+            }
+        }
+    }
+    for row in 1..TINY {
+        for step in 0..TINY {
+            if step < row && row < order {
+                side[row] = isa.load(at(row, step)).neg_mul_add(side[step], side[row]);
+            }
+        }
+    }
+    for row in (0..TINY).rev() {
+        for step in (0..TINY).rev() {
+            if row < step && step < order {
+                side[row] = isa.load(at(row, step)).neg_mul_add(side[step], side[row]);
+            }
+        }
+        if row < order {
+            side[row] = side[row] / isa.load(at(row, row));
+        }
+    }
 }
