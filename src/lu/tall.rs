@@ -145,10 +145,15 @@ impl<T: Real> Stages<'_, T> {
     ) -> TileResult {
         let (pitch, [rows, columns]) = (self.plan.column_pitch(), factors.shape());
         let [lower, upper] = self.carve(factors.reborrow(), memory)?;
-        T::run_copy(self.plan.level, T::input(upper.as_view()), lower.slice(0, 0..columns));
+        let level = self.plan.level;
+        let largest = T::run_copy(level, T::input(upper.as_view()), lower.slice(0, 0..columns));
         let copy = T::input(View::strided(memory, [rows, columns], [1, pitch])?);
         let from = (!needs_no_copy(factors.as_view())).then_some(copy);
-        self.findings().factors = self.transfer(from, factors, set)?;
+        // No multiplier is above one, so no sum was above this. Then all is finite, and need not be read.
+        let sums = self.findings().input + largest * T::nearest(columns as f64);
+        let is_settled = from.is_none() && (sums + sums).is_bounded();
+        self.findings().factors =
+            if is_settled { largest } else { self.transfer(from, factors, set)? };
         Ok(())
     }
 }

@@ -103,7 +103,8 @@ impl<T: Real> Steps<T> {
                 }
                 for row in 0..BLOCK {
                     if row < len {
-                        values[row] = isa.splat(*side.offset(row as isize * sign) + values[row].reduce_sum());
+                        values[row] =
+                            isa.splat(*side.offset(row as isize * sign) + values[row].reduce_sum());
                     }
                 }
             } else {

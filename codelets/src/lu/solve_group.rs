@@ -54,7 +54,11 @@ pub(super) fn column_sums<I: Simd>(group: &Group<I>) -> I::Float {
 
 /// Swaps the rows of the sides, and solves with the factors of a tiny group.
 #[inline(always)]
-pub(super) fn substitute_in_registers<I: Simd>(factors: &Group<I>, chosen: &Chosen, sides: &mut Group<I>) {
+pub(super) fn substitute_in_registers<I: Simd>(
+    factors: &Group<I>,
+    chosen: &Chosen,
+    sides: &mut Group<I>,
+) {
     let (isa, pitch) = (factors.isa, sides.pitch);
     for column in 0..sides.columns {
         let (memory, mut side) = (&mut sides.memory[column * I::LANES..], [isa.zero(); TINY]);

@@ -8,7 +8,9 @@ use super::norm::Probe;
 use super::prelude::*;
 use super::real::words;
 use super::shuffle::Shuffle;
-use super::solve_group::{column_sums, diagonal_faults, load_identity, spoil, substitute_group, substitute_in_registers};
+use super::solve_group::{
+    column_sums, diagonal_faults, load_identity, spoil, substitute_group, substitute_in_registers,
+};
 use super::{Pivoting, SolveStatus, check_swaps};
 use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, View, ViewMut, Worker};

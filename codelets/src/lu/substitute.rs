@@ -87,7 +87,8 @@ pub(super) fn substitute<T: Width>(
     }
     let ([count, order], [down, across]) = (vertex.sides.shape(), vertex.factors.strides());
     // Longer vectors pay only once reading the factors takes longer than the chain of steps.
-    let narrow = if order <= SHORT_ORDER && T::lanes(level) > BLOCK { level.halved() } else { level };
+    let narrow =
+        if order <= SHORT_ORDER && T::lanes(level) > BLOCK { level.halved() } else { level };
     if count == 1 && (down == 1 || across == 1) && T::lanes(narrow) <= BLOCK {
         return dispatch_width!(T, narrow, |isa| one(isa, vertex, poll));
     }

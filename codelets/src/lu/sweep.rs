@@ -8,7 +8,7 @@ use crate::split::{Border, Division, Split, share};
 use crate::{ArgumentError, View, ViewMut, Worker};
 
 /// The bytes of each column that go through all three stages while they are in the cache.
-const BAND_BYTES: usize = 4096;
+const BAND_BYTES: usize = 2048;
 
 /// The first row whose magnitude is the largest in its column. NaN counts as zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -100,7 +100,10 @@ pub(super) fn sweep<T: Width>(
 fn bands<I: Simd>(isa: I, vertex: &mut Sweep<I::Real>, rows: Range<usize>) -> Candidate<I::Real> {
     let (finished, mut best, mut top) = (vertex.upper.shape()[0], Candidate::NONE, rows.start);
     while top < rows.end {
-        let band = top..rows.end.min(top + BAND_BYTES / size_of::<I::Real>());
+        // A short first band brings the others to the start of a cache line.
+        let past_line = vertex.columns.as_view().as_ptr().wrapping_add(top).addr() % 64;
+        let bytes = if past_line == 0 { BAND_BYTES } else { 64 - past_line };
+        let band = top..rows.end.min(top + bytes.div_ceil(size_of::<I::Real>()));
         let lines = vertex.columns.reborrow().slice(0, band.clone()).permute([1, 0]);
         let (mut lower, mut pending) = lines.split_at(0, finished);
         if finished > 0 {

@@ -97,6 +97,15 @@ unsafe fn by_columns<I: Simd, const MAGNITUDES: bool>(
         let depth = STREAMS.min(depth - term);
         // SAFETY: each tile lies within the rows, the terms and the vectors.
         unsafe {
+            macro_rules! shallow {
+                ($($depth:literal)*) => {$(if !MAGNITUDES && depth == $depth {
+                    row = rows / I::LANES * I::LANES;
+                    for vector in 0..count {
+                        whole_column::<I, $depth>(isa, operands.from(0, term, vector), row);
+                    }
+                })*};
+            }
+            shallow!(1 2 4 8);
             while rows - row >= height {
                 in_runs!(0..count, [4 1], |vector, RUN| {
                     let tile = operands.from(row, term, vector);
@@ -115,6 +124,36 @@ unsafe fn by_columns<I: Simd, const MAGNITUDES: bool>(
                 });
                 row += len;
             }
+        }
+    }
+}
+
+/// Takes one vector through `rows` rows, a multiple of the lanes. With so few terms, setting up a tile
+/// would take longer than its sums. It rounds as a tile does.
+///
+/// # Safety
+/// As for [`by_columns`], with those sizes.
+#[inline(always)]
+unsafe fn whole_column<I: Simd, const DEPTH: usize>(
+    isa: I,
+    Operands { matrix, vectors, target }: Operands<I::Real>,
+    rows: usize,
+) {
+    let mut factors = [isa.zero(); DEPTH];
+    // SAFETY: the caller vouches for the terms and the rows.
+    unsafe {
+        for term in 0..DEPTH {
+            factors[term] = isa.splat(*vectors.at(0, term));
+        }
+        for vector in 0..rows / I::LANES {
+            let (row, mut sum) = (vector * I::LANES, isa.zero());
+            for term in 0..DEPTH {
+                sum = factors[term].mul_add(isa.read(matrix.at(0, term).add(row)), sum);
+            }
+            let to = target.start.add(row);
+            // The next target's rows, which come from further than the matrix's.
+            isa.prefetch(to.wrapping_add(target.strides[0]));
+            isa.write(to, isa.read(to) - sum);
         }
     }
 }

@@ -203,7 +203,7 @@ impl<T: Item, const N: usize> Layout<T, N> {
         split
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(super) fn permute(self, axes: [usize; N]) -> Self {
         let (mut permuted, mut is_taken) = (self, [false; N]);
