@@ -50,7 +50,7 @@ fn a_doubtful_result_gets_a_warning() {
             "align clip.npy --vocab vocab.json --text he --log-probs",
             "clip.npy: a probability is above 1",
         ),
-        ("lu a.npy --solve b.npy --out out", "b.npy: matrix 0: the solution holds inf"),
+        ("lu a.npy --solve b.npy --out out", "a.npy: matrix 0: the solution overflowed f32"),
         ("lu a.npy --out out.npy", "out.npy: the output is in the .safetensors format"),
         ("lu tiny.mtx", "tiny.mtx: row 1, column 1 is 1e-60, which becomes zero"),
         ("lu tiny.npy", "tiny.npy: element 0 is 1e-60, which becomes zero"),
