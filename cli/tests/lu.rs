@@ -108,6 +108,8 @@ fn matrix_market_files_may_be_gzipped_skew_or_not_finite() {
     );
     folder.write("a.mtx", "%%MatrixMarket matrix array real general\n1 3\n1\nnan\n-Infinity\n");
     assert_eq!(folder.json("lu a.mtx")["status"], json!(["the input is not finite"]));
+    folder.write("a.mtx", format!("{HEADER}\n% {}\n1 1 1\n1 1 1e999\n", "long ".repeat(1 << 19)));
+    assert_eq!(folder.json("lu a.mtx")["status"], json!(["the input is not finite"]));
     folder.fails("lu a.npy.gz", 1, &["unpack"]);
 }
 
@@ -168,14 +170,44 @@ fn a_solution_from_factors_that_grew_gets_a_warning() {
         Order::C,
         &Vec::from_iter((0..1600).map(wilkinson)),
     );
-    for (bad, good) in
-        [("tiny.npy --pivot none", "tiny.npy"), ("wilkinson.npy", "wilkinson.npy --precision f64")]
-    {
-        assert!(
-            warnings(&folder, &format!("lu {bad} --inverse --out out")).contains("factors grew")
-        );
+    for (bad, advice, good) in [
+        ("tiny.npy --pivot none", "try --pivot partial", "tiny.npy"),
+        ("wilkinson.npy", "try --precision f64", "wilkinson.npy --precision f64"),
+    ] {
+        let warning = warnings(&folder, &format!("lu {bad} --inverse --out out"));
+        assert!(warning.contains("factors grew") && warning.contains(advice), "{warning}");
         assert_eq!(warnings(&folder, &format!("lu {good} --inverse --out out")), "");
     }
+}
+
+#[test]
+fn trouble_at_the_ends_of_the_range_is_named() {
+    let folder = Folder::new();
+    for (matrix, flags, cause) in [
+        ([2.1e-44, 1.3e-44, 1.7e-44, 3.9e-44], "", "keeps few of its digits in f32"),
+        ([3e38, 3e38, -3e38, 3e38], "--keep-going", "the inverse overflowed f32"),
+        ([1e308, 0.0, 1e308, 1e308], "--precision f64", "its norm overflows"),
+    ] {
+        folder.write_npy("a.npy", &[2, 2], Order::C, &matrix);
+        let warning = warnings(&folder, &format!("lu a.npy --inverse --out out {flags}"));
+        assert!(warning.contains(cause), "{warning}");
+    }
+}
+
+#[test]
+fn the_report_is_of_the_system_that_was_solved() {
+    let folder = Folder::new();
+    folder.write_npy("b.npy", &[3], Order::C, &[1, 1, 1]);
+    folder.write_npy("a.npy", &[3, 3], Order::C, &[1, 9, 9, 0, 1, 0, 0, 0, 1]);
+    for (flag, norm) in [("", 10.0), ("--transposed", 19.0)] {
+        let report = folder.json(&format!("lu a.npy --solve b.npy --out out {flag}"));
+        assert!((report["rcond"][0].as_f64().unwrap() * norm * norm - 1.0).abs() < 1e-5);
+    }
+    // Refinement succeeds here, but f32 gets the determinant wrong by a fifth.
+    folder.write_npy("a.npy", &[2, 2], Order::C, &[1.0, 1.0, 1.0, 1.0 + 3e-7]);
+    let report = folder.json("lu a.npy --inverse --out out --precision mixed");
+    assert!((report["log_abs_determinant"][0].as_f64().unwrap() - 3e-7f64.ln()).abs() < 1e-8);
+    assert!(report["refinement"][0].is_string());
 }
 
 #[test]
@@ -243,7 +275,6 @@ fn bad_files_are_refused_with_their_cause() {
         ("2 2 1\n1 1 1\n2 2 1\n", "line 4: there are more entries"),
         ("2 2 1\n0 0 1\n", "count from 1"),
         ("2 2 1\n1 1 1 2\n", "`2` follows the entry"),
-        ("1 1 1\n1 1 1e999\n", "too large for f64"),
         ("1 1 1\n1 1 1e300\n", "too large for f32"),
         ("1 1 1\n1 1 1,5\n", "line 3: `1,5` is not a number"),
     ];

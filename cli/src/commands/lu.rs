@@ -125,10 +125,7 @@ fn run_mixed(arguments: &Arguments) -> Result<String> {
     let (wide, _) = Factors::new(arguments, &input, Pivoting::Partial)?;
     wide.refuse_unusable(arguments)?;
     answers.conditions = wide.conditions(arguments, &input)?;
-    match has_fallen_back {
-        true => finish(arguments, &wide, &effort, Some(&answers)),
-        false => finish(arguments, &factors, &effort, Some(&answers)),
-    }
+    finish(arguments, &wide, &effort, Some(&answers))
 }
 
 /// Writes the file and the warnings, and gives the report.
@@ -166,7 +163,7 @@ fn finish<T: Number, U: Number>(
         );
         tensors::write(out, &entries)?;
     }
-    findings::warn_of_trouble(&arguments.input, &factors.statuses, answers);
+    findings::warn_of_trouble(&arguments.input, factors, answers);
     let Effort { plan, timing } = effort;
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
     report.field("shape", shape.clone()).field("zero_pivot", zero_pivots);

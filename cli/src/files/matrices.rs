@@ -29,7 +29,11 @@ impl Number for f32 {
     const EPSILON: f64 = f32::EPSILON as f64;
 
     fn read(value: f64, narrower: &mut Narrower, place: Arguments) -> Result<f32> {
-        narrower.one(value, place)
+        let narrow = narrower.one(value, place)?;
+        if narrow.is_subnormal() && f64::from(narrow) != value {
+            narrower.warn_once(value, place, "keeps few of its digits");
+        }
+        Ok(narrow)
     }
 }
 

@@ -108,6 +108,11 @@ impl<R: BufRead> Lines<R> {
                 self.bytes <= MAX_TEXT_BYTES,
                 "a text file may have at most {MAX_TEXT_BYTES} bytes"
             );
+            if self.line.len() > MAX_LINE_BYTES
+                && let Some(comment) = self.line.iter().position(|&byte| byte == b'%')
+            {
+                self.line.truncate(comment + 1);
+            }
             ensure!(
                 self.line.len() <= MAX_LINE_BYTES,
                 "line {} is past the limit of {MAX_LINE_BYTES} bytes",
@@ -291,11 +296,6 @@ fn number(word: &str, field: Field) -> Result<f64> {
     let parsed = word.parse().or_else(|_| word.replace(['d', 'D'], "e").parse());
     let value: f64 =
         parsed.ok().with_context(|| format!("{} is not a number such as -1.5e3", quoted(word)))?;
-    ensure!(
-        !value.is_infinite() || !word.contains(|c: char| c.is_ascii_digit()),
-        "{} is too large for f64",
-        quoted(word)
-    );
     ensure!(
         field == Field::Real || value.fract() == 0.0,
         "{} is not whole, and the header says integer",

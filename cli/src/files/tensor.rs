@@ -60,13 +60,17 @@ impl<'a> Narrower<'a> {
             narrow.is_finite() || !value.is_finite(),
             "{place} is {value:e}, which is too large for f32{advice}"
         );
-        if narrow == 0.0 && value != 0.0 && !std::mem::replace(&mut self.has_warned, true) {
-            warn(
-                self.path,
-                format_args!("{place} is {value:e}, which becomes zero in f32{advice}"),
-            );
+        if narrow == 0.0 && value != 0.0 {
+            self.warn_once(value, place, "becomes zero");
         }
         Ok(narrow)
+    }
+
+    pub fn warn_once(&mut self, value: f64, place: Arguments, fate: &str) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            let advice = self.advice;
+            warn(self.path, format_args!("{place} is {value:e}, which {fate} in f32{advice}"));
+        }
     }
 
     pub fn all(mut self, values: Vec<f64>) -> Result<Vec<f32>> {

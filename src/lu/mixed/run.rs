@@ -147,9 +147,12 @@ impl System<'_> {
         let open = &mut open[..self.plan.sides()];
         self.load(sides, buffers.residuals)?;
         buffers.solutions.fill(0.0);
+        // A first solution is accepted only if it is exact.
+        buffers.bounds.fill(0.0);
         // The corrections shrink geometrically, until they no longer change the solutions.
         for step in 0.. {
             let Some(scales) = self.correct(buffers)? else { return Ok(false) };
+            let mut bounds_are_stale = step == 1;
             for (side, last) in open.iter_mut().enumerate() {
                 let (Some(last_size), own) = (*last, side * order..(side + 1) * order) else {
                     continue;
@@ -167,11 +170,27 @@ impl System<'_> {
                     *last = None;
                     continue;
                 }
-                solution
-                    .iter_mut()
-                    .zip(correction)
-                    .for_each(|(value, &change)| *value += f64::from(change) * scales[side]);
-                if step > 0 && size <= ROUNDING * largest(solution.iter().copied()) {
+                for (value, &change) in solution.iter_mut().zip(correction) {
+                    let corrected = *value + f64::from(change) * scales[side];
+                    bounds_are_stale |= corrected.abs() < 0.875 * value.abs();
+                    *value = corrected;
+                }
+            }
+            if bounds_are_stale {
+                self.measure_bounds(buffers)?;
+            }
+            *most_steps = step.max(*most_steps);
+            self.load(sides, buffers.residuals)?;
+            let (solutions, residuals) =
+                (self.columns_of(buffers.solutions), self.columns_of(buffers.residuals));
+            self.subtract(Residual::new(self.left(), solutions.into_view(), residuals)?)?;
+            for (side, last) in open.iter_mut().enumerate() {
+                let (Some(size), own) = (*last, side * order..(side + 1) * order) else { continue };
+                let (residual, bound) =
+                    (&buffers.residuals[own.clone()], &buffers.bounds[own.clone()]);
+                if is_within(residual, bound, tolerance) {
+                    *last = None;
+                } else if size <= ROUNDING * largest(buffers.solutions[own].iter().copied()) {
                     // Where the true solution has zeros, the elementwise test may never pass.
                     let [residual, bound] =
                         [residual, bound].map(|values| [largest(values.iter().copied())]);
@@ -181,38 +200,20 @@ impl System<'_> {
                     *last = None;
                 }
             }
-            if step == 0 {
-                let Buffers { solutions, residuals, bounds, .. } = buffers;
-                residuals
-                    .iter_mut()
-                    .zip(&**solutions)
-                    .for_each(|(size, value)| *size = value.abs());
-                bounds.fill(0.0);
-                self.subtract(
-                    Residual::new(
-                        self.left(),
-                        self.columns_of(residuals).into_view(),
-                        self.columns_of(bounds),
-                    )?
-                    .of_magnitudes(),
-                )?;
-            }
-            *most_steps = step.max(*most_steps);
-            self.load(sides, buffers.residuals)?;
-            let (solutions, residuals) =
-                (self.columns_of(buffers.solutions), self.columns_of(buffers.residuals));
-            self.subtract(Residual::new(self.left(), solutions.into_view(), residuals)?)?;
-            for (side, last) in open.iter_mut().enumerate() {
-                let own = side * order..(side + 1) * order;
-                if is_within(&buffers.residuals[own.clone()], &buffers.bounds[own], tolerance) {
-                    *last = None;
-                }
-            }
             if open.iter().all(Option::is_none) {
                 break;
             }
         }
         Ok(largest(buffers.solutions.iter().copied()).is_finite())
+    }
+
+    /// Overwrites the residuals on the way.
+    fn measure_bounds(&self, buffers: &mut Buffers) -> TileResult {
+        let Buffers { solutions, residuals: sizes, bounds, .. } = buffers;
+        sizes.iter_mut().zip(&**solutions).for_each(|(size, value)| *size = value.abs());
+        bounds.fill(0.0);
+        let (sizes, bounds) = (self.columns_of(sizes).into_view(), self.columns_of(bounds));
+        self.subtract(Residual::new(self.left(), sizes, bounds)?.of_magnitudes())
     }
 
     /// The matrix as it multiplies the solutions.

@@ -27,7 +27,8 @@ fn scaled(matrix: &Matrix, scale: impl Fn(usize, usize) -> f64) -> Matrix {
 fn a_few_steps_reach_the_accuracy_of_f64() {
     let mut rng = Rng::with_seed(2);
     let (matrix, solution) = (conditioned(&mut rng, 90, 100.0), normal(&mut rng, [90, 70]));
-    for (level, scale) in Level::available().zip([1.0, 1e-200, 1e200].into_iter().cycle()) {
+    let scales = |level| [1.0, 1e-200, 1e200].map(|scale| (level, scale));
+    for (level, scale) in Level::available().flat_map(scales) {
         let (outcome, error) =
             solve(&matrix, &scaled(&solution, |_, _| scale), &Options::new().level(level));
         assert!(
@@ -53,6 +54,16 @@ fn one_huge_row_does_not_end_refinement_early() {
     matrix[[0, 0]] = 2f64.powi(70);
     let (outcome, error) = solve(&matrix, &normal(&mut rng, [40, 1]), &Options::new());
     assert!(outcome.fallback.is_none() && error < 1e-13, "{outcome}: {error:e}");
+}
+
+#[test]
+fn a_tiny_element_keeps_its_digits_beside_a_huge_one() {
+    // Elimination alone finds the first element by cancelling 15 digits.
+    let (matrix, mut found) = ([-2e7, 0.0, 4e9, -6e8], [0.4, -4.200000000000008e16]);
+    let (view, sides) =
+        (View::new(&matrix, [1, 2, 2]).unwrap(), ViewMut::new(&mut found, [1, 2, 1]).unwrap());
+    lu::solve_mixed(&SolveParams::new(1, 2, 1), view, sides, &Options::new()).unwrap();
+    assert!((found[0] / -2e-8 - 1.0).abs() < 1e-7, "{found:?}");
 }
 
 #[test]

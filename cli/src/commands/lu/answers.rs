@@ -127,6 +127,12 @@ impl<T: Number> Answers<T> {
                 },
             )?;
             self.seconds += timing.seconds;
+            // A solve sees only the factors, and cannot tell whether the matrix was finite.
+            for (status, factored) in answer.statuses.iter_mut().zip(&factors.statuses) {
+                if factored.overflowed() {
+                    *status = SolveStatus::Overflowed;
+                }
+            }
         }
         Ok(())
     }

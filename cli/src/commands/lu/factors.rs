@@ -11,7 +11,6 @@ use tilekit::{Planned, View, ViewMut};
 use super::Arguments;
 use crate::files::about;
 use crate::files::matrices::{Matrices, Number};
-use crate::flags::RunFlags;
 use crate::timing::{self, Timing};
 
 /// A file of empty matrices is tiny, and each of them still gets a status.
@@ -30,6 +29,7 @@ pub struct Condition {
     pub rcond: f64,
     /// The largest product in the factors, over the matrix's norm.
     pub growth: f64,
+    pub norm: f64,
 }
 
 /// Why no digit of a result can be trusted.
@@ -37,11 +37,15 @@ pub struct Condition {
 pub enum Doubt {
     IllConditioned,
     Unstable,
+    /// The norm overflows, so there is no estimate.
+    Unmeasured,
 }
 
 impl Condition {
     pub fn doubt<T: Number>(self) -> Option<Doubt> {
-        if self.rcond < T::EPSILON {
+        if self.norm.is_infinite() {
+            Some(Doubt::Unmeasured)
+        } else if self.rcond < T::EPSILON {
             Some(Doubt::IllConditioned)
         } else {
             (self.rcond < T::EPSILON * self.growth).then_some(Doubt::Unstable)
@@ -110,10 +114,11 @@ impl<T: Number> Factors<T> {
     }
 
     /// A plan for no right-hand sides, which is enough to check the factors and to estimate their condition.
-    fn bare_plan(&self, flags: &RunFlags) -> Result<SolvePlanOf<T>> {
+    fn bare_plan(&self, arguments: &Arguments) -> Result<SolvePlanOf<T>> {
         Ok(SolvePlanOf::new(
-            &SolveParams::new(self.params.batch, self.params.rows, 0),
-            &flags.options()?,
+            &SolveParams::new(self.params.batch, self.params.rows, 0)
+                .transposed(arguments.transposed),
+            &arguments.run.options()?,
         )?)
     }
 
@@ -122,7 +127,7 @@ impl<T: Number> Factors<T> {
         if arguments.keep_going {
             return Ok(());
         }
-        let (plan, batch) = (self.bare_plan(&arguments.run)?, self.params.batch);
+        let (plan, batch) = (self.bare_plan(arguments)?, self.params.batch);
         let none = ViewMut::new(&mut [], [batch, self.params.rows, 0])?;
         about(&arguments.input, || {
             match plan.run(self.view(), &self.pivots, none, &mut plan.scratch()?.context()) {
@@ -133,7 +138,7 @@ impl<T: Number> Factors<T> {
     }
 
     pub fn conditions(&self, arguments: &Arguments, input: &Matrices<T>) -> Result<Vec<Condition>> {
-        let (plan, batch) = (self.bare_plan(&arguments.run)?, self.params.batch);
+        let (plan, batch) = (self.bare_plan(arguments)?, self.params.batch);
         let (mut norms, mut rconds) = (vec![0.0; batch], vec![0.0; batch]);
         plan.norms(T::input(View::new(&input.values, self.params.shape())?), &mut norms)?;
         timing::time(&arguments.run.once(), plan.scratch_bytes(), false, |context| {
@@ -141,7 +146,8 @@ impl<T: Number> Factors<T> {
         })?;
         let condition = |(item, rcond): (usize, f64)| {
             let mut vertex = GrowthOf::new(self.view().index_axis(0, item), self.params.rows)?;
-            Ok(Condition { rcond, growth: vertex.run(plan.level(), Worker::WHOLE) / norms[item] })
+            let norm = norms[item];
+            Ok(Condition { rcond, growth: vertex.run(plan.level(), Worker::WHOLE) / norm, norm })
         };
         rconds.into_iter().enumerate().map(condition).collect()
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
-use tilekit::lu::{Params, SolveStatus, Status};
+use tilekit::lu::{Params, Pivoting, SolveStatus, Status};
 
 use super::answers::Answers;
 use super::factors::{Condition, Doubt, Factors};
@@ -28,7 +28,12 @@ fn solve_status<T>(answers: &Answers<T>, item: usize) -> SolveStatus {
     answers.tensors.iter().map(|answer| answer.statuses[item]).max().unwrap_or_default()
 }
 
-pub fn warn_of_trouble<T: Number>(path: &Path, statuses: &[Status], answers: Option<&Answers<T>>) {
+pub fn warn_of_trouble<T: Number>(
+    path: &Path,
+    factors: &Factors<impl Number>,
+    answers: Option<&Answers<T>>,
+) {
+    let statuses = &factors.statuses;
     let items =
         |is_ok: bool| (0..statuses.len()).filter(move |&item| statuses[item].is_ok() == is_ok);
     warn_of_each(path, items(false).map(|item| (item, statuses[item].to_string())));
@@ -48,7 +53,7 @@ pub fn warn_of_trouble<T: Number>(path: &Path, statuses: &[Status], answers: Opt
     }
     let describe = |item: usize| {
         let (condition, name) = (answers.conditions[item], T::NAME);
-        let Condition { rcond, growth } = condition;
+        let Condition { rcond, growth, .. } = condition;
         let (cause, advice) = match condition.doubt::<T>()? {
             Doubt::IllConditioned => (
                 format!("it is ill-conditioned or singular, with rcond {rcond:.1e}"),
@@ -60,8 +65,15 @@ pub fn warn_of_trouble<T: Number>(path: &Path, statuses: &[Status], answers: Opt
             ),
             Doubt::Unstable => (
                 format!("its factors grew to {growth:.1e} times its norm"),
-                "; try --pivot partial, or a higher --precision",
+                match factors.params.pivoting {
+                    Pivoting::None => "; try --pivot partial",
+                    _ if name == f32::NAME => "; try --precision f64",
+                    _ => "",
+                },
             ),
+            Doubt::Unmeasured => {
+                ("its norm overflows, which leaves its condition unknown".into(), "; scale it down")
+            }
         };
         Some((item, format!("{cause}, so no digit of the result can be trusted in {name}{advice}")))
     };
@@ -102,6 +114,7 @@ pub fn describe<T: Number, U: Number>(
             (Some(solved), _) if !solved.is_ok() => solved.to_string(),
             (_, Some(Doubt::IllConditioned)) => "ill-conditioned".into(),
             (_, Some(Doubt::Unstable)) => "unstable".into(),
+            (_, Some(Doubt::Unmeasured)) => "condition unknown".into(),
             (_, None) => status.to_string(),
         }];
         parts.extend(determinant.map(|known| match known.value.is_normal() || known.sign == 0.0 {
@@ -136,6 +149,7 @@ pub fn describe<T: Number, U: Number>(
             "refinement_steps",
             Value::from_iter(refinements.clone().map(|refinement| refinement.steps)),
         );
+        report.field("refinement", Value::from_iter(refinements.clone().map(ToString::to_string)));
         report.field(
             "fell_back",
             Value::from_iter(refinements.map(|refinement| refinement.fallback.is_some())),
