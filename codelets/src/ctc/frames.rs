@@ -2,7 +2,8 @@
 
 use super::Direction;
 use super::recursion::{
-    AdvanceBest, AdvanceSums, FormPosteriors, Job, Mode, RecordChoices, RecordSums, RowStep,
+    AdvanceBest, AdvanceSums, FormPosteriors, InOrder, Job, Mode, RecordChoices, RecordSums,
+    RowStep,
 };
 use super::scaled::{Scaled, ZERO};
 use crate::simd::prelude::*;
@@ -18,8 +19,9 @@ pub(super) struct StripFrames<'a> {
     pub(super) blanks: &'a [f32],
     /// The labels' emissions, as [`RowStep`] takes them.
     pub(super) labels: &'a mut [f32],
-    /// The first frame's entries.
+    /// The first frame's entries, and the bytes from them to the next frame's.
     pub(super) table: *mut u8,
+    pub(super) frame_bytes: usize,
     pub(super) inverse_total: [f32; 2],
     /// Where the row keeps the last pair's label, and the blank of the first lane past the pairs.
     pub(super) last_label: usize,
@@ -50,6 +52,21 @@ impl StripFrames<'_> {
             Direction::Backward => job!(true),
         }
     }
+
+    /// The same for pairs in their own order. Posteriors are formed backward, and the rest forward.
+    #[inline]
+    pub(super) fn advancer_in_order<I: Isa>(
+        best: bool,
+        mode: Mode,
+    ) -> unsafe fn(&mut StripFrames, I) {
+        match (best, mode) {
+            (false, Mode::Advance) => advance::<I, false, InOrder<AdvanceSums>>,
+            (false, Mode::Record) => advance::<I, false, InOrder<RecordSums>>,
+            (false, Mode::Posterior) => advance::<I, true, InOrder<FormPosteriors>>,
+            (true, Mode::Advance) => advance::<I, false, InOrder<AdvanceBest>>,
+            (true, _) => advance::<I, false, InOrder<RecordChoices>>,
+        }
+    }
 }
 
 /// Carries the row across the strip.
@@ -59,7 +76,9 @@ impl StripFrames<'_> {
 /// for as many vectors as `skips` has.
 unsafe fn advance<I: Isa, const BACKWARD: bool, J: Job>(strip: &mut StripFrames, isa: I) {
     outline!(isa, {
-        let StripFrames { count, skips, blanks, table, last_label, first_spare, .. } = *strip;
+        let StripFrames {
+            count, skips, blanks, table, frame_bytes, last_label, first_spare, ..
+        } = *strip;
         let (lanes, vectors) = (I::LANES, skips.len() / I::LANES);
         let (row, labels) = (&mut *strip.row, strip.labels.as_mut_ptr());
         let (mut column, inverse_total) =
@@ -85,7 +104,7 @@ unsafe fn advance<I: Isa, const BACKWARD: bool, J: Job>(strip: &mut StripFrames,
                 row: row.as_mut_ptr(),
                 skips: skips.as_ptr(),
                 emissions: labels.wrapping_add(lane * lanes),
-                table: table.wrapping_add(lane * vectors * RowStep::<I>::table_bytes(J::BEST)),
+                table: table.wrapping_add(lane * frame_bytes),
                 blank_emission: Scaled::splat(isa, [blanks[lane], blanks[lanes + lane]]),
                 inverse_total,
             };

@@ -6,6 +6,10 @@ use super::scaled::{ALIVE, TRUSTED, ZERO};
 use super::{Block, Cursor, row_len};
 use crate::{ArgumentError, Level};
 
+/// Fewer than 2³⁴ states are ever left out of one item, and the rounding of the longest recursion
+/// may hide ten bits. What is left out is then less than 2⁻²⁸ of the total.
+const NEGLIGIBLE_BITS: i32 = 72;
+
 /// One probability, with an exponent wide enough for any product.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Number {
@@ -50,6 +54,12 @@ impl Total {
         libm::log(self.mantissa) + self.exponent as f64 * LN_2
     }
 
+    /// An exponent at which a state's paths are too rare to matter, even if a whole lattice's add up.
+    #[inline]
+    pub(super) fn negligible_exponent(self) -> i32 {
+        (self.exponent as i32).saturating_sub(NEGLIGIBLE_BITS)
+    }
+
     /// The words of the reciprocal, with a mantissa of at least one.
     #[inline]
     pub(super) fn inverse(self) -> [f32; 2] {
@@ -85,6 +95,15 @@ impl Meeting {
             best: Number::NOTHING,
             best_step: [0; 2],
         }
+    }
+
+    /// The meeting after the last frame of α, given its last label and its final blank.
+    pub(super) fn at_end(labels: usize, last_label: [f32; 2], final_blank: [f32; 2]) -> Self {
+        let (mut meeting, end) = (Self::new(), 2 * labels);
+        let one = Number { mantissa: 1.0, exponent: 0 };
+        meeting.step(Number::from_words(final_blank), one, [end, end]);
+        meeting.step(Number::from_words(last_label), one, [end.saturating_sub(1), end]);
+        meeting
     }
 
     /// Adds the next block, whose frames do not matter.

@@ -42,6 +42,7 @@
 
 mod block;
 mod by_class;
+mod corridor;
 mod emissions;
 mod exact;
 mod fixed;
@@ -49,6 +50,7 @@ mod frames;
 mod gradient;
 mod log_softmax;
 mod meeting;
+mod negligible;
 mod pass;
 mod recursion;
 mod remap_labels;
@@ -60,6 +62,8 @@ mod trace;
 mod vertices;
 
 pub use block::{Block, Direction, choices_len, clear_column, column_len, row_len, table_len};
+#[doc(hidden)]
+pub use corridor::{Corridor, CorridorMemory, Pruning};
 pub use emissions::{Emissions, emissions_len};
 pub use exact::{Exact, exact_len};
 pub use gradient::{Gradient, ReduceStates, posteriors_len};

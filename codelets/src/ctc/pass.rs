@@ -2,7 +2,7 @@
 
 use super::frames::StripFrames;
 use super::recursion::{Mode, RowStep};
-use super::scaled::{Scaled, ZERO};
+use super::scaled::{Scaled, ZERO, normalise};
 use super::stripes::{gather, scatter, stripe_labels, stripe_pairs};
 use super::sweep::{Extra, Posteriors, Sweep};
 use super::{Block, Direction};
@@ -128,6 +128,7 @@ impl<'a, I: Isa> Pass<'a, I> {
             blanks: &emissions[2 * blank * I::LANES..][..2 * I::LANES],
             labels: self.labels,
             table: self.table.wrapping_add(start * self.frame_bytes),
+            frame_bytes: self.frame_bytes,
             inverse_total: self.inverse_total,
             last_label: self.last_label,
             first_spare: self.first_spare,
@@ -137,9 +138,7 @@ impl<'a, I: Isa> Pass<'a, I> {
         unsafe {
             StripFrames::advancer::<I>(self.direction, self.best, self.mode)(&mut frames, isa)
         };
-        for states in self.row.chunks_exact_mut(2 * I::LANES) {
-            Scaled::load(isa, states).normalised(isa).store(isa, states);
-        }
+        normalise(isa, self.row);
     }
 
     /// Records the blanks at the last frame of the strip that begins at `start` or, given the other

@@ -28,6 +28,18 @@ pub(super) trait Job {
     /// Whether ⊕ is a maximum.
     const BEST: bool;
     const MODE: Mode;
+    /// Whether neighbouring pairs lie in neighbouring vectors, or else in neighbouring lanes.
+    const STRIPED: bool = true;
+}
+
+/// The same job on pairs in their own order. That costs a lane shift for each vector, but lets a
+/// range of pairs change without moving them.
+pub(super) struct InOrder<J>(J);
+
+impl<J: Job> Job for InOrder<J> {
+    const BEST: bool = J::BEST;
+    const MODE: Mode = J::MODE;
+    const STRIPED: bool = false;
 }
 
 macro_rules! jobs {
@@ -79,9 +91,15 @@ impl<I: Isa> RowStep<I> {
     pub(super) unsafe fn forward<J: Job>(&self, isa: I, below: Scaled<I>) {
         // SAFETY: every vector's index is below `vectors`.
         unsafe {
-            let mut previous = self.states(isa, self.vectors - 1).1.shift_up(below);
+            let mut previous = match J::STRIPED {
+                true => self.states(isa, self.vectors - 1).1.shift_up(below),
+                false => below,
+            };
             for vector in 0..self.vectors {
                 let (blank, label) = self.states(isa, vector);
+                if !J::STRIPED {
+                    previous = label.shift_up(previous);
+                }
                 let (entered, blank_choices) = blank.combine(isa, J::BEST, previous);
                 let (stayed, label_choices) = label.combine(
                     isa,
@@ -103,17 +121,23 @@ impl<I: Isa> RowStep<I> {
     pub(super) unsafe fn backward<J: Job>(&self, isa: I, above: Scaled<I>) -> Scaled<I> {
         // SAFETY: every vector's index is below `vectors`.
         unsafe {
-            let (blank, label) = self.states(isa, 0);
-            let mut carry =
-                Scaled::select(self.skip(isa, 0), blank.combine(isa, J::BEST, label).0, blank)
-                    .shift_down(above);
+            let mut carry = above;
+            if J::STRIPED {
+                let (blank, label) = self.states(isa, 0);
+                let either = blank.combine(isa, J::BEST, label).0;
+                carry = Scaled::select(self.skip(isa, 0), either, blank).shift_down(above);
+            }
             for vector in (0..self.vectors).rev() {
                 let (blank, label) = self.states(isa, vector);
                 let (either, blank_choices) = blank.combine(isa, J::BEST, label);
+                let own_carry = Scaled::select(self.skip(isa, vector), either, blank);
+                if !J::STRIPED {
+                    carry = own_carry.shift_down(carry);
+                }
                 let (onward, label_choices) = label.combine(isa, J::BEST, carry);
                 self.emit(isa, vector, either, onward);
                 self.finish::<J>(isa, vector, onward, [blank_choices, label_choices]);
-                carry = Scaled::select(self.skip(isa, vector), either, blank);
+                carry = own_carry;
             }
             carry
         }

@@ -147,3 +147,11 @@ impl<I: Isa> Scaled<I> {
         [self.mantissa.first(), self.exponent.cast_float().first()]
     }
 }
+
+/// Brings the mantissas of a row below two.
+#[inline(always)]
+pub(super) fn normalise<I: Isa>(isa: I, row: &mut [f32]) {
+    for states in row.chunks_exact_mut(2 * I::LANES) {
+        Scaled::load(isa, states).normalised(isa).store(isa, states);
+    }
+}

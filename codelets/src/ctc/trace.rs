@@ -36,6 +36,29 @@ impl Cursor {
     pub fn pair(self) -> usize {
         self.pair as usize
     }
+
+    /// The emission row of the state that it is in.
+    #[inline]
+    pub(super) fn row(self, block: Block) -> u32 {
+        let label = block.labels.get(self.pair()).filter(|_| self.place == LABEL);
+        label.copied().unwrap_or(block.blank as u32)
+    }
+
+    /// Goes back one frame by α's choices for its pair: whether the blank, and the label, came from
+    /// the state before.
+    #[inline]
+    pub(super) fn step_back(&mut self, block: Block, blank_moved: bool, label_moved: bool) {
+        self.frame = self.frame.wrapping_sub(1);
+        let leaves_pair = match self.place {
+            LABEL => label_moved && blank_moved && block.may_skip_into(self.pair()),
+            _ => blank_moved && self.pair > 0,
+        };
+        if leaves_pair {
+            (self.pair, self.place) = (self.pair - 1, LABEL);
+        } else if label_moved {
+            self.place = BLANK;
+        }
+    }
 }
 
 /// Moves a cursor until it leaves a block, and writes the path's emission row at each frame.

@@ -29,7 +29,7 @@ pub(crate) struct Tiles {
     pub positions: &'static [Tile],
 }
 
-/// The rows of a [`Tiles::channels`] tile. Each needs an address register, which rules out more.
+/// The rows of a `Tiles::channels` tile. Each needs an address register, which rules out more.
 pub const TILE_ROWS: usize = 6;
 
 macro_rules! tiles {

@@ -190,11 +190,24 @@ impl<'a> ItemModel<'a> {
         let sums =
             self.emission_bytes(self.grid.params.frames) * per_byte(self.chunk_posterior_bytes());
         let again = if self.grid.recomputes() { advance } else { Cost::default() };
-        self.sweep(POSTERIOR)
-            + again
+        (self.sweep(POSTERIOR) + again + Cost::exchange(self.table_traffic())) * self.likely_share()
             + emissions
             + Cost::compute(self.row_pass() + reduction)
-            + Cost::exchange(self.table_traffic() + self.edge_traffic() + sums)
+            + Cost::exchange(self.edge_traffic() + sums)
+    }
+
+    /// Of the blocks that the first pass sweeps, the share that the second cannot skip. Likely paths
+    /// wander by about the root of the frames, and states stay alive as far as a chunk can carry them.
+    fn likely_share(&self) -> f64 {
+        let Grid { chunk_frames, block_pairs, chunks, label_parts, .. } = *self.grid;
+        if !self.grid.recomputes() {
+            return 1.0;
+        }
+        let band = 3.0 * self.frames.sqrt() + (chunk_frames + 2 * block_pairs) as f64;
+        // The band lies in one label partition at a time, and the first chunk skips nothing.
+        let share =
+            band * label_parts as f64 / (self.pairs * self.live) + 1.0 / chunks.max(1) as f64;
+        share.min(1.0)
     }
 
     fn trace(&self, advance: Cost, emissions: Cost) -> Cost {

@@ -2,16 +2,24 @@
 
 use std::ops::Range;
 
-use tilekit_codelets::ctc as vertices;
+use tilekit_codelets::ctc::{self as vertices, Corridor};
 
 use super::grid::Grid;
-use crate::ctc::Job;
 use crate::ctc::verdict::StoredVerdict;
+use crate::ctc::{Job, Params};
 use crate::plan::sizes::round_up;
 use crate::schedule::{Items, ScratchSize};
 
 const WORD: usize = size_of::<f32>();
 const LINE_WORDS: usize = 16;
+
+/// The frames from one of a corridor's checkpoints to the next.
+pub(crate) const STRETCH_FRAMES: usize = 256;
+/// The corridor's table has room for all states that lead, within one stretch, into 200 pairs. That
+/// is also enough to record half a minute of speech.
+const CORRIDOR_TABLE_PAIRS: usize = STRETCH_FRAMES + 200;
+/// The checkpoints have room for a corridor of this width, even where the blocks need less memory.
+const CHECKPOINT_PAIRS: usize = 256;
 
 /// Equal buffers, side by side, each starting on a cache line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,6 +65,8 @@ pub(crate) struct Layout {
     pub(crate) total: Buffers,
     /// The rows of the emission table, or zero once the lattice has nothing more to do.
     pub(crate) live_rows: Buffers,
+    /// Not zero if the corridor has finished the item.
+    pub(crate) is_done: Buffers,
     /// Each label's emission row.
     pub(crate) labels: Buffers,
     /// Each emission row's class, if the classes are reduced.
@@ -75,6 +85,10 @@ pub(crate) struct Layout {
     pub(crate) saved_rows: Buffers,
     pub(crate) saved_columns: Buffers,
     pub(crate) tables: Buffers,
+    /// The corridor runs first, so these three begin where the three above do.
+    pub(crate) corridor_rows: Buffers,
+    pub(crate) corridor_table: Buffers,
+    pub(crate) checkpoints: Buffers,
     pub(crate) ring: usize,
     pub(crate) workspace_words: usize,
     pub(crate) workspaces: usize,
@@ -116,6 +130,7 @@ impl Layout {
         let mut layout = Self {
             total: item.take(true, 1, size_of::<vertices::Total>() / WORD),
             live_rows: item.take(true, 1, 1),
+            is_done: item.take(partition.corridor, 1, 1),
             labels: item.take(true, 1, params.labels),
             classes: item.take(partition.reduced_classes, 1, rows),
             cursors: item.take(
@@ -136,6 +151,9 @@ impl Layout {
             saved_rows: item.take(recomputes, cells, row),
             saved_columns: item.take(recomputes && blocks > 1, cells, column),
             tables: item.take(params.job != Job::Loss && !recomputes, cells, table),
+            corridor_rows: Buffers::default(),
+            corridor_table: Buffers::default(),
+            checkpoints: Buffers::default(),
             ring,
             workspace_words: item.0,
             workspaces: if grid.is_fused() { slots } else { grid.wave_items },
@@ -155,7 +173,33 @@ impl Layout {
         layout.slot_words = Carver(0)
             .take(true, 1, slot.0.max(remap).max(vertices::softmax_len(grid.part_classes)))
             .words;
+        if partition.corridor {
+            layout.add_corridor(grid);
+        }
         layout
+    }
+
+    /// What the blocks have to spare goes to the table if they store theirs, and else to the checkpoints.
+    fn add_corridor(&mut self, grid: &Grid) {
+        let (Params { job, frames, labels, .. }, level) = (grid.params, grid.level);
+        let (mut item, returns) = (Carver(self.saved_rows.start), job != Job::Loss);
+        self.corridor_rows = item.take(true, 1, Corridor::fixed_len(level, frames, labels + 1));
+        let table_len =
+            |frames, pairs| Corridor::table_len(level, job == Job::Alignment, frames, pairs);
+        let mut table =
+            table_len(frames, labels + 1).min(table_len(STRETCH_FRAMES, CORRIDOR_TABLE_PAIRS));
+        let stretches = grid.chunks.saturating_mul(grid.chunk_frames.div_ceil(STRETCH_FRAMES));
+        let mut checkpoints =
+            stretches.saturating_mul(vertices::row_len(CHECKPOINT_PAIRS.min(labels + 1)));
+        let spare = self.workspace_words.saturating_sub(item.0);
+        if grid.recomputes() {
+            checkpoints = checkpoints.max(spare.saturating_sub(table));
+        } else {
+            table = table.max(spare.saturating_sub(checkpoints));
+        }
+        self.corridor_table = item.take(returns, 1, table);
+        self.checkpoints = item.take(returns, 1, checkpoints);
+        self.workspace_words = self.workspace_words.max(item.0);
     }
 
     /// The words that the workspaces and the slots take.

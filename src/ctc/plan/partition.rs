@@ -38,6 +38,9 @@ pub struct Partition {
     pub slice_into_output: bool,
     /// `parallel.reduced_classes`: the lattice sees only the blank and the target's classes.
     pub reduced_classes: bool,
+    /// `serial.corridor`: one tile first searches each item for the narrow corridor of states that
+    /// matter. The blocks are swept only if it cannot prove that it has found them.
+    pub corridor: bool,
 }
 
 /// A split may exceed a small dimension, up to this. The chunks past its end are empty.
@@ -101,5 +104,6 @@ fields! {
         slice_from_input: "parallel.slice_from_input", true;
         slice_into_output: "parallel.slice_into_output", params.job == Job::Gradient;
         reduced_classes: "parallel.reduced_classes", true;
+        corridor: "serial.corridor", true;
     }
 }

@@ -19,6 +19,9 @@ const AMPLE_TILE_CELLS: u64 = 400_000;
 /// A monitor cannot stop a sweep within a block, so a larger one is the last resort.
 const MOST_BLOCK_CELLS: u64 = 1 << 25;
 
+/// What a corridor saves depends on the scores. It is worth at least blocks that are a third slower.
+const CORRIDOR_GAIN: f64 = 0.75;
+
 /// The pinned value, or else `choices` without repeats.
 fn or_pinned(pin: Option<usize>, mut choices: Vec<usize>) -> Vec<usize> {
     choices.dedup();
@@ -165,6 +168,17 @@ impl Candidates<'_> {
         choices
     }
 
+    /// A corridor takes a little memory of its own, so the least plan has none.
+    fn corridor_choices(&self, grid: &Grid) -> impl Iterator<Item = bool> + use<> {
+        let thread_pairs = (self.params.labels + 1) / (grid.directions() * grid.label_parts);
+        let may_pay = thread_pairs > 3 * self.level.lanes();
+        let [first, second] = match self.pinned.corridor {
+            Some(pinned) => [Some(pinned), None],
+            None => [may_pay.then_some(true), Some(false)],
+        };
+        first.into_iter().chain(second)
+    }
+
     fn for_each(&self, visit: &mut dyn FnMut(Grid)) {
         let (Params { frames, labels, .. }, class_choices) = (*self.params, self.class_choices());
         let (shared_splits, fused_splits) = (self.batch_splits(false), self.batch_splits(true));
@@ -188,7 +202,10 @@ impl Candidates<'_> {
                         for &ClassChoice { reduced, from_input } in &class_choices {
                             (grid.partition.reduced_classes, grid.partition.slice_from_input) =
                                 (reduced, from_input);
-                            visit(grid);
+                            for corridor in self.corridor_choices(&grid) {
+                                grid.partition.corridor = corridor;
+                                visit(grid);
+                            }
                         }
                     }
                 }
@@ -207,7 +224,8 @@ pub(crate) fn choose(params: &Params, options: &Options) -> Result<(Grid, Layout
             let is_responsive =
                 grid.chunk_frames as u64 * grid.block_pairs as u64 <= MOST_BLOCK_CELLS;
             let nanos = total_nanos(&cost::phases(&grid, grid.slots(threads)))
-                * if is_responsive { 1.0 } else { 2.0 };
+                * if is_responsive { 1.0 } else { 2.0 }
+                * if grid.partition.corridor { CORRIDOR_GAIN } else { 1.0 };
             if choice.improves(nanos, &|| Layout::new(&grid, threads).scratch_bytes()) {
                 best = Some(grid);
             }

@@ -15,6 +15,7 @@ pub(crate) enum Step {
     MergeSums,
     SoftmaxGradient,
     Emissions,
+    Corridor,
     FirstPass,
     Meet,
     Gradient,
@@ -48,6 +49,7 @@ impl fmt::Display for Stage {
             Step::MergeSums => "merge the class partitions' sums",
             Step::SoftmaxGradient => "softmax gradient",
             Step::Emissions => "emissions",
+            Step::Corridor => "whole items in a corridor",
             Step::FirstPass => "α and β",
             Step::Meet => "meet",
             Step::Gradient => "gradient given α and β",
@@ -58,7 +60,7 @@ impl fmt::Display for Stage {
 }
 
 /// One item's stages in order, in a run on `slots` threads.
-pub(crate) fn stages(grid: &Grid, slots: usize) -> [Stage; 10] {
+pub(crate) fn stages(grid: &Grid, slots: usize) -> [Stage; 11] {
     let Grid { partition, class_parts, label_parts, .. } = *grid;
     let (job, early) = (grid.params.job, grid.early_chunks(grid.chunks));
     let (wavefront, lattice_tiles) = (early + label_parts - 1, grid.directions() * label_parts);
@@ -76,6 +78,7 @@ pub(crate) fn stages(grid: &Grid, slots: usize) -> [Stage; 10] {
         stage(Step::MergeSums, class_parts > 1, 1, grid.frame_parts()),
         stage(Step::SoftmaxGradient, writes_gradient_apart, 1, softmax_tiles),
         stage(Step::Emissions, !partition.slice_from_input, 1, grid.frame_parts()),
+        stage(Step::Corridor, partition.corridor, 1, 1),
         stage(Step::FirstPass, true, wavefront, lattice_tiles),
         stage(Step::Meet, true, 1, 1),
         stage(Step::Gradient, job == Job::Gradient, wavefront, lattice_tiles),

@@ -123,6 +123,10 @@ impl<'a> Item<'a> {
         0..self.layout.classes.at(0).end
     }
 
+    pub(super) fn leave_lattice(&self) {
+        *value_in(self.write(self.layout.live_rows.at(0)).slice()) = 0u32;
+    }
+
     /// Calls `step` with the target, unless the lattice has nothing more to do.
     pub(super) fn if_live(&self, step: &mut dyn FnMut(&Target) -> TileResult) -> TileResult {
         let (header, layout) = (self.read(self.header()), self.layout);

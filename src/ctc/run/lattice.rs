@@ -221,6 +221,10 @@ impl<'a> Item<'a> {
             sums.slice().fill(0.0);
         }
         self.for_each_block(target, leg, &mut |index, block, row, mut column| {
+            let prunes = self.grid.recomputes() && self.blocks.count > 1;
+            if prunes && block.is_dead(level, row, column.as_deref().unwrap_or_default()) {
+                return Ok(());
+            }
             self.with_table((leg.chunk, index, block), emissions, slot, &mut |table, temp| {
                 let sweep = Sweep::new(block, emissions, row, column.as_deref_mut(), temp)?;
                 let posteriors = if by_class { Posteriors::by_class } else { Posteriors::by_state }(
@@ -236,7 +240,20 @@ impl<'a> Item<'a> {
                     }
                 }
                 Ok(())
-            })
+            })?;
+            if prunes {
+                let cell = self.cell(leg.chunk, index);
+                let edges = [layout.saved_rows, layout.saved_columns]
+                    .map(|saved| self.read(saved.at(cell)));
+                block.clear_negligible(
+                    level,
+                    leg.direction,
+                    row,
+                    [edges[0].slice(), edges[1].slice()],
+                    target.total,
+                )?;
+            }
+            Ok(())
         })
     }
 
@@ -261,6 +278,18 @@ impl<'a> Item<'a> {
                 &mut [],
             )?;
         }
+        self.write_chunk(target, leg.chunk, emissions, by_class.slice())
+    }
+
+    /// Turns a chunk's posteriors into its gradient.
+    pub(super) fn write_chunk(
+        &self,
+        target: &Target,
+        chunk: usize,
+        emissions: &[f32],
+        by_class: &mut [f32],
+    ) -> TileResult {
+        let (frames, level) = (self.frames(chunk), self.grid.level);
         let sums = self.run.batch.has_logits().then(|| self.read(self.sums(0, frames.clone())));
         self.run.with_gradient(self.index, frames, |gradient| {
             let (output, weight) = gradient.expect("this step belongs to a gradient");
@@ -270,11 +299,11 @@ impl<'a> Item<'a> {
                 target.classes,
                 target.blank,
                 emissions,
-                by_class.slice(),
+                by_class,
                 sums,
                 weight,
             )?;
-            self.pace.run(vertex, level, self.chunk_nanos(target, leg.chunk), &mut [])
+            self.pace.run(vertex, level, self.chunk_nanos(target, chunk), &mut [])
         })
     }
 

@@ -10,6 +10,9 @@ use crate::schedule::TileResult;
 
 impl Item<'_> {
     pub(super) fn meet(&self) -> TileResult {
+        if self.is_done() {
+            return Ok(());
+        }
         let peaks = self.read(self.peaks(0, 0..self.frame_count()));
         let (mut total, mut verdict) = (None, Verdict::NoAlignment);
         if let Some(frame) = peaks.slice().iter().position(|peak| peak.is_nan()) {
@@ -27,13 +30,13 @@ impl Item<'_> {
         }
         match total {
             Some(total) => *value_in(self.write(self.layout.total.at(0)).slice()) = total,
-            None => *value_in(self.write(self.layout.live_rows.at(0)).slice()) = 0u32,
+            None => self.leave_lattice(),
         }
         self.run.record(self.index, verdict, self.pace)
     }
 
     /// The loss of a total of one, since the lattice's probabilities are relative to the peaks.
-    fn normaliser(&self, peaks: &[f32]) -> f64 {
+    pub(super) fn normaliser(&self, peaks: &[f32]) -> f64 {
         if self.run.batch.has_logits() {
             sum_of_logs(self.read(self.sums(0, 0..peaks.len())).slice())
         } else {

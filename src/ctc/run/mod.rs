@@ -1,5 +1,6 @@
 //! Runs a plan: deals the items to tiles, and calls each step.
 
+mod corridor;
 mod exact;
 mod item;
 mod lattice;
@@ -163,6 +164,7 @@ impl Item<'_> {
             }
             Step::MergeSums => self.merge_sums(share),
             Step::Emissions => self.share_emissions(share),
+            Step::Corridor => self.corridor(slot),
             Step::FirstPass => self.first_pass(repeat, share, slot),
             Step::Meet => self.meet(),
             Step::Gradient => self.gradient(repeat, share, slot),

@@ -2,11 +2,13 @@
 
 mod case;
 mod checks;
+mod peaky;
 pub mod reference;
 mod vertices;
 
 pub use case::{Case, Results};
 pub use checks::{check_plan, check_planner};
+pub use peaky::{check_peaky, spoken};
 pub use vertices::{check_garbage, check_vertices};
 
 /// The fields of a plan that are counts.
@@ -20,9 +22,10 @@ pub const COUNTS: [&str; 7] = [
     "parallel.alphabet",
 ];
 /// The fields of a plan that are flags.
-pub const FLAGS: [&str; 4] = [
+pub const FLAGS: [&str; 5] = [
     "parallel.last_blank_on_separate_tile",
     "parallel.slice_from_input",
     "parallel.slice_into_output",
     "parallel.reduced_classes",
+    "serial.corridor",
 ];

@@ -6,6 +6,7 @@ mod errors;
 mod guards;
 mod plans;
 mod properties;
+mod pruning;
 mod transcripts;
 
 use tilekit::Options;

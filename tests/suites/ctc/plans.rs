@@ -29,7 +29,7 @@ fn each_field_changes_the_program_or_the_memory() {
     let plans: Vec<_> = plans.collect();
     let effects: HashSet<_> =
         plans.iter().map(|plan| (plan.program().to_string(), plan.estimate())).collect();
-    assert_eq!((effects.len(), plans.iter().collect::<BTreeSet<_>>().len()), (12, 12));
+    assert_eq!((effects.len(), plans.iter().collect::<BTreeSet<_>>().len()), (13, 13));
     assert!(
         plans[4].to_string().contains("\n  parallel.time = 2\n")
             && plans[4].partition().parallel_time == 2
