@@ -22,6 +22,7 @@ pub struct Batch<'a> {
     pub(super) target_lengths: &'a [usize],
     pub(super) blank: usize,
     pub(super) input: Input,
+    pub(super) unchecked: bool,
 }
 
 impl<'a> Batch<'a> {
@@ -41,6 +42,7 @@ impl<'a> Batch<'a> {
             target_lengths,
             blank: 0,
             input: Input::Logits,
+            unchecked: false,
         }
     }
 
@@ -57,13 +59,30 @@ impl<'a> Batch<'a> {
         Self { input, ..self }
     }
 
+    /// Sets whether an alignment reads only the blank and the classes of each item's target, so that
+    /// its time does not depend on the count of classes. NaN in any other class then goes unnoticed.
+    /// The scores must not be logits, whose softmax needs every class.
+    #[must_use]
+    pub fn unchecked(self, unchecked: bool) -> Self {
+        Self { unchecked, ..self }
+    }
+
     /// The least parameters whose plan serves this batch.
     ///
     /// # Errors
     /// If a shape, a length, a label or the blank is wrong, or a size is past its limit.
     pub fn params(&self, job: Job) -> Result<Params> {
         let shape @ [frames, items, classes] = self.scores.shape();
-        Params::new(job, shape, 0).check()?;
+        let params = Params::new(job, shape, 0).unchecked(self.unchecked);
+        params.check()?;
+        if self.unchecked && self.has_logits() {
+            return Err(ArgumentError::mismatch(
+                "the unchecked input",
+                "logits",
+                "log-probabilities",
+            )
+            .into());
+        }
         ArgumentError::check_blank(self.blank, classes)?;
         ArgumentError::check_shape("input_lengths", [self.input_lengths.len()], [items])?;
         ArgumentError::check_shape("target_lengths", [self.target_lengths.len()], [items])?;
@@ -90,7 +109,7 @@ impl<'a> Batch<'a> {
                 .map_err(|error| error.in_item(item))?;
             start = start.saturating_add(self.target_lengths[item]);
         }
-        Ok(Params::new(job, shape, self.target_lengths.iter().copied().max().unwrap_or(0)))
+        Ok(Params { labels: self.target_lengths.iter().copied().max().unwrap_or(0), ..params })
     }
 
     fn check_labels(&self, labels: View<u32, 1>) -> Result<(), ArgumentError> {

@@ -20,6 +20,7 @@ mod align;
 mod arbitrary;
 mod batch;
 mod loss;
+mod masks;
 mod one_call;
 mod params;
 mod plan;

@@ -31,12 +31,20 @@ pub struct Params {
     pub classes: usize,
     /// The most labels of a target.
     pub labels: usize,
+    /// Whether the plan is for batches that are [unchecked](super::Batch::unchecked).
+    pub unchecked: bool,
 }
 
 impl Params {
     /// For scores up to `[frames, batch, classes]`, and targets of up to `labels` labels.
     pub fn new(job: Job, [frames, batch, classes]: [usize; 3], labels: usize) -> Self {
-        Self { job, frames, batch, classes, labels }
+        Self { job, frames, batch, classes, labels, unchecked: false }
+    }
+
+    /// Sets whether the plan is for batches that are [unchecked](super::Batch::unchecked).
+    #[must_use]
+    pub fn unchecked(self, unchecked: bool) -> Self {
+        Self { unchecked, ..self }
     }
 
     /// Refuses sizes past the library's limits.
@@ -47,6 +55,11 @@ impl Params {
             self.classes,
             "at least one, for the blank",
         )?;
+        if self.unchecked && self.job != Job::Alignment {
+            return Err(
+                ArgumentError::mismatch("the unchecked job", self.job.name(), "alignment").into()
+            );
+        }
         self.check_within(&Self::new(self.job, [MAX_FRAMES, MAX_BATCH, MAX_CLASSES], MAX_LABELS))
     }
 
@@ -70,11 +83,12 @@ impl Job {
 
 impl fmt::Display for Params {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { job, frames, batch, classes, labels } = self;
+        let Self { job, frames, batch, classes, labels, unchecked } = self;
         write!(
             f,
-            "CTC {}: {frames} frames, batch {batch}, {classes} classes, {labels} labels",
-            job.name()
+            "CTC {}{}: {frames} frames, batch {batch}, {classes} classes, {labels} labels",
+            job.name(),
+            if *unchecked { ", unchecked" } else { "" }
         )
     }
 }

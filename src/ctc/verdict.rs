@@ -1,6 +1,7 @@
 //! What a run has found out about one item.
 
 use super::Status;
+use super::masks::Masks;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Verdict {
@@ -13,6 +14,10 @@ pub(super) enum Verdict {
     },
     /// Its probability may be below the lattice's range, so it waits for the exact lattice.
     Unsettled,
+    /// The same, but masks are the cause, so it waits for a second round that lifts them.
+    Masked(Masks),
+    /// The lanes left it to the other steps.
+    LeftOver,
 }
 
 /// A verdict in scratch: its kind, and its number.
@@ -30,6 +35,12 @@ impl Verdict {
             Self::NoAlignment => [1, 0],
             Self::NotFinite { frame } => [2, frame as u64],
             Self::Unsettled => [3, 0],
+            Self::LeftOver => [5, 0],
+            Self::Masked(masks) => {
+                let [first, second, third] = masks.store();
+                [[4, first], [second, third]]
+                    .map(|[low, high]| u64::from(high) << 32 | u64::from(low))
+            }
         }
     }
 
@@ -38,7 +49,11 @@ impl Verdict {
             0 => Self::Loss(f64::from_bits(number)),
             1 => Self::NoAlignment,
             2 => Self::NotFinite { frame: number as usize },
-            _ => Self::Unsettled,
+            3 => Self::Unsettled,
+            5 => Self::LeftOver,
+            _ => Self::Masked(Masks::load(
+                [kind >> 32, number, number >> 32].map(|word| word as u32),
+            )),
         }
     }
 
@@ -47,7 +62,7 @@ impl Verdict {
         match self {
             Self::Loss(loss) => loss,
             Self::NoAlignment => f64::INFINITY,
-            Self::NotFinite { .. } | Self::Unsettled => f64::NAN,
+            Self::NotFinite { .. } | Self::Unsettled | Self::Masked(_) | Self::LeftOver => f64::NAN,
         }
     }
 
@@ -57,7 +72,9 @@ impl Verdict {
             Self::Loss(_) => Status::Ok,
             Self::NoAlignment => Status::NoAlignment,
             Self::NotFinite { frame } => Status::NotFinite { frame },
-            Self::Unsettled => unreachable!("a run settles every item"),
+            Self::Unsettled | Self::Masked(_) | Self::LeftOver => {
+                unreachable!("a run settles every item")
+            }
         }
     }
 }

@@ -48,7 +48,7 @@ pub(crate) fn finished<T>(flow: ControlFlow<(), T>) -> TileResult<T> {
 pub(crate) struct Watch<'a> {
     monitor: Option<Monitor<'a>>,
     pub total: u64,
-    /// The finished tiles. They are counted only for a monitor.
+    /// The finished tiles. They are counted only for a monitor, and once if a program runs twice.
     done: AtomicU64,
     pub stopped: AtomicBool,
 }
@@ -77,12 +77,12 @@ impl<'a> Watch<'a> {
         }
         let counted =
             self.done.fetch_update(Relaxed, Relaxed, |done| (done < end).then_some(done + 1));
-        self.report(counted.map_or(end, |before| before + 1))
+        self.report(counted.map_or_else(|done| done, |before| before + 1))
     }
 
     /// Counts the tiles that a compute set had no work for.
     pub(super) fn finish_set(&self, end: u64) -> TileResult {
-        if self.monitor.is_some() && self.done.swap(end, Relaxed) < end {
+        if self.monitor.is_some() && self.done.fetch_max(end, Relaxed) < end {
             self.report(end)
         } else {
             Ok(())

@@ -31,6 +31,10 @@ pub struct Arguments {
     /// Takes the scores as log-probabilities.
     #[arg(long)]
     log_probs: bool,
+    /// Reads only the transcript's classes, which is faster with thousands of classes. NaN in any
+    /// other class goes unnoticed.
+    #[arg(long, requires = "log_probs")]
+    unchecked: bool,
     /// Draws the words over the frames' probabilities into this file.
     #[arg(long, value_name = "OUT.svg")]
     svg: Option<PathBuf>,
@@ -64,7 +68,10 @@ pub fn run(arguments: &Arguments) -> Result<String> {
         &target_lengths,
     );
     let (batch, options) = (
-        batch.blank(arguments.blank).input(input_kind(arguments.log_probs)),
+        batch
+            .blank(arguments.blank)
+            .input(input_kind(arguments.log_probs))
+            .unchecked(arguments.unchecked),
         arguments.plan.apply(arguments.run.options()?),
     );
     let plan = files::about(&arguments.input, || {

@@ -24,6 +24,18 @@ pub(super) unsafe fn read_classes<I: Isa>(
     )
 }
 
+/// The peaks of the frames that [`read_classes`] put in `table`.
+#[inline(always)]
+pub(super) fn strip_peaks<I: Isa>(isa: I, table: &[f32]) -> I::Float {
+    let lowest = isa.splat(f32::NEG_INFINITY);
+    let (mut even, mut odd, mut valid) = (lowest, lowest, lowest.eq(lowest));
+    for class in table.chunks_exact(2 * I::LANES) {
+        let scores = isa.load(class);
+        (even, odd, valid) = (odd, scores.max(even), valid & scores.lt(isa.splat(f32::INFINITY)));
+    }
+    valid.select(even.max(odd), isa.splat(f32::NAN))
+}
+
 #[inline(always)]
 fn transpose_scores<I: Isa, T: Element>(isa: I, scores: View<T, 2>, table: &mut [f32]) {
     let [frames, classes] = scores.shape();
@@ -63,15 +75,23 @@ fn gather_scores<I: Isa, T: Element>(
     table: &mut [f32],
 ) {
     let ([frames, _], [frame_stride, class_stride]) = (scores.shape(), scores.strides());
-    for (index, row) in table.chunks_exact_mut(2 * I::LANES).enumerate() {
-        let class = classes.map_or(index, |classes| classes[index] as usize);
-        let mut lanes = [T::default(); MAX_LANES];
-        for lane in 0..I::LANES {
-            // SAFETY: the frame is one of the view's, and so is the class.
-            lanes[lane] = unsafe {
-                *scores.as_ptr().add(lane.min(frames - 1) * frame_stride + class * class_stride)
-            };
+    // Frame by frame, so that the reads stay within a few pages and fetch the next frame's.
+    for lane in 0..I::LANES {
+        let from = scores.as_ptr().wrapping_add(lane.min(frames - 1) * frame_stride);
+        for (index, row) in table.chunks_exact_mut(2 * I::LANES).enumerate() {
+            let score = from.wrapping_add(
+                classes.map_or(index, |classes| classes[index] as usize) * class_stride,
+            );
+            isa.prefetch(score.wrapping_add(frame_stride));
+            // SAFETY: the frame is one of the view's, and so is the class. A row has room for a vector of any element.
+            unsafe { row.as_mut_ptr().cast::<T>().add(lane).write(*score) };
         }
-        isa.store(row, isa.load(&lanes));
+    }
+    if size_of::<T>() < size_of::<f32>() {
+        for row in table.chunks_exact_mut(2 * I::LANES) {
+            // SAFETY: the loops above have filled the row's start with elements.
+            let widened = unsafe { isa.read(row.as_ptr().cast::<T>()) };
+            isa.store(row, widened);
+        }
     }
 }

@@ -6,7 +6,7 @@
 use core::f32::consts::LOG2_E;
 use core::ops::Range;
 
-use super::by_class::read_classes;
+use super::by_class::{read_classes, strip_peaks};
 use super::scaled::Scaled;
 use super::{check_below, padded};
 use crate::simd::prelude::*;
@@ -25,8 +25,37 @@ pub fn emissions_len(frames: usize, classes: usize) -> usize {
 pub struct Emissions<'a> {
     scores: Floats<'a, 2>,
     classes: Option<&'a [u32]>,
-    peaks: &'a [f32],
+    peaks: Peaks<'a>,
+    lift: Option<Lift>,
     table: &'a mut [f32],
+}
+
+#[derive(Debug)]
+enum Peaks<'a> {
+    Given(&'a [f32]),
+    Found(&'a mut [f32]),
+}
+
+impl Peaks<'_> {
+    fn split_at(self, frame: usize) -> (Self, Self) {
+        match self {
+            Self::Given(peaks) => (Self::Given(&peaks[..frame]), Self::Given(&peaks[frame..])),
+            Self::Found(peaks) => {
+                let (early, late) = peaks.split_at_mut(frame);
+                (Self::Found(early), Self::Found(late))
+            }
+        }
+    }
+}
+
+/// Raises every score that is at most `from` by `to − from`, to bring masks within the lattice's range.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lift {
+    /// The largest masked score.
+    pub from: f32,
+    /// What it becomes.
+    pub to: f32,
 }
 
 impl<'a> Emissions<'a> {
@@ -49,7 +78,26 @@ impl<'a> Emissions<'a> {
             table.len(),
             emissions_len(frames, classes.map_or(all, <[u32]>::len)),
         )?;
-        Ok(Self { scores, classes, peaks, table })
+        Ok(Self { scores, classes, peaks: Peaks::Given(peaks), lift: None, table })
+    }
+
+    /// The same, but it finds the peaks itself, as [`LogSoftmax`](super::LogSoftmax) would among `classes` alone.
+    #[doc(hidden)]
+    #[inline]
+    pub fn finding_peaks(
+        scores: Floats<'a, 2>,
+        classes: Option<&'a [u32]>,
+        peaks: &'a mut [f32],
+        table: &'a mut [f32],
+    ) -> Result<Self, ArgumentError> {
+        Emissions::new(scores, classes, peaks, table)?;
+        Ok(Self { scores, classes, peaks: Peaks::Found(peaks), lift: None, table })
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn lifting(self, lift: Option<Lift>) -> Self {
+        Self { lift, ..self }
     }
 
     /// Does `worker`'s share.
@@ -72,8 +120,21 @@ impl<'a> Emissions<'a> {
             let scores = self.scores.slice(0, strip.clone());
             // SAFETY: the strip has that many frames, and the constructor checked the classes.
             unsafe { read_classes(isa, scores, self.classes, table) };
-            // Lanes past the last frame repeat it.
-            let peaks = isa.load_or(&self.peaks[strip.clone()], self.peaks[strip.end - 1]);
+            let peaks = match &mut self.peaks {
+                // Lanes past the last frame repeat it.
+                Peaks::Given(peaks) => isa.load_or(&peaks[strip.clone()], peaks[strip.end - 1]),
+                Peaks::Found(peaks) => {
+                    let found = strip_peaks(isa, table);
+                    isa.store_partial(&mut peaks[strip], found);
+                    found
+                }
+            };
+            if let Some(Lift { from, to }) = self.lift {
+                for row in table.chunks_exact_mut(2 * I::LANES) {
+                    let (scores, from) = (isa.load(row), isa.splat(from));
+                    isa.store(row, scores.le(from).select((scores - from) + isa.splat(to), scores));
+                }
+            }
             for row in table.chunks_exact_mut(2 * I::LANES) {
                 probabilities(isa, isa.load(row), peaks).store(isa, row);
             }
@@ -86,7 +147,7 @@ impl Split for Emissions<'_> {
 
     #[inline]
     fn division(&self, level: Level, _: usize) -> Division {
-        Division::new(self.peaks.len(), level.lanes())
+        Division::new(self.scores.shape()[0], level.lanes())
     }
 
     fn cut(self, Border { at, .. }: Border) -> (Self, Self) {
@@ -103,7 +164,7 @@ impl Split for Emissions<'_> {
 
 /// `exp(scores − peaks)`, with mantissas between √2 and 2√2.
 #[inline(always)]
-fn probabilities<I: Isa>(isa: I, scores: I::Float, peaks: I::Float) -> Scaled<I> {
+pub(super) fn probabilities<I: Isa>(isa: I, scores: I::Float, peaks: I::Float) -> Scaled<I> {
     /// Above this, the exponent has 15 bits, so its product with `LN_2_HIGH` is exact.
     const NEAR: f32 = -22_000.0;
     /// The logarithm of a probability that counts as zero.
@@ -120,7 +181,9 @@ fn probabilities<I: Isa>(isa: I, scores: I::Float, peaks: I::Float) -> Scaled<I>
     if !difference.gt(isa.splat(NEAR)).all() {
         error = difference.gt(isa.splat(LOWEST)).keep(error);
         difference = difference.max(isa.splat(LOWEST));
-        let coarse = (difference * isa.splat(LOG2_E / COARSE)).round_to_int();
+        // A lane's bits must not depend on whether another lane is far.
+        let is_far = difference.le(isa.splat(NEAR));
+        let coarse = is_far.keep(difference * isa.splat(LOG2_E / COARSE)).round_to_int();
         let power = coarse.to_float();
         difference = power.neg_mul_add(isa.splat(math::LN_2_HIGH * COARSE), difference);
         difference = power.neg_mul_add(isa.splat(LOW_PARTS[0] * COARSE), difference);

@@ -12,6 +12,12 @@ use crate::{ArgumentError, FloatsMut, ViewMut, Worker};
 const LEAST_EXPONENT: i32 = -73;
 const LEAST_GRADIENT: f32 = 2e-22;
 
+/// Zero in place of a gradient that is too small to write.
+#[inline(always)]
+pub(super) fn flushed<I: Isa>(isa: I, gradient: I::Float) -> I::Float {
+    gradient.abs().ge(isa.splat(LEAST_GRADIENT)).keep(gradient)
+}
+
 /// The words of `rows` rows of posteriors over `frames` frames.
 #[inline]
 pub fn posteriors_len(frames: usize, rows: usize) -> usize {
@@ -181,11 +187,7 @@ impl<'a> Gradient<'a> {
                 let gradient = Scaled::load(isa, emission).to_float(isa, LEAST_EXPONENT)
                     * inverse_sums
                     - isa.load(value) * correction;
-                isa.store(
-                    value,
-                    gradient.abs().ge(isa.splat(LEAST_GRADIENT)).keep(gradient)
-                        * isa.splat(self.weight),
-                );
+                isa.store(value, flushed(isa, gradient) * isa.splat(self.weight));
             }
             let output = self.output.reborrow().slice(0, strip);
             with_element!(output.element_type(), |T| match self.classes {
@@ -254,20 +256,29 @@ fn transpose_rows<I: Isa, T: Element>(isa: I, values: &[f32], mut output: ViewMu
 #[inline(always)]
 fn scatter_rows<I: Isa, T: Element>(
     isa: I,
-    values: &[f32],
+    values: &mut [f32],
     classes: Option<&[u32]>,
     mut output: ViewMut<T, 2>,
 ) {
     let ([frames, _], [frame_stride, class_stride]) = (output.shape(), output.strides());
-    for (index, row) in values.chunks_exact(I::LANES).enumerate() {
-        let class = classes.map_or(index, |classes| classes[index] as usize);
-        let mut lanes = [T::default(); MAX_LANES];
-        isa.store(&mut lanes, isa.load(row));
-        for frame in 0..frames.min(I::LANES) {
-            // SAFETY: the frame is one of the view's, and the constructor checked the class.
-            unsafe {
-                *output.as_mut_ptr().add(frame * frame_stride + class * class_stride) = lanes[frame]
-            };
+    if size_of::<T>() < size_of::<f32>() {
+        for row in values.chunks_exact_mut(I::LANES) {
+            let wide = isa.load(row);
+            // SAFETY: the row has room for a vector of any element.
+            unsafe { isa.write(row.as_mut_ptr().cast::<T>(), wide) };
+        }
+    }
+    // Frame by frame, so that the writes stay within a few pages and fetch the next frame's.
+    for frame in 0..frames.min(I::LANES) {
+        let to = output.as_mut_ptr().wrapping_add(frame * frame_stride);
+        for (index, row) in values.chunks_exact(I::LANES).enumerate() {
+            let element = to.wrapping_add(
+                classes.map_or(index, |classes| classes[index] as usize) * class_stride,
+            );
+            isa.prefetch(element.wrapping_add(frame_stride));
+            // SAFETY: the frame is one of the view's, the constructor checked the class, and the
+            // row begins with a vector of elements.
+            unsafe { *element = row.as_ptr().cast::<T>().add(frame).read() };
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use core::ops::Range;
 
-use super::by_class::read_classes;
-use super::terms::{Sum, softmax_terms};
+use super::by_class::{read_classes, strip_peaks};
+use super::terms::{Sum, exponentiate_quad, softmax_terms};
+use super::wide_softmax::{LEAST_WIDE_CLASSES, WideOutput, WideSoftmax};
 use super::{MAX_CLASSES, padded};
 use crate::simd::prelude::*;
 use crate::split::{Border, Division, Split, share};
-use crate::{ArgumentError, Floats, FloatsMut, Worker};
+use crate::{ArgumentError, ElementType, Floats, FloatsMut, Worker};
 
 /// Short rows are taken several at a time, so that their long dependency chains overlap.
 const GROUP_ROWS: usize = 8;
@@ -68,6 +69,7 @@ pub struct LogSoftmax<'a> {
     temp: &'a mut [f32],
     output: Output<'a>,
     given: bool,
+    streams: bool,
 }
 
 impl<'a> LogSoftmax<'a> {
@@ -104,7 +106,15 @@ impl<'a> LogSoftmax<'a> {
             [sums.as_ref().map_or(frames, |sums| sums.len())],
             [frames],
         )?;
-        Ok(Self { scores, peaks, sums, temp: &mut [], output: Output::Nothing, given: false })
+        Ok(Self {
+            scores,
+            peaks,
+            sums,
+            temp: &mut [],
+            output: Output::Nothing,
+            given: false,
+            streams: false,
+        })
     }
 
     /// Also writes the log-probabilities.
@@ -137,6 +147,13 @@ impl<'a> LogSoftmax<'a> {
         Self { given: true, ..self }
     }
 
+    /// Lets a gradient bypass the cache, which pays if it is too large to stay there.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn streaming(self, streams: bool) -> Self {
+        Self { streams, ..self }
+    }
+
     /// Merges the peak and sum of some classes of a frame with those of others.
     pub fn merge((peak, sum): (f32, f64), (other_peak, other_sum): (f32, f64)) -> (f32, f64) {
         if peak.is_nan() || other_peak.is_nan() {
@@ -156,7 +173,29 @@ impl<'a> LogSoftmax<'a> {
         if few && !self.given && matches!(self.output, Output::Nothing) {
             return dispatch!(level, |isa| self.run_strips(isa, frames));
         }
+        if let Some(mut wide) = self.as_wide().filter(|_| !frames.is_empty()) {
+            return dispatch!(level, |isa| wide.run(isa, frames));
+        }
         dispatch!(level, |isa| self.run_frames(isa, frames));
+    }
+
+    fn as_wide(&mut self) -> Option<WideSoftmax<'_>> {
+        let fits =
+            |rows: Floats<2>| rows.element_type() == ElementType::F32 && rows.has_dense_rows();
+        if self.given || self.scores.shape()[1] < LEAST_WIDE_CLASSES || !fits(self.scores) {
+            return None;
+        }
+        let output = match &mut self.output {
+            Output::Nothing => None,
+            Output::Probabilities(rows, weight) if fits(rows.as_view()) => Some(WideOutput {
+                rows: rows.reborrow().typed(),
+                weight: *weight,
+                streams: self.streams,
+            }),
+            _ => return None,
+        };
+        let (scores, sums) = (self.scores.typed(), self.sums.as_deref_mut()?);
+        Some(WideSoftmax { scores, peaks: self.peaks, sums, terms: self.temp, output })
     }
 
     #[inline(always)]
@@ -255,7 +294,8 @@ impl Split for LogSoftmax<'_> {
         };
         let temp = if self.temp.is_empty() { scratch } else { &mut *self.temp };
         let (scores, sums, given) = (self.scores, self.sums.as_deref_mut(), self.given);
-        LogSoftmax { scores, peaks: self.peaks, sums, temp, output, given }.run(level, worker);
+        LogSoftmax { scores, peaks: self.peaks, sums, temp, output, given, streams: self.streams }
+            .run(level, worker);
     }
 
     #[inline]
@@ -282,19 +322,7 @@ impl Split for LogSoftmax<'_> {
     }
 }
 
-/// The peaks of the frames that [`read_classes`] put in `table`.
-#[inline(always)]
-fn strip_peaks<I: Isa>(isa: I, table: &[f32]) -> I::Float {
-    let lowest = isa.splat(f32::NEG_INFINITY);
-    let (mut even, mut odd, mut valid) = (lowest, lowest, lowest.eq(lowest));
-    for class in table.chunks_exact(2 * I::LANES) {
-        let scores = isa.load(class);
-        (even, odd, valid) = (odd, scores.max(even), valid & scores.lt(isa.splat(f32::INFINITY)));
-    }
-    valid.select(even.max(odd), isa.splat(f32::NAN))
-}
-
-/// The sums of those frames.
+/// The sums of the frames that [`read_classes`] put in `table`.
 #[inline(always)]
 fn strip_sums<I: Isa>(isa: I, table: &[f32], peaks: I::Float) -> I::Float {
     let (mut sum, mut quads) = (Sum::new(isa), table.chunks_exact(8 * I::LANES));
@@ -321,7 +349,7 @@ struct Upcoming {
 
 /// A frame past the view stands for the next item's, which in a time-major batch lie beside these.
 #[inline(always)]
-fn address(rows: Floats<2>, frame: usize) -> (*const u8, usize) {
+pub(super) fn address(rows: Floats<2>, frame: usize) -> (*const u8, usize) {
     let ([frames, classes], stride) = (rows.shape(), rows.strides()[0]);
     let offset = match frame.checked_sub(frames) {
         Some(early) if stride > classes => early.wrapping_mul(stride).wrapping_add(classes),
@@ -386,15 +414,7 @@ fn exponentiate<I: Isa>(isa: I, values: &mut [f32], peak: f32, upcoming: Upcomin
                 *row = row.wrapping_add(16 * *size);
             }
         }
-        let mut terms = [isa.zero(); 4];
-        for part in 0..4 {
-            terms[part] = isa.load(&quad[part * I::LANES..]);
-        }
-        terms = softmax_terms(isa, terms, peak);
-        for part in 0..4 {
-            isa.store(&mut quad[part * I::LANES..], terms[part]);
-        }
-        sum.add((terms[0] + terms[1]) + (terms[2] + terms[3]));
+        sum.add(exponentiate_quad(isa, quad, peak));
     }
     for (row, _) in [scores, output] {
         isa.prefetch(row);
@@ -432,6 +452,6 @@ fn store_frame<I: Isa>(isa: I, values: &[f32], factor: f32, mut output: FloatsMu
 }
 
 #[inline(never)]
-fn store_strided(values: &[f32], factor: f32, mut output: FloatsMut<1>) {
+pub(super) fn store_strided(values: &[f32], factor: f32, mut output: FloatsMut<1>) {
     (0..output.len()).for_each(|class| output.set([class], values[class] * factor));
 }

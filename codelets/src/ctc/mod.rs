@@ -48,6 +48,7 @@ mod exact;
 mod fixed;
 mod frames;
 mod gradient;
+mod item_lanes;
 mod log_softmax;
 mod meeting;
 mod negligible;
@@ -60,13 +61,18 @@ mod sweep;
 mod terms;
 mod trace;
 mod vertices;
+mod wide_softmax;
 
 pub use block::{Block, Direction, choices_len, clear_column, column_len, row_len, table_len};
 #[doc(hidden)]
 pub use corridor::{Corridor, CorridorMemory, Pruning};
+#[doc(hidden)]
+pub use emissions::Lift;
 pub use emissions::{Emissions, emissions_len};
 pub use exact::{Exact, exact_len};
 pub use gradient::{Gradient, ReduceStates, posteriors_len};
+#[doc(hidden)]
+pub use item_lanes::{ItemLanes, LaneSizes};
 pub use log_softmax::{LogSoftmax, softmax_len, sum_of_logs};
 pub use meeting::{Meeting, Total};
 pub use remap_labels::RemapLabels;

@@ -37,6 +37,20 @@ pub(super) fn softmax_terms<I: Isa, const N: usize>(
     terms
 }
 
+/// Replaces four vectors of scores by their terms, and gives the sum of those.
+#[inline(always)]
+pub(super) fn exponentiate_quad<I: Isa>(isa: I, quad: &mut [f32], peak: I::Float) -> I::Float {
+    let mut terms = [isa.zero(); 4];
+    for part in 0..4 {
+        terms[part] = isa.load(&quad[part * I::LANES..]);
+    }
+    terms = softmax_terms(isa, terms, peak);
+    for part in 0..4 {
+        isa.store(&mut quad[part * I::LANES..], terms[part]);
+    }
+    (terms[0] + terms[1]) + (terms[2] + terms[3])
+}
+
 /// A sum of vectors with Kahan's compensation. In a plain sum, a confident class would swallow the
 /// thousands of small ones in its lane.
 #[derive(Clone, Copy)]

@@ -26,6 +26,14 @@ const TRACE_FRAME: f64 = 20.0;
 const TILE: f64 = 300.0;
 const ITEM_STEP: f64 = 200.0;
 
+/// For a group of items in lanes: one frame of one class, and of one pair in the first pass and in
+/// the second. Then, for each item: moving one vector of a frame's classes, and its bookkeeping.
+const LANES_CLASS: f64 = 3.5;
+const LANES_ADVANCE: f64 = 16.0;
+const LANES_POSTERIOR: f64 = 16.0;
+const LANE_LINE: f64 = 3.5;
+const LANE_ITEM: f64 = 200.0;
+
 /// What threads that share an item lose, as a share of their work, to waiting for the slower one
 /// and to fetching each other's results.
 const SHARING_LOSS: f64 = 0.25;
@@ -169,6 +177,9 @@ impl<'a> ItemModel<'a> {
 
     fn softmax(&self) -> Cost {
         let Grid { params, partition, class_parts, .. } = *self.grid;
+        if params.unchecked {
+            return Cost::compute(self.row_pass() + 3.0 * ITEM_STEP);
+        }
         let passes = if class_parts > 1 && params.job == Job::Gradient && partition.reduced_classes
         {
             2.0
@@ -190,20 +201,24 @@ impl<'a> ItemModel<'a> {
         let sums =
             self.emission_bytes(self.grid.params.frames) * per_byte(self.chunk_posterior_bytes());
         let again = if self.grid.recomputes() { advance } else { Cost::default() };
-        (self.sweep(POSTERIOR) + again + Cost::exchange(self.table_traffic())) * self.likely_share()
+        let share = self.likely_share();
+        let table = self.table_traffic() * if self.grid.recomputes() { share } else { 1.0 };
+        (self.sweep(POSTERIOR) + again) * share
             + emissions
             + Cost::compute(self.row_pass() + reduction)
-            + Cost::exchange(self.edge_traffic() + sums)
+            + Cost::exchange(table + self.edge_traffic() + sums)
     }
 
     /// Of the blocks that the first pass sweeps, the share that the second cannot skip. Likely paths
     /// wander by about the root of the frames, and states stay alive as far as a chunk can carry them.
     fn likely_share(&self) -> f64 {
         let Grid { chunk_frames, block_pairs, chunks, label_parts, .. } = *self.grid;
+        let wandering = 3.0 * self.frames.sqrt();
         if !self.grid.recomputes() {
-            return 1.0;
+            let has_corridor = self.grid.partition.corridor && self.grid.is_fused();
+            return if has_corridor { (wandering / self.pairs).min(1.0) } else { 1.0 };
         }
-        let band = 3.0 * self.frames.sqrt() + (chunk_frames + 2 * block_pairs) as f64;
+        let band = wandering + (chunk_frames + 2 * block_pairs) as f64;
         // The band lies in one label partition at a time, and the first chunk skips nothing.
         let share =
             band * label_parts as f64 / (self.pairs * self.live) + 1.0 / chunks.max(1) as f64;
@@ -276,8 +291,38 @@ impl Spread {
     }
 }
 
+/// The softmax, the first pass and the second, for items in lanes. What they leave over is rare.
+fn lanes_phases(grid: &Grid, slots: usize) -> [Phase; 3] {
+    let (sizes, has_gradient) = (grid.lane_sizes(), grid.params.job == Job::Gradient);
+    let [lanes, frames, classes, pairs, lines, bytes] = reals([
+        grid.level.lanes(),
+        sizes.frames,
+        sizes.classes,
+        sizes.labels + 1,
+        sizes.classes.div_ceil(grid.level.lanes()),
+        sizes.temp_len(grid.level).saturating_mul(4),
+    ]);
+    let items =
+        grid.waves() as f64 * grid.batch_parts.div_ceil(slots) as f64 * grid.tile_items as f64;
+    let (groups, moving) = (items / lanes, frames * lines * lanes * LANE_LINE);
+    let traffic = Cost::exchange(0.5 * bytes * per_byte(bytes));
+    let softmax =
+        Cost::compute(frames * classes * LANES_CLASS + moving + lanes * LANE_ITEM) + traffic;
+    let second = Cost::compute(frames * pairs * LANES_POSTERIOR + moving) + traffic;
+    let sets = grid.waves() as f64 * if grid.is_fused() { 2.0 } else { 10.0 };
+    let sync = Cost::sync(wake_nanos(slots) + sets * TILE + grid.batch_parts as f64 * TILE);
+    [
+        (softmax * groups + sync).named("softmax"),
+        Cost::compute(frames * pairs * LANES_ADVANCE * groups).named("α/β"),
+        (second * if has_gradient { groups } else { 0.0 }).named("gradient"),
+    ]
+}
+
 /// The wall time of each phase of a run on `slots` threads.
 pub(crate) fn phases(grid: &Grid, slots: usize) -> [Phase; 3] {
+    if grid.partition.items_in_lanes && grid.params.frames == grid.lane_sizes().frames {
+        return lanes_phases(grid, slots);
+    }
     let model = ItemModel::new(grid);
     let (advance, emissions) = (model.sweep(ADVANCE), model.emissions());
     let (name, second_pass, second_parts) = match grid.params.job {

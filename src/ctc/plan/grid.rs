@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use tilekit_codelets::ctc::{ItemLanes, LaneSizes};
+
 use super::Partition;
 use crate::Level;
 use crate::ctc::{Job, Params};
@@ -44,7 +46,8 @@ impl Grid {
         let in_vectors =
             |size: usize| if size > lanes { (size + lanes - 1) & !(lanes - 1) } else { size };
         let wave_items = size(params.batch, partition.serial_batch);
-        let tile_items = size(wave_items, partition.parallel_batch);
+        let tile_items = size(wave_items, partition.parallel_batch)
+            .next_multiple_of(if partition.items_in_lanes { lanes } else { 1 });
         let chunk_frames = in_vectors(size(
             params.frames,
             partition.parallel_time.saturating_mul(partition.serial_time),
@@ -104,6 +107,13 @@ impl Grid {
             && self.label_parts == 1
             && self.class_parts == 1
             && (self.chunks <= 1 || cells <= MOST_FUSED_CELLS)
+    }
+
+    /// The largest item that goes in a lane.
+    pub(crate) fn lane_sizes(&self) -> LaneSizes {
+        let [frames, labels] =
+            [self.params.frames, self.params.labels].map(|count| count.min(ItemLanes::MAX_FRAMES));
+        LaneSizes { frames, labels, classes: self.params.classes }
     }
 
     /// The most rows of an emission table.

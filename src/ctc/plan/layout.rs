@@ -63,10 +63,8 @@ pub(crate) struct Layout {
     /// Where the trace of each half has come to.
     pub(crate) cursors: Buffers,
     pub(crate) total: Buffers,
-    /// The rows of the emission table, or zero once the lattice has nothing more to do.
-    pub(crate) live_rows: Buffers,
-    /// Not zero if the corridor has finished the item.
-    pub(crate) is_done: Buffers,
+    /// How far the item has come.
+    pub(crate) standing: Buffers,
     /// Each label's emission row.
     pub(crate) labels: Buffers,
     /// Each emission row's class, if the classes are reduced.
@@ -129,8 +127,7 @@ impl Layout {
         let (mut item, mut slot) = (Carver(0), Carver(0));
         let mut layout = Self {
             total: item.take(true, 1, size_of::<vertices::Total>() / WORD),
-            live_rows: item.take(true, 1, 1),
-            is_done: item.take(partition.corridor, 1, 1),
+            standing: item.take(true, 1, LINE_WORDS),
             labels: item.take(true, 1, params.labels),
             classes: item.take(partition.reduced_classes, 1, rows),
             cursors: item.take(
@@ -170,8 +167,14 @@ impl Layout {
         };
         slot.take(true, 1, vertices::sweep_len(block_pairs));
         let remap = if partition.reduced_classes { params.classes } else { 0 };
+        let lanes =
+            if partition.items_in_lanes { grid.lane_sizes().temp_len(grid.level) } else { 0 };
         layout.slot_words = Carver(0)
-            .take(true, 1, slot.0.max(remap).max(vertices::softmax_len(grid.part_classes)))
+            .take(
+                true,
+                1,
+                slot.0.max(remap).max(lanes).max(vertices::softmax_len(grid.part_classes)),
+            )
             .words;
         if partition.corridor {
             layout.add_corridor(grid);

@@ -41,6 +41,9 @@ pub struct Partition {
     /// `serial.corridor`: one tile first searches each item for the narrow corridor of states that
     /// matter. The blocks are swept only if it cannot prove that it has found them.
     pub corridor: bool,
+    /// `parallel.items_in_lanes`: items of up to 128 frames go one to a vector lane. The other steps
+    /// are for the longer ones, and for those without a finite loss. An alignment lacks this field.
+    pub items_in_lanes: bool,
 }
 
 /// A split may exceed a small dimension, up to this. The chunks past its end are empty.
@@ -105,5 +108,6 @@ fields! {
         slice_into_output: "parallel.slice_into_output", params.job == Job::Gradient;
         reduced_classes: "parallel.reduced_classes", true;
         corridor: "serial.corridor", true;
+        items_in_lanes: "parallel.items_in_lanes", params.job != Job::Alignment;
     }
 }

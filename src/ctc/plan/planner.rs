@@ -1,10 +1,12 @@
 //! Searches for the fastest partition that fits the memory limit.
 
+use tilekit_codelets::ctc::ItemLanes;
+
 use super::grid::Grid;
 use super::layout::Layout;
 use super::partition::Pinned;
 use super::{Partition, cost};
-use crate::ctc::Params;
+use crate::ctc::{Job, Params};
 use crate::plan::{Pins, choose_fastest, total_nanos};
 use crate::{Level, Options, Result};
 
@@ -151,7 +153,8 @@ impl Candidates<'_> {
 
     fn class_choices(&self) -> Vec<ClassChoice> {
         // With few labels among many classes, a table of all classes is both larger and slower.
-        let has_few_labels = self.params.classes > 4 * (self.params.labels + 1);
+        let has_few_labels =
+            self.params.unchecked || self.params.classes > 4 * (self.params.labels + 1);
         let mut choices = Vec::new();
         for &reduced in &[true, false] {
             for &from_input in &[false, true] {
@@ -171,7 +174,7 @@ impl Candidates<'_> {
     /// A corridor takes a little memory of its own, so the least plan has none.
     fn corridor_choices(&self, grid: &Grid) -> impl Iterator<Item = bool> + use<> {
         let thread_pairs = (self.params.labels + 1) / (grid.directions() * grid.label_parts);
-        let may_pay = thread_pairs > 3 * self.level.lanes();
+        let may_pay = thread_pairs > 3 * self.level.lanes() && !grid.partition.items_in_lanes;
         let [first, second] = match self.pinned.corridor {
             Some(pinned) => [Some(pinned), None],
             None => [may_pay.then_some(true), Some(false)],
@@ -180,6 +183,21 @@ impl Candidates<'_> {
     }
 
     fn for_each(&self, visit: &mut dyn FnMut(Grid)) {
+        let Params { job, frames, labels, batch, .. } = *self.params;
+        let may_pay =
+            job != Job::Alignment && frames.max(labels) <= ItemLanes::MAX_FRAMES && batch > 2;
+        for items_in_lanes in [false, true] {
+            if self
+                .pinned
+                .items_in_lanes
+                .map_or(may_pay || !items_in_lanes, |pinned| pinned == items_in_lanes)
+            {
+                self.for_each_with(items_in_lanes, visit);
+            }
+        }
+    }
+
+    fn for_each_with(&self, items_in_lanes: bool, visit: &mut dyn FnMut(Grid)) {
         let (Params { frames, labels, .. }, class_choices) = (*self.params, self.class_choices());
         let (shared_splits, fused_splits) = (self.batch_splits(false), self.batch_splits(true));
         let grid_of = |partition| Grid::new(*self.params, partition, self.level);
@@ -190,7 +208,8 @@ impl Candidates<'_> {
             let serial_labels = or_pinned(self.pinned.serial_label, serial_labels);
             for &serial_time in &or_pinned(self.pinned.serial_time, serial_times) {
                 for &serial_label in &serial_labels {
-                    let partition = Partition { serial_time, serial_label, ..split };
+                    let partition =
+                        Partition { serial_time, serial_label, items_in_lanes, ..split };
                     let batch_splits =
                         if grid_of(partition).is_fused() { &fused_splits } else { &shared_splits };
                     for &BatchSplit { waves, tiles } in batch_splits {
@@ -217,7 +236,16 @@ impl Candidates<'_> {
 pub(crate) fn choose(params: &Params, options: &Options) -> Result<(Grid, Layout)> {
     params.check()?;
     let (threads, mut best) = (options.checked_threads()?, None);
-    let pinned = Pins::read(options, |pins| Pinned::new(params, pins))?;
+    let pinned = Pins::read(options, |pins| match Pinned::new(params, pins)? {
+        Pinned { reduced_classes: Some(false), .. } if params.unchecked => {
+            Err(pins.refuse("parallel.reduced_classes", "true, since the plan is unchecked"))
+        }
+        Pinned { parallel_alphabet: Some(2..), .. } if params.unchecked => {
+            Err(pins.refuse("parallel.alphabet", "1, since the plan is unchecked"))
+        }
+        pinned if params.unchecked => Ok(Pinned { parallel_alphabet: Some(1), ..pinned }),
+        pinned => Ok(pinned),
+    })?;
     let candidates = Candidates { params, pinned, level: options.level, threads };
     choose_fastest(options, &mut |choice| {
         candidates.for_each(&mut |grid| {

@@ -8,7 +8,8 @@ use crate::schedule::Program;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Step {
-    /// All the other steps in one tile.
+    Lanes,
+    /// All the later steps in one tile.
     Fused,
     Prepare,
     Softmax,
@@ -43,6 +44,7 @@ impl Step {
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.step {
+            Step::Lanes => "short items, one to a lane",
             Step::Fused => "whole items, longest first",
             Step::Prepare => "labels and first rows",
             Step::Softmax => "softmax",
@@ -74,10 +76,15 @@ pub(crate) fn stages(grid: &Grid, slots: usize) -> [Stage; 11] {
     };
     [
         stage(Step::Prepare, true, 1, 1),
-        stage(Step::Softmax, true, 1, softmax_tiles),
+        stage(Step::Softmax, !grid.params.unchecked, 1, softmax_tiles),
         stage(Step::MergeSums, class_parts > 1, 1, grid.frame_parts()),
         stage(Step::SoftmaxGradient, writes_gradient_apart, 1, softmax_tiles),
-        stage(Step::Emissions, !partition.slice_from_input, 1, grid.frame_parts()),
+        stage(
+            Step::Emissions,
+            !partition.slice_from_input || grid.params.unchecked,
+            1,
+            grid.frame_parts(),
+        ),
         stage(Step::Corridor, partition.corridor, 1, 1),
         stage(Step::FirstPass, true, wavefront, lattice_tiles),
         stage(Step::Meet, true, 1, 1),
@@ -90,6 +97,9 @@ pub(crate) fn stages(grid: &Grid, slots: usize) -> [Stage; 11] {
 pub(crate) fn lower(grid: &Grid, slots: usize) -> Program<Stage> {
     let mut program = Program::new();
     program.repeat(grid.waves(), &|wave| {
+        if grid.partition.items_in_lanes {
+            wave.set(Stage { step: Step::Lanes, repeats: 1, sharing: 1 }, grid.batch_parts);
+        }
         if grid.is_fused() {
             wave.set(Stage { step: Step::Fused, repeats: 1, sharing: 1 }, grid.batch_parts);
             return;

@@ -8,7 +8,8 @@ use std::ops::Range;
 use tilekit_codelets::ctc::{Corridor, CorridorMemory, Pruning, Total, posteriors_len};
 
 use super::Outputs;
-use super::item::{Item, Target, value_in};
+use super::item::{Item, Target};
+use super::standing::Standing;
 use crate::ctc::Job;
 use crate::ctc::plan::cost::{CELL_NANOS, SCORE_NANOS};
 use crate::ctc::plan::layout::STRETCH_FRAMES;
@@ -35,13 +36,12 @@ struct Walk<'a, 'w> {
 impl Item<'_> {
     pub(super) fn corridor(&self, slot: &mut [f32]) -> TileResult {
         let (layout, peaks) = (self.layout, self.read(self.peaks(0, 0..self.frame_count())));
-        self.set_done(false);
         let has_whole_strips =
             self.chunks == 1 || self.grid.chunk_frames.is_multiple_of(self.grid.level.lanes());
         if self.chunks == 0 || !has_whole_strips || peaks.slice().iter().any(|peak| peak.is_nan()) {
             return Ok(());
         }
-        let mut found = None;
+        let mut loss = None;
         self.if_live(&mut |target| {
             let mut words =
                 self.write(layout.corridor_rows.at(0).start..layout.checkpoints.at(0).end);
@@ -55,26 +55,15 @@ impl Item<'_> {
             let corridor = Corridor::new(self.grid.level, block, best, memory)?;
             let mut walk = Walk { item: self, target, corridor, slot };
             if let Some(total) = walk.find_total(peaks.slice())? {
-                found = walk.go_back(total)?.then_some(total);
+                loss = walk.go_back(total)?.then(|| self.loss(target, total, peaks.slice()));
             }
             Ok(())
         })?;
-        let Some(total) = found else { return Ok(()) };
-        let loss = self.normaliser(peaks.slice()) - total.ln();
+        let Some(loss) = loss else { return Ok(()) };
         self.run.record(self.index, Verdict::of(loss), self.pace)?;
         self.score()?;
-        self.leave_lattice();
-        self.set_done(true);
+        self.set_standing(Standing::DONE);
         Ok(())
-    }
-
-    /// Whether the corridor has finished the item.
-    pub(super) fn is_done(&self) -> bool {
-        self.grid.partition.corridor && self.read(self.layout.is_done.at(0)).slice()[0] != 0.0
-    }
-
-    fn set_done(&self, is_done: bool) {
-        *value_in(self.write(self.layout.is_done.at(0)).slice()) = f32::from(is_done);
     }
 
     /// The stretches of a chunk, counted from its first frame.

@@ -7,9 +7,12 @@ use tilekit_codelets::Worker;
 use tilekit_codelets::ctc::{Block, Direction, RemapLabels, Total};
 
 use super::Run;
+use super::standing::Standing;
 use crate::Floats;
+use crate::ctc::masks::Masks;
 use crate::ctc::plan::grid::{Blocks, Grid, chunk_of};
 use crate::ctc::plan::layout::Layout;
+use crate::ctc::verdict::Verdict;
 use crate::schedule::{Lender, Loan, Pace, TileResult};
 
 impl Run<'_> {
@@ -51,6 +54,7 @@ pub(super) struct Target<'a> {
     /// The class of each row, if the classes are reduced.
     pub(super) classes: Option<&'a [u32]>,
     pub(super) blank: usize,
+    pub(super) masks: Option<Masks>,
 }
 
 impl<'a> Target<'a> {
@@ -123,8 +127,12 @@ impl<'a> Item<'a> {
         0..self.layout.classes.at(0).end
     }
 
-    pub(super) fn leave_lattice(&self) {
-        *value_in(self.write(self.layout.live_rows.at(0)).slice()) = 0u32;
+    pub(super) fn set_standing(&self, standing: Standing) {
+        standing.store(cast_slice_mut(self.write(self.layout.standing.at(0)).slice()));
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        Standing::load(cast_slice(self.read(self.layout.standing.at(0)).slice())).is_done
     }
 
     /// Calls `step` with the target, unless the lattice has nothing more to do.
@@ -132,7 +140,7 @@ impl<'a> Item<'a> {
         let (header, layout) = (self.read(self.header()), self.layout);
         let (words, reduced) =
             (cast_slice::<f32, u32>(header.slice()), self.grid.partition.reduced_classes);
-        let rows = words[layout.live_rows.at(0).start] as usize;
+        let Standing { live_rows: rows, masks, .. } = Standing::load(&words[layout.standing.at(0)]);
         if rows == 0 {
             return Ok(());
         }
@@ -142,12 +150,26 @@ impl<'a> Item<'a> {
             labels: &words[layout.labels.part(0, 0..self.labels)],
             classes: reduced.then(|| &words[layout.classes.part(0, 0..rows)]),
             blank: if reduced { 0 } else { self.run.batch.blank },
+            masks,
         })
     }
 
     /// Zeroes the gradient's padding, copies the labels, reduces the classes, and starts both recursions.
     pub(super) fn prepare(&self, slot: &mut [f32]) -> TileResult {
         let (layout, batch, level) = (self.layout, self.run.batch, self.grid.level);
+        let mut masks = None;
+        if self.run.skips_items() {
+            match Verdict::load(
+                self.run.verdicts.read_along(0, self.index..self.index + 1).slice()[0],
+            ) {
+                Verdict::Masked(found) => masks = Some(found),
+                Verdict::LeftOver => {}
+                _ => {
+                    self.set_standing(Standing::DONE);
+                    return Ok(());
+                }
+            }
+        }
         let padding = self.frame_count()..batch.scores.shape()[0];
         self.run.fill_gradient(self.index, padding, 0.0, self.pace)?;
 
@@ -165,8 +187,14 @@ impl<'a> Item<'a> {
             rows = remap.count();
         }
         let is_live = self.labels + repeats <= self.frame_count();
-        words[layout.live_rows.at(0).start] = if is_live { rows as u32 } else { 0 };
+        Standing { live_rows: if is_live { rows } else { 0 }, is_done: false, masks }
+            .store(&mut words[layout.standing.at(0)]);
         drop(header);
+        if !is_live && batch.unchecked {
+            // No step will read its scores, so it has no peaks to be judged by.
+            self.set_standing(Standing::DONE);
+            return self.run.record(self.index, Verdict::NoAlignment, self.pace);
+        }
 
         self.if_live(&mut |target| {
             for &direction in &[Direction::Forward, Direction::Backward] {

@@ -4,6 +4,8 @@ use tilekit_codelets::ctc::{Direction, Meeting, Total, sum_of_logs};
 
 use super::Outputs;
 use super::item::{Item, Target, value_in};
+use super::standing::Standing;
+use crate::ctc::masks::{Survey, is_masked};
 use crate::ctc::plan::cost::SCORE_NANOS;
 use crate::ctc::verdict::Verdict;
 use crate::schedule::TileResult;
@@ -21,27 +23,28 @@ impl Item<'_> {
             self.if_live(&mut |target| {
                 total = self.join(target)?;
                 verdict = match total {
-                    Some(total) => Verdict::of(self.normaliser(peaks.slice()) - total.ln()),
-                    None if self.may_be_below_range(target, peaks.slice())? => Verdict::Unsettled,
-                    None => Verdict::NoAlignment,
+                    Some(total) => Verdict::of(self.loss(target, total, peaks.slice())),
+                    None if target.masks.is_some() => Verdict::Unsettled,
+                    None => self.without_total(target, peaks.slice())?,
                 };
                 Ok(())
             })?;
         }
         match total {
             Some(total) => *value_in(self.write(self.layout.total.at(0)).slice()) = total,
-            None => self.leave_lattice(),
+            None => self.set_standing(Standing::DONE),
         }
         self.run.record(self.index, verdict, self.pace)
     }
 
-    /// The loss of a total of one, since the lattice's probabilities are relative to the peaks.
-    pub(super) fn normaliser(&self, peaks: &[f32]) -> f64 {
-        if self.run.batch.has_logits() {
+    /// The lattice's probabilities are relative to the peaks.
+    pub(super) fn loss(&self, target: &Target, total: Total, peaks: &[f32]) -> f64 {
+        let normaliser = if self.run.batch.has_logits() {
             sum_of_logs(self.read(self.sums(0, 0..peaks.len())).slice())
         } else {
             -peaks.iter().map(|&peak| f64::from(peak)).sum::<f64>()
-        }
+        };
+        normaliser - total.ln() + target.masks.map_or(0.0, |masks| masks.missing_loss(total))
     }
 
     fn join(&self, target: &Target) -> TileResult<Option<Total>> {
@@ -67,16 +70,20 @@ impl Item<'_> {
         Ok(meeting.total())
     }
 
-    /// Whether a path that avoids −∞ could be too unlikely for the lattice to tell from none.
-    fn may_be_below_range(&self, target: &Target, peaks: &[f32]) -> TileResult<bool> {
-        let mut least_path = 0.0;
+    /// Finds out why the lattice saw no path.
+    fn without_total(&self, target: &Target, peaks: &[f32]) -> TileResult<Verdict> {
+        let (mut survey, score) =
+            (Survey::NEW, |frame, row| self.scores.get([frame, target.class(row)]));
+        let was_masked = |row| is_masked(score(0, row), peaks[0]);
         for (frame, &peak) in peaks.iter().enumerate() {
-            let scores = (0..target.rows).map(|row| self.scores.get([frame, target.class(row)]));
-            if let Some(least) = scores.filter(|score| score.is_finite()).reduce(f32::min) {
-                least_path += f64::from(least) - f64::from(peak);
-            }
+            let scores = (0..target.rows).map(|row| (score(frame, row), was_masked(row)));
+            survey.add(peak, score(frame, target.blank), scores);
             self.pace.spend(target.rows as f64 * SCORE_NANOS)?;
         }
-        Ok(least_path < 0.99 * Total::LEAST_LN)
+        if !survey.may_be_below_range() {
+            return Ok(Verdict::NoAlignment);
+        }
+        let masked_labels = target.labels.iter().filter(|&&row| was_masked(row as usize)).count();
+        Ok(survey.masks(masked_labels).map_or(Verdict::Unsettled, Verdict::Masked))
     }
 }

@@ -3,13 +3,17 @@
 mod corridor;
 mod exact;
 mod item;
+mod lanes;
 mod lattice;
 mod meet;
 mod outputs;
 mod score;
 mod softmax;
+mod standing;
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use item::Item;
 pub(super) use outputs::Outputs;
@@ -17,10 +21,11 @@ pub(super) use outputs::Outputs;
 use super::plan::grid::{Grid, chunk_of};
 use super::plan::layout::Layout;
 use super::plan::program::{Stage, Step, stages};
-use super::verdict::StoredVerdict;
+use super::verdict::{StoredVerdict, Verdict};
 use super::{Batch, Job, Plan, Status};
 use crate::schedule::{
-    Arena, Dealing, Items, Local, MAX_SLOTS, ScratchSize, Set, Shared, Task, TileResult, Turn,
+    Arena, Dealing, Items, Local, MAX_SLOTS, Runner, ScratchSize, Set, Shared, Task, TileResult,
+    Turn,
 };
 use crate::{ArgumentError, Context, Result};
 
@@ -38,6 +43,10 @@ struct Run<'a> {
     items: Items<'a>,
     outputs: &'a Outputs<'a>,
     verdicts: &'a Shared<'a, StoredVerdict, 1>,
+    /// Whether this is the second round, for only those items whose masks must be lifted.
+    lifts_masks: bool,
+    /// Whether any item is not done in a lane.
+    has_left_over: AtomicBool,
 }
 
 impl Plan {
@@ -58,6 +67,15 @@ impl Plan {
             .into());
         }
         batch.params(job)?.check_within(self.params())?;
+        if batch.unchecked != self.params().unchecked {
+            let name = |unchecked| if unchecked { "unchecked" } else { "checked" };
+            return Err(ArgumentError::mismatch(
+                "the plan's scores",
+                name(!batch.unchecked),
+                name(batch.unchecked),
+            )
+            .into());
+        }
         ArgumentError::check_shape(values.0, [values.1.len()], [batch.input_lengths.len()])?;
         Ok(ArgumentError::check_shape("statuses", [statuses.len()], [batch.input_lengths.len()])?)
     }
@@ -75,24 +93,44 @@ impl Plan {
             batch.target_lengths[item]
         });
         let (verdicts, pool) = (arena.take(count), arena.take::<f32>(layout.pool_words()));
-        let run =
-            Run { grid, layout, batch, items, outputs, verdicts: &Shared::new(&mut *verdicts) };
-
-        let mut arena = Arena::new(bytemuck::cast_slice_mut(pool));
-        let slot = ScratchSize::default().with::<f32>(layout.slot_words);
-        if grid.is_fused() {
-            // A fused tile keeps its workspace in its slot, where it needs no lock.
-            let slots = arena.slots(layout.slots, slot.with::<f32>(layout.workspace_words));
-            runner.run(&self.program, slots, &mut |_, set| run.whole_items(set))?;
-        } else {
-            let workspaces =
-                Workspaces::new(arena.take(layout.workspace_words * layout.workspaces));
-            let slots = arena.slots(layout.slots, slot);
-            runner
-                .run(&self.program, slots, &mut |&stage, set| run.stage(stage, &workspaces, set))?;
+        let shared = Shared::new(&mut *verdicts);
+        let mut run = Run {
+            grid,
+            layout,
+            batch,
+            items,
+            outputs,
+            verdicts: &shared,
+            lifts_masks: false,
+            has_left_over: AtomicBool::new(!grid.partition.items_in_lanes),
+        };
+        self.round(&run, pool, &mut runner)?;
+        let is_masked =
+            |&verdict: &StoredVerdict| matches!(Verdict::load(verdict), Verdict::Masked(_));
+        run.lifts_masks = shared.read_along(0, 0..count).slice().iter().any(is_masked);
+        if run.lifts_masks {
+            self.round(&run, pool, &mut runner)?;
         }
         run.settle_exactly(pool, &runner.pace(&self.program))?;
         Ok(verdicts)
+    }
+
+    /// Runs the program once.
+    fn round(&self, run: &Run, pool: &mut [f32], runner: &mut Runner) -> Result<()> {
+        let (layout, mut arena) = (&self.layout, Arena::new(bytemuck::cast_slice_mut(pool)));
+        let slot = ScratchSize::default().with::<f32>(layout.slot_words);
+        if self.grid.is_fused() {
+            // A fused tile keeps its workspace in its slot, where it needs no lock.
+            let slots = arena.slots(layout.slots, slot.with::<f32>(layout.workspace_words));
+            return runner.run(&self.program, slots, &mut |stage, set| {
+                run.lead(stage.step, set, &|set| run.whole_items(set))
+            });
+        }
+        let workspaces = Workspaces::new(arena.take(layout.workspace_words * layout.workspaces));
+        let slots = arena.slots(layout.slots, slot);
+        runner.run(&self.program, slots, &mut |&stage, set| {
+            run.lead(stage.step, set, &|set| run.stage(stage, &workspaces, set))
+        })
     }
 }
 
@@ -100,6 +138,25 @@ impl Run<'_> {
     /// The ranks of a wave's items.
     fn wave(&self, wave: usize) -> Range<usize> {
         chunk_of(wave, self.grid.wave_items, self.items.count())
+    }
+
+    /// Whether an item may have its results before it is prepared.
+    fn skips_items(&self) -> bool {
+        self.lifts_masks || self.grid.partition.items_in_lanes
+    }
+
+    /// Runs a set of the lanes, or else `others` if the lanes have left any work.
+    fn lead(
+        &self,
+        step: Step,
+        set: &mut Set,
+        others: &dyn Fn(&mut Set) -> TileResult,
+    ) -> TileResult {
+        match step {
+            Step::Lanes if !self.lifts_masks => self.in_lanes(set),
+            _ if step != Step::Lanes && self.has_left_over.load(Relaxed) => others(set),
+            _ => Ok(()),
+        }
     }
 
     /// Takes each item of a wave through all stages in one tile.
@@ -157,13 +214,13 @@ impl Item<'_> {
     /// Does one tile's share of one repeat of a step.
     fn run(&self, step: Step, repeat: usize, share: usize, slot: &mut [f32]) -> TileResult {
         match step {
-            Step::Fused => unreachable!("a fused tile runs the other steps"),
+            Step::Lanes | Step::Fused => unreachable!("these steps take many items"),
             Step::Prepare => self.prepare(slot),
             Step::Softmax | Step::SoftmaxGradient => {
                 self.softmax(step, &mut Set::alone(1, self.pace, bytemuck::cast_slice_mut(slot)))
             }
             Step::MergeSums => self.merge_sums(share),
-            Step::Emissions => self.share_emissions(share),
+            Step::Emissions => self.share_emissions(share, slot),
             Step::Corridor => self.corridor(slot),
             Step::FirstPass => self.first_pass(repeat, share, slot),
             Step::Meet => self.meet(),

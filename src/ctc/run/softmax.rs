@@ -14,6 +14,10 @@ use crate::plan::sizes;
 use crate::schedule::{Set, TileResult};
 use crate::{ArgumentError, FloatsMut};
 
+/// A gradient bypasses the cache if it could not stay there, and the lattice corrects few of its lines.
+const LEAST_STREAMED_SCORES: usize = 6 << 20;
+const STREAMED_CLASSES_PER_LABEL: usize = 128;
+
 impl Item<'_> {
     /// The peaks of `frames`: partition 0 is that of all classes, and class partition `i` is `i + 1`.
     pub(super) fn peaks(&self, partition: usize, frames: Range<usize>) -> Range<usize> {
@@ -32,6 +36,9 @@ impl Item<'_> {
     /// writes the gradient of every class, which the lattice then corrects for its own. If the
     /// classes are split, that waits for their sums to be merged, and is a step of its own.
     pub(super) fn softmax(&self, step: Step, set: &mut Set) -> TileResult {
+        if self.run.skips_items() && self.is_done() {
+            return Ok(());
+        }
         let is_split = self.grid.class_parts > 1;
         if step == Step::Softmax && (is_split || !self.grid.partition.reduced_classes) {
             return self.softmax_into(None, step, set);
@@ -54,6 +61,8 @@ impl Item<'_> {
         if frames == 0 {
             return Ok(());
         }
+        let streams = self.run.batch.scores.len() >= LEAST_STREAMED_SCORES
+            && classes >= STREAMED_CLASSES_PER_LABEL * (self.labels + 1);
         let first = self.peaks(usize::from(parts > 1), 0..frames).start;
         let mut normalisers = self.write(first..first + 2 * parts * each);
         let mut vertices =
@@ -68,7 +77,10 @@ impl Item<'_> {
                 )?;
                 if let Some((rest, weight)) = gradient.take() {
                     let (own, rest) = rest.split_at(1, classes.len());
-                    (vertex, gradient) = (vertex.with_gradient(own, weight)?, Some((rest, weight)));
+                    (vertex, gradient) = (
+                        vertex.with_gradient(own, weight)?.streaming(streams),
+                        Some((rest, weight)),
+                    );
                 }
                 Ok::<_, ArgumentError>(if step == Step::SoftmaxGradient {
                     vertex.with_given_sums()
@@ -118,10 +130,23 @@ impl Item<'_> {
         Ok(())
     }
 
-    /// Fills one tile's chunks of the table that all lattice tiles share.
-    pub(super) fn share_emissions(&self, tile: usize) -> TileResult {
-        let fill = |target: &Target, chunk| {
-            self.fill_emissions(target, chunk, self.write(self.layout.emissions.at(chunk)).slice())
+    /// Fills one tile's chunks of the table that all lattice tiles share. For an unchecked plan it
+    /// finds their peaks too, and only those if each tile makes its own table.
+    pub(super) fn share_emissions(&self, tile: usize, slot: &mut [f32]) -> TileResult {
+        let mut fill = |target: &Target, chunk| {
+            let mut shared = (!self.grid.partition.slice_from_input)
+                .then(|| self.write(self.layout.emissions.at(chunk)));
+            let table = shared.as_mut().map_or(&mut *slot, |shared| shared.slice());
+            if !self.grid.params.unchecked {
+                return self.fill_emissions(target, chunk, table);
+            }
+            let mut peaks = self.write(self.peaks(0, self.frames(chunk)));
+            let scores = self.scores.slice(0, self.frames(chunk));
+            self.run_emissions(
+                Emissions::finding_peaks(scores, target.classes, peaks.slice(), table)?,
+                target,
+                chunk,
+            )
         };
         self.if_live(&mut |target| {
             self.frame_share(tile, self.chunks).try_for_each(|chunk| fill(target, chunk))
@@ -129,11 +154,20 @@ impl Item<'_> {
     }
 
     fn fill_emissions(&self, target: &Target, chunk: usize, table: &mut [f32]) -> TileResult {
-        let (frames, nanos) = (self.frames(chunk), self.chunk_nanos(target, chunk));
-        let peaks = self.read(self.peaks(0, frames.clone()));
-        let vertex =
-            Emissions::new(self.scores.slice(0, frames), target.classes, peaks.slice(), table)?;
-        self.pace.run(vertex, self.grid.level, nanos, &mut [])
+        let (peaks, scores) = (
+            self.read(self.peaks(0, self.frames(chunk))),
+            self.scores.slice(0, self.frames(chunk)),
+        );
+        self.run_emissions(
+            Emissions::new(scores, target.classes, peaks.slice(), table)?,
+            target,
+            chunk,
+        )
+    }
+
+    fn run_emissions(&self, vertex: Emissions, target: &Target, chunk: usize) -> TileResult {
+        let vertex = vertex.lifting(target.masks.map(|masks| masks.lift));
+        self.pace.run(vertex, self.grid.level, self.chunk_nanos(target, chunk), &mut [])
     }
 
     /// An upper estimate of the time of one pass over a chunk's emissions.

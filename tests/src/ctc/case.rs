@@ -25,6 +25,7 @@ pub struct Case {
     pub padded_to: Option<usize>,
     pub blank: usize,
     pub log_probs: bool,
+    pub unchecked: bool,
     pub reduction: Reduction,
     pub zero_infinity: bool,
     pub weights: Option<Vec<f32>>,
@@ -81,6 +82,7 @@ impl Case {
             padded_to: None,
             blank: 0,
             log_probs: false,
+            unchecked: false,
             reduction: Reduction::None,
             zero_infinity: false,
             weights: None,
@@ -132,6 +134,13 @@ impl Case {
         scores.iter_mut().for_each(|score| {
             *score = if rng.f32() < masked { mask } else { *score * scale + offset }
         });
+        for _ in 0..*u.choose(&[0, 0, 0, 1, 2])? {
+            scores
+                .iter_mut()
+                .skip(rng.usize(..classes))
+                .step_by(classes)
+                .for_each(|score| *score += mask);
+        }
         if u.ratio(1, 5)? {
             cases::plant_special_values(u, &mut scores, 3)?;
         }
@@ -166,7 +175,8 @@ impl Case {
             targets: targets.iter().flat_map(padded).collect(),
             padded_to,
             blank,
-            log_probs: u.ratio(1, 3)?,
+            log_probs: u.ratio(1, 3)? || params.unchecked,
+            unchecked: params.unchecked,
             reduction: *u.choose(&[Reduction::None, Reduction::Sum, Reduction::Mean])?,
             zero_infinity: u.arbitrary()?,
             weights: (params.job == Job::Gradient && u.arbitrary()?)
@@ -185,6 +195,7 @@ impl Case {
         Batch::new(self.scores.view(), &self.input_lengths, targets, &self.target_lengths)
             .blank(self.blank)
             .input(if self.log_probs { Input::LogProbs } else { Input::Logits })
+            .unchecked(self.unchecked)
     }
 
     /// Outputs that hold garbage.
@@ -248,13 +259,27 @@ impl Case {
         &self.targets[start..start + self.target_lengths[item]]
     }
 
-    /// An item's live frames.
+    /// An item's live frames, with zero for the scores that an unchecked run must not read.
     pub fn frames(&self, item: usize) -> Vec<Vec<f64>> {
-        let scores = self.scores.view();
+        let (scores, target) = (self.scores.view(), self.target(item));
+        let needs = target.len() + target.windows(2).filter(|pair| pair[0] == pair[1]).count();
+        let is_read = |class: usize| {
+            !self.unchecked
+                || needs <= self.input_lengths[item]
+                    && (class == self.blank || target.contains(&(class as u32)))
+        };
         (0..self.input_lengths[item])
             .map(|frame| {
                 (0..scores.shape()[2])
-                    .map(|class| scores.get([frame, item, class]).into())
+                    .map(
+                        |class| {
+                            if is_read(class) {
+                                scores.get([frame, item, class]).into()
+                            } else {
+                                0.0
+                            }
+                        },
+                    )
                     .collect()
             })
             .collect()

@@ -22,10 +22,11 @@ pub const COUNTS: [&str; 7] = [
     "parallel.alphabet",
 ];
 /// The fields of a plan that are flags.
-pub const FLAGS: [&str; 5] = [
+pub const FLAGS: [&str; 6] = [
     "parallel.last_blank_on_separate_tile",
     "parallel.slice_from_input",
     "parallel.slice_into_output",
     "parallel.reduced_classes",
     "serial.corridor",
+    "parallel.items_in_lanes",
 ];

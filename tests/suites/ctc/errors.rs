@@ -137,3 +137,32 @@ fn the_one_call_forms_report_refused_memory() {
         );
     }
 }
+
+#[test]
+fn only_an_alignment_of_log_probabilities_may_be_unchecked() {
+    let checked = Case { log_probs: true, ..random_case([4, 1, 3], 1) };
+    let unchecked = Case { unchecked: true, ..checked.clone() };
+    let logits = Case { log_probs: false, ..unchecked.clone() };
+    let params = unchecked.batch().params(Job::Alignment).unwrap();
+    let (plan, pinned) = (
+        Plan::new(&params, &Options::new()).unwrap(),
+        Options::new().constrain("parallel.reduced_classes", false),
+    );
+    let mut scratch = vec![0; plan.scratch_bytes()];
+    let errors = [
+        unchecked.batch().params(Job::Loss).unwrap_err(),
+        logits.batch().params(Job::Alignment).unwrap_err(),
+        checked
+            .run_into(&plan, &mut checked.outputs(), &mut Context::new(&mut scratch))
+            .unwrap_err(),
+        Plan::new(&params, &pinned).unwrap_err(),
+    ];
+    for (error, cause) in errors.iter().zip([
+        "expected alignment",
+        "found logits",
+        "found unchecked",
+        "reduced_classes",
+    ]) {
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}

@@ -4,6 +4,7 @@ mod data;
 mod edge_cases;
 mod errors;
 mod guards;
+mod masks;
 mod plans;
 mod properties;
 mod pruning;

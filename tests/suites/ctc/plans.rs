@@ -29,7 +29,7 @@ fn each_field_changes_the_program_or_the_memory() {
     let plans: Vec<_> = plans.collect();
     let effects: HashSet<_> =
         plans.iter().map(|plan| (plan.program().to_string(), plan.estimate())).collect();
-    assert_eq!((effects.len(), plans.iter().collect::<BTreeSet<_>>().len()), (13, 13));
+    assert_eq!((effects.len(), plans.iter().collect::<BTreeSet<_>>().len()), (14, 14));
     assert!(
         plans[4].to_string().contains("\n  parallel.time = 2\n")
             && plans[4].partition().parallel_time == 2
@@ -86,7 +86,7 @@ fn the_planner_uses_threads_only_where_they_pay() {
 
 #[test]
 fn a_long_run_reports_progress_and_can_be_cancelled() {
-    let exact = Case::single(&[[0.0, -1e30]; 50], &[1]);
+    let exact = Case::single(&[[0.0, -1e30, -1e20]; 50], &[1, 2]);
     for (case, options) in
         [(random_case([64, 1, 5], 9), trivial().constrain("parallel.time", 8)), (exact, trivial())]
     {

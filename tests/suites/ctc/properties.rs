@@ -119,3 +119,34 @@ fn the_gradient_of_periodic_input_does_not_drift() {
         assert!((early - late).abs() < 1e-6, "{early} drifts to {late}");
     }
 }
+
+/// Rows of every alignment in memory, and with a NaN that only the next frame's pass can meet.
+#[test]
+fn wide_rows_match_the_reference() {
+    for (options, classes) in
+        levels().flat_map(|options| [256, 333, 4100].map(|classes| (options.clone(), classes)))
+    {
+        let mut case = random_case([5, 3, classes], 2);
+        let mut scores = Vec::from_iter(case.scores.values().into_iter().map(|score| score as f32));
+        (scores[3 * 3 * classes + classes - 1], case.input_lengths[2]) = (f32::NAN, 1);
+        case.scores = case.scores.holding(&scores);
+        for job in [Job::Gradient, Job::Loss] {
+            case.verify(
+                job,
+                &run(&case, job, &options.clone().constrain("parallel.items_in_lanes", false)),
+            );
+        }
+    }
+}
+
+#[test]
+fn groups_of_short_items_match_the_reference() {
+    for_each_case(40, |u| {
+        let shape = [*u.choose(&[9, 24, 140])?, u.int_in_range(5..=40)?, u.int_in_range(2..=20)?];
+        let params = Params::new(*u.choose(&[Job::Gradient, Job::Loss])?, shape, 6);
+        let options = u.arbitrary::<Options>()?.constrain("parallel.items_in_lanes", true);
+        let case = Case::arbitrary(u, &params)?;
+        case.verify(params.job, &run(&case, params.job, &options));
+        Ok(())
+    });
+}
