@@ -22,9 +22,9 @@ def data_folder() -> Path | None:
     return Path(folder) if folder else None
 
 
-def tilekit(*arguments: object) -> dict[str, Any]:
+def tilekit(*arguments: object, binary: Path = BINARY) -> dict[str, Any]:
     """Runs the release binary with --json and returns its object."""
-    command = [str(BINARY), *map(str, arguments), "--json"]
+    command = [str(binary), *map(str, arguments), "--json"]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     result: dict[str, Any] = json.loads(output)
     return result

@@ -153,3 +153,17 @@ fn no_combining_mark_ends_a_word() {
         }
     }
 }
+
+#[test]
+fn unchecked_alignment_needs_log_probabilities_and_finds_the_same_words() {
+    let folder = Folder::new();
+    let command = "align clip.npy --vocab vocab.json --text man";
+    let [checked, unchecked] =
+        ["", " --unchecked"].map(|flag| folder.json(&format!("{command} --log-probs{flag}")));
+    assert!(checked["words"] == unchecked["words"] && checked["score"] == unchecked["score"]);
+    let refused = folder.run(&format!("{command} --unchecked"));
+    assert!(
+        !refused.status.success()
+            && String::from_utf8_lossy(&refused.stderr).contains("--log-probs")
+    );
+}

@@ -8,7 +8,7 @@ mod vertices;
 
 pub use case::{Case, Results};
 pub use checks::{check_plan, check_planner};
-pub use peaky::{check_peaky, spoken};
+pub use peaky::{check_corridor, check_peaky, spoken};
 pub use vertices::{check_garbage, check_vertices};
 
 /// The fields of a plan that are counts.

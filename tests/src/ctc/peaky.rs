@@ -3,8 +3,12 @@
 use arbitrary::{Result, Unstructured};
 use tilekit::Options;
 use tilekit::ctc::{Job, Plan};
+use tilekit_codelets::Worker;
+use tilekit_codelets::ctc::{
+    Block, Corridor, CorridorMemory, Emissions, Pruning, Total, emissions_len,
+};
 
-use super::Case;
+use super::{Case, reference};
 use crate::cases::{self, Rng};
 use crate::runs;
 
@@ -59,9 +63,9 @@ fn rivals(rng: &mut Rng, labels: &[u32], classes: usize, deficit: f32) -> Vec<f3
     scores
 }
 
-/// Any plan matches the reference on peaky scores, with wrong frames, a wrong text, periodic input,
-/// near-ties, or probabilities that add up to more than one.
-pub fn check_peaky(u: &mut Unstructured) -> Result<()> {
+/// One item with wrong frames, a wrong text, a period, near-ties, or probabilities that add up to
+/// more than one.
+fn peaky_case(u: &mut Unstructured) -> Result<Case> {
     let (mut rng, classes) = (cases::rng(u)?, *u.choose(&[3, 12, 12, 40])?);
     let count =
         if u.ratio(1, 16)? { u.int_in_range(300..=450)? } else { u.int_in_range(12..=130)? };
@@ -84,12 +88,65 @@ pub fn check_peaky(u: &mut Unstructured) -> Result<()> {
         }
         scores
     };
+    if u.ratio(1, 3)? {
+        // Where all classes tie, the states that lag behind have the most paths.
+        let frames = scores.len() / classes;
+        scores[classes * rng.usize(frames / 3..frames)..].fill(0.0);
+    }
     let offset = *u.choose(&[0.0, 0.0, 3.0, -40.0])?;
     scores.iter_mut().for_each(|score| *score += offset);
     let frames = scores.len() / classes;
     let mut case = Case::new([frames, 1, classes], &scores, &[frames], &[&labels]);
     case.log_probs = u.arbitrary()?;
+    Ok(case)
+}
 
+/// However narrow the beam, a total that is called proven is right, and so is the search below it.
+pub fn check_corridor(u: &mut Unstructured) -> Result<()> {
+    let (case, level, best) = (peaky_case(u)?, cases::level(u)?, u.ratio(1, 3)?);
+    let (scores, labels) = (case.scores.view().index_axis::<2>(1, 0), case.target(0));
+    let ([frames, classes], rows) = (scores.shape(), case.frames(0));
+    let peaks =
+        Vec::from_iter(rows.iter().map(|row| row.iter().fold(f64::MIN, |a, &b| a.max(b)) as f32));
+    let expected = match best {
+        true => reference::best_score(&rows, labels, 0),
+        false => -reference::loss_and_gradient(&rows, labels, 0, false).0,
+    } - peaks.iter().map(|&peak| f64::from(peak)).sum::<f64>();
+    let is_right =
+        |total: Total| (total.ln() - expected).abs() <= reference::loss_bound(frames, 0.0);
+
+    let mut emissions = vec![0.0; emissions_len(frames, classes)];
+    Emissions::new(scores, None, &peaks, &mut emissions).unwrap().run(level, Worker::WHOLE);
+    let mut fixed = vec![f32::NAN; Corridor::fixed_len(level, frames, labels.len() + 1)];
+    let memory = CorridorMemory { fixed: &mut fixed, table: &mut [], checkpoints: &mut [] };
+    let block = Block::new(frames, labels, 0..labels.len() + 1, classes, 0).unwrap();
+    let mut corridor = Corridor::new(level, block, best, memory).unwrap();
+    let mut search = |pruning| {
+        corridor.start(pruning);
+        let total =
+            corridor.advance(frames, &emissions).unwrap().then(|| corridor.turn()).flatten();
+        total.map(|total| (total, corridor.is_proven(total)))
+    };
+    for bits in [2, 10, 30, 60, 100, 150, 220, 300, 400] {
+        let Some((found, is_proven)) = search(Pruning::Beam(bits)) else { continue };
+        assert!(
+            !is_proven || is_right(found),
+            "a beam of {bits} proves {} for {expected}",
+            found.ln()
+        );
+        let (total, is_proven) = search(Pruning::Below(found)).unwrap();
+        assert!(
+            is_proven && is_right(total),
+            "below a beam of {bits}: {} for {expected}",
+            total.ln()
+        );
+    }
+    Ok(())
+}
+
+/// Any plan matches the reference on such an item.
+pub fn check_peaky(u: &mut Unstructured) -> Result<()> {
+    let case = peaky_case(u)?;
     let mut options =
         Options::new().level(cases::level(u)?).constrain("serial.corridor", u.ratio(4, 5)?);
     for field in ["serial.time", "serial.label", "parallel.time", "parallel.label"] {

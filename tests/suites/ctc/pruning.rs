@@ -5,7 +5,7 @@ use tilekit::{Level, Options, View};
 use tilekit_codelets::Worker;
 use tilekit_codelets::ctc::{self, Block, Corridor, CorridorMemory, Emissions, Pruning};
 use tilekit_tests::cases::{Rng, for_each_case};
-use tilekit_tests::ctc::{Case, check_peaky, spoken};
+use tilekit_tests::ctc::{Case, check_corridor, check_peaky, spoken};
 use tilekit_tests::guard::{ENDS, Guarded};
 
 use crate::{random_case, run};
@@ -21,6 +21,11 @@ fn speech(labels: usize, errors: f32) -> (Vec<f32>, Vec<u32>) {
 #[test]
 fn peaky_scores_match_the_reference() {
     for_each_case(250, check_peaky);
+}
+
+#[test]
+fn no_beam_proves_a_wrong_total() {
+    for_each_case(200, check_corridor);
 }
 
 /// These corridors need a second search, and are too large for their tables.
