@@ -1,5 +1,7 @@
 //! Scores like a trained model's, on which most of the lattice is skipped, with what could make that go wrong.
 
+use std::f64::consts::LN_2;
+
 use arbitrary::{Result, Unstructured};
 use tilekit::Options;
 use tilekit::ctc::{Job, Plan};
@@ -112,8 +114,8 @@ pub fn check_corridor(u: &mut Unstructured) -> Result<()> {
         true => reference::best_score(&rows, labels, 0),
         false => -reference::loss_and_gradient(&rows, labels, 0, false).0,
     } - peaks.iter().map(|&peak| f64::from(peak)).sum::<f64>();
-    let is_right =
-        |total: Total| (total.ln() - expected).abs() <= reference::loss_bound(frames, 0.0);
+    let (bound, excess) = (reference::loss_bound(frames, 0.0), if best { LN_2 } else { 0.0 });
+    let is_right = |total: Total| (-bound..=bound + excess).contains(&(total.ln() - expected));
 
     let mut emissions = vec![0.0; emissions_len(frames, classes)];
     Emissions::new(scores, None, &peaks, &mut emissions).unwrap().run(level, Worker::WHOLE);

@@ -197,7 +197,8 @@ impl<'a> Corridor<'a> {
     }
 
     /// Ends the search and turns round. Gives the total of the paths within the corridor, if the
-    /// search has come to the last frame and some of them finish.
+    /// search has come to the last frame and some of them finish. Of best paths, it adds up the two
+    /// that end in the last label and in the final blank.
     pub fn turn(&mut self) -> Option<Total> {
         let (lanes, Block { frames, labels, .. }) = (self.level.lanes(), self.pairs.block);
         if self.frame < frames {
