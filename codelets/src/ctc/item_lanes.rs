@@ -389,7 +389,8 @@ fn exponentiate<I: Isa>(isa: I, scores: &mut [f32], peaks: I::Float) -> I::Float
     sum.lanes()
 }
 
-/// Copies an item's scores to the first line of each of its squares.
+/// Copies an item's scores to the first line of each of its squares. It fetches the next item's,
+/// which in a time-major batch lie beside these.
 #[inline(always)]
 fn read_lines<I: Isa, T: Element>(isa: I, scores: View<T, 2>, lines: &mut [f32]) {
     let ([frames, classes], mut word) = (scores.shape(), 0);
@@ -398,6 +399,7 @@ fn read_lines<I: Isa, T: Element>(isa: I, scores: View<T, 2>, lines: &mut [f32])
         for start in (0..classes).step_by(I::LANES) {
             let (line, own) =
                 (&mut lines[word..][..I::LANES], start..classes.min(start + I::LANES));
+            isa.prefetch(row.as_ptr().wrapping_add(classes + start));
             match row.as_slice() {
                 Some(row) => isa.store(line, isa.load_partial(&row[own])),
                 None => read_row(isa, row.slice(0, own).into(), line),
@@ -415,6 +417,7 @@ fn write_lines<I: Isa, T: Element>(isa: I, lines: &[f32], weight: f32, mut outpu
         let mut row = output.reborrow().index_axis::<1>(0, frame);
         for start in (0..classes).step_by(I::LANES) {
             let (line, own) = (&lines[word..][..I::LANES], start..classes.min(start + I::LANES));
+            isa.prefetch(row.as_mut_ptr().wrapping_add(classes + start));
             match row.reborrow().into_slice() {
                 // Some CPUs take many times as long over a partial store, even of a whole vector.
                 Some(row) if own.len() == I::LANES => {

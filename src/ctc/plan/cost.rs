@@ -215,8 +215,10 @@ impl<'a> ItemModel<'a> {
         let Grid { chunk_frames, block_pairs, chunks, label_parts, .. } = *self.grid;
         let wandering = 3.0 * self.frames.sqrt();
         if !self.grid.recomputes() {
-            let has_corridor = self.grid.partition.corridor && self.grid.is_fused();
-            return if has_corridor { (wandering / self.pairs).min(1.0) } else { 1.0 };
+            // A larger table takes longer to write than a corridor saves on the way back.
+            let gains =
+                self.grid.partition.corridor && self.grid.is_fused() && self.kept_bytes() < 8e6;
+            return if gains { (wandering / self.pairs).min(1.0) } else { 1.0 };
         }
         let band = wandering + (chunk_frames + 2 * block_pairs) as f64;
         // The band lies in one label partition at a time, and the first chunk skips nothing.

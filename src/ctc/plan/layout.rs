@@ -182,7 +182,7 @@ impl Layout {
         layout
     }
 
-    /// What the blocks have to spare goes to the table if they store theirs, and else to the checkpoints.
+    /// The table holds all of α if the blocks store theirs. Otherwise the checkpoints get what is spare.
     fn add_corridor(&mut self, grid: &Grid) {
         let (Params { job, frames, labels, .. }, level) = (grid.params, grid.level);
         let (mut item, returns) = (Carver(self.saved_rows.start), job != Job::Loss);
@@ -194,11 +194,11 @@ impl Layout {
         let stretches = grid.chunks.saturating_mul(grid.chunk_frames.div_ceil(STRETCH_FRAMES));
         let mut checkpoints =
             stretches.saturating_mul(vertices::row_len(CHECKPOINT_PAIRS.min(labels + 1)));
-        let spare = self.workspace_words.saturating_sub(item.0);
         if grid.recomputes() {
+            let spare = self.workspace_words.saturating_sub(item.0);
             checkpoints = checkpoints.max(spare.saturating_sub(table));
         } else {
-            table = table.max(spare.saturating_sub(checkpoints));
+            table = table_len(frames, labels + 1);
         }
         self.corridor_table = item.take(returns, 1, table);
         self.checkpoints = item.take(returns, 1, checkpoints);

@@ -16,13 +16,15 @@ use crate::ctc::plan::layout::STRETCH_FRAMES;
 use crate::ctc::verdict::Verdict;
 use crate::schedule::TileResult;
 
+/// No beam is tried unless the frames' best classes have a mean log-probability above minus this.
+const MOST_DOUBT: f64 = 0.5;
 /// The first beam, in bits. A short item's is wide enough for a proof on ordinary speech.
 const LEAST_BEAM: usize = 128;
 const MOST_FIRST_BEAM: usize = 512;
 /// A beam that lost its way, say at a sentence that was never spoken, is tried again this much wider.
-const WIDENING: u32 = 8;
+const WIDENING: u32 = 6;
 /// The share of the blocks' time that may go to beams, besides the narrow first one.
-const BEAM_SHARE: f64 = 0.05;
+const BEAM_SHARE: f64 = 0.07;
 const NARROW_PAIRS: f64 = 192.0;
 
 /// One item's way through its corridor.
@@ -54,8 +56,10 @@ impl Item<'_> {
             );
             let corridor = Corridor::new(self.grid.level, block, best, memory)?;
             let mut walk = Walk { item: self, target, corridor, slot };
-            if let Some(total) = walk.find_total(peaks.slice())? {
-                loss = walk.go_back(total)?.then(|| self.loss(target, total, peaks.slice()));
+            let normaliser = self.normaliser(peaks.slice());
+            let is_confident = normaliser < MOST_DOUBT * self.frame_count() as f64;
+            if let Some(total) = walk.find_total(peaks.slice(), is_confident)? {
+                loss = walk.go_back(total)?.then(|| target.loss(normaliser, total));
             }
             Ok(())
         })?;
@@ -77,23 +81,25 @@ impl Item<'_> {
 
 impl Walk<'_, '_> {
     /// Gives a total that is proven, and leaves the corridor at the end of its search.
-    fn find_total(&mut self, peaks: &[f32]) -> TileResult<Option<Total>> {
+    fn find_total(&mut self, peaks: &[f32], is_confident: bool) -> TileResult<Option<Total>> {
         let Item { grid, layout, labels, .. } = *self.item;
         let (frames, threads) =
             (peaks.len(), layout.slots.min(grid.directions() * grid.label_parts));
         // The blocks' first pass, in cells of one thread.
         let dense = frames as f64 * (labels + 1) as f64 / threads as f64;
-        let mut beam = (LEAST_BEAM + frames / 2).min(MOST_FIRST_BEAM) as u32;
-        let is_hopeful = labels >= 3 * grid.level.lanes() && self.spells_enough(peaks)?;
-        while is_hopeful {
+        let first_beam = (LEAST_BEAM + frames / 2).min(MOST_FIRST_BEAM) as u32;
+        let is_wide = labels >= 3 * grid.level.lanes();
+        let mut beam =
+            (is_wide && is_confident && self.spells_enough(peaks)?).then_some(first_beam);
+        while let Some(bits) = beam {
             let before = self.corridor.cells() as f64;
             let allowance = |done: usize| BEAM_SHARE * dense + NARROW_PAIRS * done as f64;
-            if let Some(total) = self.search(Pruning::Beam(beam), &allowance)? {
+            if let Some(total) = self.search(Pruning::Beam(bits), &allowance)? {
                 if self.corridor.is_proven(total) {
                     return Ok(Some(total));
                 }
                 // The slack that remains at a frame is half the whole, on average, and acts as a beam.
-                let widening = self.corridor.slack(total) / 2.0 / f64::from(beam);
+                let widening = self.corridor.slack(total) / 2.0 / f64::from(bits);
                 let expected = (self.corridor.cells() as f64 - before) * widening.max(1.0);
                 if expected < dense || grid.params.job == Job::Gradient && threads == 1 {
                     let total =
@@ -102,16 +108,12 @@ impl Walk<'_, '_> {
                 }
             }
             let spent = self.corridor.cells() as f64;
-            if spent + f64::from(WIDENING) * (spent - before) > BEAM_SHARE * dense {
-                break;
-            }
-            let Some(wider) = beam.checked_mul(WIDENING) else { break };
-            beam = wider;
+            let can_afford = spent + f64::from(WIDENING) * (spent - before) <= BEAM_SHARE * dense;
+            beam = bits.checked_mul(WIDENING).filter(|_| can_afford);
         }
         // With nothing shed from α, β still keeps to the states that matter.
         let whole = Corridor::table_len(grid.level, false, frames, labels + 1);
-        let gains =
-            grid.params.job == Job::Gradient && threads == 1 && labels >= 3 * grid.level.lanes();
+        let gains = grid.params.job == Job::Gradient && threads == 1 && is_wide;
         if gains && whole <= layout.corridor_table.each() {
             return self.search(Pruning::Nothing, &|_| f64::INFINITY);
         }

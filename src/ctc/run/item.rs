@@ -62,6 +62,10 @@ impl<'a> Target<'a> {
         self.classes.map_or(row, |classes| classes[row] as usize)
     }
 
+    pub(super) fn loss(&self, normaliser: f64, total: Total) -> f64 {
+        normaliser - total.ln() + self.masks.map_or(0.0, |masks| masks.missing_loss(total))
+    }
+
     pub(super) fn block(&self, frames: usize, pairs: Range<usize>) -> TileResult<Block<'a>> {
         Ok(Block::new(frames, self.labels, pairs, self.rows, self.blank)?)
     }

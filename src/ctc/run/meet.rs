@@ -23,7 +23,7 @@ impl Item<'_> {
             self.if_live(&mut |target| {
                 total = self.join(target)?;
                 verdict = match total {
-                    Some(total) => Verdict::of(self.loss(target, total, peaks.slice())),
+                    Some(total) => Verdict::of(target.loss(self.normaliser(peaks.slice()), total)),
                     None if target.masks.is_some() => Verdict::Unsettled,
                     None => self.without_total(target, peaks.slice())?,
                 };
@@ -37,14 +37,13 @@ impl Item<'_> {
         self.run.record(self.index, verdict, self.pace)
     }
 
-    /// The lattice's probabilities are relative to the peaks.
-    pub(super) fn loss(&self, target: &Target, total: Total, peaks: &[f32]) -> f64 {
-        let normaliser = if self.run.batch.has_logits() {
+    /// The loss of a total of one, since the lattice's probabilities are relative to the peaks.
+    pub(super) fn normaliser(&self, peaks: &[f32]) -> f64 {
+        if self.run.batch.has_logits() {
             sum_of_logs(self.read(self.sums(0, 0..peaks.len())).slice())
         } else {
             -peaks.iter().map(|&peak| f64::from(peak)).sum::<f64>()
-        };
-        normaliser - total.ln() + target.masks.map_or(0.0, |masks| masks.missing_loss(total))
+        }
     }
 
     fn join(&self, target: &Target) -> TileResult<Option<Total>> {

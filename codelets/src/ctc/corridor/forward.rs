@@ -30,11 +30,18 @@ impl Corridor<'_> {
             }
             let window = self.window.clone();
             self.windows[self.frame / I::LANES] = [window.start as u32, window.end as u32];
-            if start == 0 && !self.table.words.is_empty() {
+            if start == 0 && self.has_checkpoints {
                 let row = &self.alpha[words::<I>(window.clone())];
-                self.checkpoints.push(row.len())?.copy_from_slice(row);
+                self.has_checkpoints = self
+                    .checkpoints
+                    .push(row.len())
+                    .map(|words| words.copy_from_slice(row))
+                    .is_some();
             }
             self.is_recorded = self.sweep(isa, strip, window, self.is_recorded);
+            if !self.is_recorded && !self.has_checkpoints && !self.table.words.is_empty() {
+                return None;
+            }
             if !self.best {
                 self.ceiling += f64::from(ceiling_bits(isa, strip));
             }
@@ -94,7 +101,7 @@ impl Corridor<'_> {
         let peak = f64::from(peak.to_float().reduce_max());
         let least_kept = match self.pruning {
             Pruning::Beam(bits)
-                if self.ceiling - peak > f64::from(bits / 4) + self.frame as f64 =>
+                if self.ceiling - peak > f64::from(bits / 4) + 0.6 * self.frame as f64 =>
             {
                 return None;
             }

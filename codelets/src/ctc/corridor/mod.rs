@@ -30,7 +30,7 @@ const PIECE_WORDS: usize = 4096;
 #[derive(Clone, Copy, Debug)]
 pub enum Pruning {
     /// Those that lie this many bits below the strip's largest. Such a search is lost once the largest
-    /// falls short of the ceilings by a quarter of that, and by one more bit for each frame.
+    /// falls short of the ceilings by a quarter of that, and by 0.6 more for each frame.
     Beam(u32),
     /// Those that are negligible if the total is at least this. An earlier search must have ended.
     Below(Total),
@@ -43,7 +43,7 @@ pub enum Pruning {
 pub struct CorridorMemory<'a> {
     /// [`Corridor::fixed_len`] words.
     pub fixed: &'a mut [f32],
-    /// α, or the best path's choices.
+    /// α, or the best path's choices. It is empty if no way back is wanted.
     pub table: &'a mut [f32],
     /// The windows at which the calls of [`Corridor::advance`] began.
     pub checkpoints: &'a mut [f32],
@@ -101,7 +101,9 @@ pub struct Corridor<'a> {
     windows: &'a mut [[u32; 2]],
     table: Stack<'a>,
     checkpoints: Stack<'a>,
+    /// Whether each has had room so far.
     is_recorded: bool,
+    has_checkpoints: bool,
     cursor: Cursor,
     /// In bits: the product of the ceilings so far, and of those of all frames.
     ceiling: f64,
@@ -163,6 +165,7 @@ impl<'a> Corridor<'a> {
             table: Stack { words: memory.table, used: 0 },
             checkpoints: Stack { words: memory.checkpoints, used: 0 },
             is_recorded: false,
+            has_checkpoints: false,
             cursor: Cursor::new(0, 0),
             ceiling: 0.0,
             whole_ceiling: f64::INFINITY,
@@ -178,11 +181,12 @@ impl<'a> Corridor<'a> {
         self.window = start_row(self.level.lanes(), self.alpha, 0);
         (self.frame, self.table.used, self.checkpoints.used) = (0, 0, 0);
         (self.ceiling, self.shed) = (0.0, f64::NEG_INFINITY);
-        (self.pruning, self.is_recorded) = (pruning, !self.table.words.is_empty());
+        (self.pruning, self.is_recorded, self.has_checkpoints) = (pruning, true, true);
     }
 
     /// Carries α over the next `frames` frames. Gives `false` if the search cannot go on: it is
-    /// lost, no state is left that can finish, or the checkpoints have no more room.
+    /// lost, no state is left that can finish, or a way back is wanted and neither the table nor the
+    /// checkpoints have room.
     ///
     /// # Errors
     /// If the frames pass the item's last one or end within another strip, or `emissions` is too short.
