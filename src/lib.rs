@@ -42,6 +42,8 @@ pub mod ctc;
 pub mod encode;
 #[cfg(feature = "beam")]
 pub mod hotword;
+#[cfg(feature = "intake")]
+pub mod intake;
 #[cfg(feature = "lu")]
 pub mod lu;
 #[cfg(feature = "ngram")]
@@ -82,6 +84,10 @@ mod manual {
     #[cfg(feature = "ngram")]
     #[doc = include_str!("../docs/ngram.md")]
     struct Ngram;
+
+    #[cfg(all(feature = "intake", feature = "beam", feature = "ctc"))]
+    #[doc = include_str!("../docs/models.md")]
+    struct Models;
 
     #[cfg(feature = "lu")]
     #[doc = include_str!("../docs/lu.md")]

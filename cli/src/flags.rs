@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
-use tilekit::codelets::Input;
 use tilekit::{Level, Options};
 
 /// A flag's value is wrong, whatever the files hold.
@@ -81,9 +80,4 @@ fn parse_constraint(text: &str) -> Result<(String, String), &'static str> {
     let (field, value) =
         text.split_once('=').ok_or("expected FIELD=VALUE, as in parallel.batch=2")?;
     Ok((field.into(), value.into()))
-}
-
-/// What `--log-probs` says that the scores are.
-pub fn input_kind(log_probs: bool) -> Input {
-    if log_probs { Input::LogProbs } else { Input::Logits }
 }

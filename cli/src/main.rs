@@ -12,11 +12,12 @@
 mod commands;
 mod files;
 mod flags;
+#[cfg(any(feature = "ctc", feature = "beam"))]
+mod model;
 mod progress;
 mod report;
 mod timing;
 
-use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -30,17 +31,12 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let result = Arguments::parse().command.run().and_then(|text| {
-        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
-            // A reader such as `head` may leave early.
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(()),
-        }
-    });
+    let result = Arguments::parse().command.run();
+    let result = result.and_then(|text| Ok(report::print(format_args!("{}\n", text.trim_end()))?));
     match result {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(_) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            report::tell(format_args!("error: {error:#}"));
             if error.is::<flags::UsageError>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }

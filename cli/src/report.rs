@@ -1,6 +1,7 @@
 //! What a command prints: lines for people, or one JSON object.
 
 use std::fmt::Display;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -69,16 +70,29 @@ impl Report {
     }
 }
 
+/// Writes a line to stderr. If that is closed or full, there is nowhere to say so.
+pub fn tell(line: impl Display) {
+    _ = writeln!(std::io::stderr(), "{line}");
+}
+
 /// Tells of trouble with a file that does not stop the command.
 pub fn warn(path: &Path, trouble: impl Display) {
-    eprintln!("warning: {}: {trouble}", printable(&path.to_string_lossy()));
+    tell(format_args!("warning: {}: {trouble}", printable(&path.to_string_lossy())));
 }
 
 /// Warns if one of these log-probabilities is positive by more than rounding.
 pub fn warn_above_one(path: &Path, log_probabilities: impl IntoIterator<Item = f64>) {
     const ROUNDING: f64 = 0.05;
     if log_probabilities.into_iter().any(|value| value > ROUNDING) {
-        warn(path, "a probability is above 1; for logits, leave out --log-probs");
+        warn(path, "a probability is above 1; for logits, use --logits");
+    }
+}
+
+/// Writes to stdout, and gives whether anyone still reads it. A reader such as `head` may leave early.
+pub fn print(text: impl Display) -> std::io::Result<bool> {
+    match write!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        result => result.map(|()| true),
     }
 }
 
@@ -90,9 +104,16 @@ pub fn number(value: impl Into<f64>) -> Value {
     }
 }
 
-/// A user's text for a terminal: control characters are shown as escapes.
+/// A user's text for a terminal or a picture: control characters, and the two that XML forbids
+/// besides, are shown as escapes.
 pub fn printable(text: &str) -> String {
     text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
+        .map(|c| {
+            if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
         .collect()
 }

@@ -1,4 +1,4 @@
-//! The two kinds of scores that CTC loss, alignment and decoding take.
+//! The kinds of scores that CTC loss, alignment and decoding take.
 
 /// What the scores are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -9,4 +9,13 @@ pub enum Input {
     Logits,
     /// They are used as they are.
     LogProbs,
+    /// They are probabilities, and are used as they are. A negative one counts as NaN.
+    Probs,
+}
+
+#[cfg(feature = "ctc")]
+impl Input {
+    pub(crate) fn least_score(self) -> f32 {
+        if self == Self::Probs { 0.0 } else { f32::NEG_INFINITY }
+    }
 }

@@ -28,7 +28,7 @@ impl<'a> Arbitrary<'a> for Params {
         let config = Config::new(width)
             .top(u.int_in_range(1..=width)?)
             .blank(u.choose_index(classes)?)
-            .input(*u.choose(&[Input::Logits, Input::LogProbs])?)
+            .input(*u.choose(&[Input::Logits, Input::LogProbs, Input::Probs])?)
             .pruning(pruning);
         let (batch, frames) = (u.int_in_range(0..=3)?, u.int_in_range(0..=24)?);
         let params = Self::new([frames, batch, classes], config);

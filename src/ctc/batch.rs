@@ -53,7 +53,8 @@ impl<'a> Batch<'a> {
     }
 
     /// Sets what the scores are. Log-probabilities get no softmax, and the gradient is the true one
-    /// with respect to them: minus the posteriors.
+    /// with respect to them: minus the posteriors. For probabilities it is minus the posteriors over
+    /// the probabilities, and zero where those are.
     #[must_use]
     pub fn input(self, input: Input) -> Self {
         Self { input, ..self }
@@ -79,7 +80,7 @@ impl<'a> Batch<'a> {
             return Err(ArgumentError::mismatch(
                 "the unchecked input",
                 "logits",
-                "log-probabilities",
+                "probabilities or their logarithms",
             )
             .into());
         }
@@ -143,6 +144,11 @@ impl<'a> Batch<'a> {
 
     pub(super) fn has_logits(&self) -> bool {
         self.input == Input::Logits
+    }
+
+    /// A score that gets no softmax, as a logarithm.
+    pub(super) fn logarithm(&self, score: f32) -> f64 {
+        if self.input == Input::Probs { f64::from(score).ln() } else { score.into() }
     }
 
     /// An item's live frames.

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::automaton::{Automaton, Edge, SPACE};
-use super::patterns::patterns;
+use super::patterns::{patterns, with_han_apart};
 use crate::beam::{Extension, Outlook, Scorer, State};
-use crate::text::{Marking, Vocabulary};
+use crate::text::{Alphabet, Marking, Vocabulary};
 use crate::{ArgumentError, Result};
 
 /// Up to this many steps of the automaton are spent on exact outlooks, token by token.
@@ -25,7 +25,7 @@ const NO_TEXT: &[u8] = &[0xFF];
 /// through if that share makes up for its low probability.
 pub struct Hotwords<'m> {
     automaton: Automaton,
-    /// The bytes of each token, after a space if it starts a word.
+    /// The bytes of each token, with a space where it starts or ends a word.
     spellings: Vec<Box<[u8]>>,
     outlooks: Vec<Outlook>,
     /// What stands before and after the whole text.
@@ -51,20 +51,30 @@ impl Hotwords<'static> {
         vocabulary: &Vocabulary,
         hotwords: impl IntoIterator<Item = (S, f32)>,
     ) -> Result<Self> {
-        Self::from_patterns(vocabulary, &patterns(vocabulary, hotwords)?)
+        let alphabet = vocabulary.alphabet();
+        Self::from_patterns(vocabulary, &alphabet, &patterns(vocabulary, &alphabet, hotwords)?)
     }
 
-    fn from_patterns(vocabulary: &Vocabulary, patterns: &[(String, f32)]) -> Result<Self> {
+    fn from_patterns(
+        vocabulary: &Vocabulary,
+        alphabet: &Alphabet,
+        patterns: &[(String, f32)],
+    ) -> Result<Self> {
         let automaton = Automaton::new(patterns)?;
+        let is_marked = vocabulary.marking() != Marking::Unmarked;
         let (mut spellings, mut bytes, mut longest) = (Vec::new(), 0, 0);
         for id in 0..vocabulary.len() as u32 {
             let mut spelling = Vec::new();
-            match vocabulary.piece(id) {
-                Some(piece) => {
-                    if piece.starts_word {
-                        spelling.push(SPACE);
+            match vocabulary.part(id) {
+                Some(part) => {
+                    spelling.extend((part.starts_word && is_marked).then_some(SPACE));
+                    match str::from_utf8(&part.bytes) {
+                        Ok(text) if is_marked => {
+                            spelling.extend(with_han_apart(text, alphabet).bytes())
+                        }
+                        _ => spelling.extend_from_slice(&part.bytes),
                     }
-                    spelling.extend_from_slice(piece.text.as_bytes());
+                    spelling.extend(part.ends_word.then_some(SPACE));
                 }
                 None => spelling.extend_from_slice(NO_TEXT),
             }
@@ -80,8 +90,7 @@ impl Hotwords<'static> {
                 None => exact_outlook(&automaton, node, &spellings),
             });
         }
-        let boundary: &[u8] =
-            if vocabulary.marking() == Marking::Unmarked { &[] } else { &[SPACE] };
+        let boundary: &[u8] = if is_marked { &[SPACE] } else { &[] };
         Ok(Self { automaton, spellings, outlooks, boundary, model: None })
     }
 

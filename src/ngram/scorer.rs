@@ -10,12 +10,14 @@ use super::model::{History, Model};
 use super::weights::Weights;
 use crate::Result;
 use crate::beam::{Extension, Outlook, Scorer, State};
+use crate::text::marking::{Part, is_han};
 use crate::text::{Marking, TextError, Vocabulary};
 
 /// A [`Scorer`] that scores the words of a hypothesis with an n-gram [`Model`].
 ///
 /// It serves character and subword vocabularies. Where a vocabulary marks no words, as in Chinese,
-/// each token is a word. Threads and streams can share one scorer, and scorers can share one model
+/// each token is a word. So is each token of Chinese beside marked words, unless the model's Chinese
+/// words are mostly longer than one character. Threads and streams can share one scorer, and scorers can share one model
 /// through an [`Arc`].
 ///
 /// ```
@@ -54,6 +56,7 @@ struct Token {
     text: Box<[u8]>,
     letters: u32,
     starts_word: bool,
+    ends_word: bool,
 }
 
 /// What the scorer keeps in a [`State`].
@@ -61,6 +64,8 @@ struct Token {
 struct Prefix {
     history: History,
     after_unknown: bool,
+    /// Whether the last token has ended the word, which is scored with the next token.
+    is_closed: bool,
     /// The unfinished word's place in the lexicon, or `ABSENT`.
     node: u32,
     letters: u32,
@@ -70,19 +75,40 @@ struct Prefix {
 
 impl Prefix {
     fn between_words(history: History, after_unknown: bool) -> Self {
-        Self { history, after_unknown, node: Lexicon::ROOT, letters: 0, charged: 0.0 }
+        Self {
+            history,
+            after_unknown,
+            is_closed: false,
+            node: Lexicon::ROOT,
+            letters: 0,
+            charged: 0.0,
+        }
     }
 
     fn unpack(state: &State) -> Self {
-        let [length, number, after_unknown, node, letters, charged, _] = state.data;
+        let [length, number, after_unknown, node, letters, charged, is_closed] = state.data;
         let (history, charged) = (History { length, number }, f32::from_bits(charged));
-        Self { history, after_unknown: after_unknown != 0, node, letters, charged }
+        Self {
+            history,
+            after_unknown: after_unknown != 0,
+            is_closed: is_closed != 0,
+            node,
+            letters,
+            charged,
+        }
     }
 
     fn pack(self, state: &mut State) {
         let Self { history: History { length, number }, node, letters, .. } = self;
-        state.data =
-            [length, number, self.after_unknown.into(), node, letters, self.charged.to_bits(), 0];
+        state.data = [
+            length,
+            number,
+            self.after_unknown.into(),
+            node,
+            letters,
+            self.charged.to_bits(),
+            self.is_closed.into(),
+        ];
     }
 }
 
@@ -105,13 +131,22 @@ impl NgramScorer {
         check_letter_case(&model, vocabulary)?;
         let unmarked = vocabulary.marking() == Marking::Unmarked;
         // No UTF-8 text has this byte, so it makes its word unknown.
-        let nameless = Token { text: [0xff].into(), letters: 1, starts_word: unmarked };
-        let token = |id| match vocabulary.piece(id) {
-            Some(piece) => Token {
-                text: piece.text.as_bytes().into(),
-                letters: piece.text.chars().count() as u32,
-                starts_word: piece.starts_word || unmarked,
-            },
+        let nameless =
+            Token { text: [0xff].into(), letters: 1, starts_word: unmarked, ends_word: false };
+        let parts_han = !has_longer_han_words(&model);
+        let token = |id| match vocabulary.part(id) {
+            Some(Part { starts_word, bytes, ends_word }) => {
+                let is_word =
+                    parts_han && str::from_utf8(&bytes).is_ok_and(|text| text.starts_with(is_han));
+                let continues_character =
+                    bytes.first().is_some_and(|byte| (0x80..0xc0).contains(byte));
+                Token {
+                    letters: String::from_utf8_lossy(&bytes).chars().count() as u32,
+                    text: bytes.into(),
+                    starts_word: starts_word || is_word || unmarked && !continues_character,
+                    ends_word: ends_word || is_word,
+                }
+            }
             None => nameless.clone(),
         };
         let tokens: Vec<_> = (0..vocabulary.len() as u32).map(token).collect();
@@ -206,7 +241,8 @@ impl NgramScorer {
             0 => 0.0,
             _ => self.gain_at_end(prefix, word, self.model.ceiling(word)),
         };
-        let favoured = self.boundaries | self.lexicon.node(prefix.node).map_or(0, |node| node.mask);
+        let continuing = self.lexicon.node(prefix.node).map_or(0, |node| node.mask);
+        let favoured = if prefix.is_closed { u32::MAX } else { self.boundaries | continuing };
         Outlook::at_most(stray - prefix.charged).favouring(favoured, ending.max(0.0), 0.0)
     }
 }
@@ -224,8 +260,13 @@ impl Scorer for NgramScorer {
         for extension in batch {
             let token = self.tokens.get(extension.token as usize).unwrap_or(&self.nameless);
             let mut prefix = Prefix::unpack(&extension.state);
-            let ended = if token.starts_word { self.end_word(&mut prefix) } else { 0.0 };
+            let ended = if token.starts_word || prefix.is_closed {
+                self.end_word(&mut prefix)
+            } else {
+                0.0
+            };
             extension.score = ended + self.add_letters(&mut prefix, token);
+            prefix.is_closed = token.ends_word;
             extension.outlook = self.outlook(&prefix);
             prefix.pack(&mut extension.state);
         }
@@ -250,6 +291,11 @@ impl fmt::Debug for NgramScorer {
             .field("weights", &self.weights)
             .finish_non_exhaustive()
     }
+}
+
+fn has_longer_han_words(model: &Model) -> bool {
+    let words = model.ordinary_words().filter(|(_, word)| word.starts_with(is_han));
+    words.map(|(_, word)| if word.chars().nth(1).is_some() { 1 } else { -1 }).sum::<i64>() > 0
 }
 
 /// Refuses a model if the vocabulary spells under a tenth of the words that it could spell in

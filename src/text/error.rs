@@ -56,6 +56,18 @@ pub enum TextError {
     },
 }
 
+#[cfg(any(feature = "ctc", feature = "intake"))]
+impl TextError {
+    /// For the character at `column` of the line with this `index`. Both count from 0.
+    pub(crate) fn missing_letter(line: &[char], index: usize, column: usize) -> Self {
+        const CONTEXT: usize = 30;
+        let in_word = |character: &&char| !character.is_whitespace();
+        let start = column - line[..column].iter().rev().take(CONTEXT).take_while(in_word).count();
+        let word = line[start..].iter().take(2 * CONTEXT).take_while(in_word).collect();
+        Self::MissingLetter { character: line[column], word, line: index + 1, column: column + 1 }
+    }
+}
+
 impl fmt::Display for TextError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -35,12 +35,12 @@ const MARKS: &[u32] = &[
 ];
 
 /// Whether it is a letter, a digit or a combining mark.
-pub(super) fn is_letter(character: char) -> bool {
+pub(crate) fn is_letter(character: char) -> bool {
     character.is_alphanumeric()
         || MARKS.partition_point(|&bound| bound <= character.into()) % 2 == 1
 }
 
 /// Whether it only steers how its neighbours are drawn: a joiner or a variation selector, say.
-pub(super) fn is_invisible(character: char) -> bool {
+pub(crate) fn is_invisible(character: char) -> bool {
     matches!(character, '\u{ad}' | '\u{34f}' | '\u{180b}'..='\u{180f}' | '\u{200c}'..='\u{200f}' | '\u{2060}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0100}'..='\u{e01ef}')
 }

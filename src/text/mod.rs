@@ -12,17 +12,20 @@
 //! ```
 
 mod alphabet;
+pub(crate) mod edit_distance;
 mod error;
-#[cfg(feature = "ctc")]
-mod letters;
-#[cfg(feature = "ctc")]
-mod speller;
+#[cfg(any(feature = "ctc", feature = "intake"))]
+pub(crate) mod letters;
+pub(crate) mod marking;
+#[cfg(any(feature = "ctc", feature = "intake"))]
+pub(crate) mod speller;
 #[cfg(feature = "ctc")]
 pub(crate) mod transcript;
-mod vocabulary;
+pub(crate) mod vocabulary;
 mod word_errors;
 
 pub(crate) use alphabet::Alphabet;
 pub use error::TextError;
-pub use vocabulary::{Marking, Piece, Vocabulary, Word};
+pub use marking::{Marking, Piece};
+pub use vocabulary::{Vocabulary, Word};
 pub use word_errors::WordErrors;

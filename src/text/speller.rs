@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use super::letters::{is_invisible, is_letter};
+use super::marking::{is_han, named_byte};
 use super::{Alphabet, Marking, Vocabulary};
 
+#[cfg(feature = "ctc")]
 pub(super) enum Reading {
     Within,
     Break,
@@ -20,43 +22,61 @@ struct Spelling {
     mark: Option<u32>,
 }
 
-pub(super) struct Speller {
+pub(crate) struct Speller {
     pub(super) marking: Marking,
-    alphabet: Alphabet,
-    /// The tokens that start a word, and those that continue one, by their letters.
-    starts: HashMap<Box<str>, u32>,
-    continuations: HashMap<Box<str>, u32>,
+    pub(crate) alphabet: Alphabet,
+    /// The tokens by their bytes: those within a word, and those that start one, end one, or both.
+    tokens: [HashMap<Box<[u8]>, u32>; 4],
     /// The bytes of the longest.
     longest: usize,
 }
 
+fn place(starts_word: bool, ends_word: bool) -> usize {
+    usize::from(starts_word) + 2 * usize::from(ends_word)
+}
+
 impl Speller {
-    pub(super) fn new(vocabulary: &Vocabulary, blank: usize) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary, blank: usize) -> Self {
         let (ordinary, mut alphabet) = (vocabulary.alphabet(), Alphabet::default());
-        let (mut starts, mut continuations, mut longest) = (HashMap::new(), HashMap::new(), 0);
-        for id in (0..vocabulary.len() as u32).rev() {
-            let Some(piece) = vocabulary.piece(id).filter(|_| id as usize != blank) else {
-                continue;
-            };
-            let pieces = if piece.starts_word { &mut starts } else { &mut continuations };
-            pieces.insert(piece.text.into(), id);
-            longest = piece.text.len().max(longest);
-            for character in piece.text.chars() {
-                // Punctuation that occurs only within longer tokens cannot be relied on.
-                let is_alone = !piece.starts_word && piece.text.len() == character.len_utf8();
-                if ordinary.contains(character) && (is_alone || is_letter(character)) {
-                    alphabet.insert(character);
-                }
-            }
-        }
+        let (mut tokens, mut longest) = ([(); 4].map(|()| HashMap::new()), 0);
         let marking = match vocabulary.marking() {
             Marking::Separator(separator) if separator as usize == blank => Marking::Unmarked,
             marking => marking,
         };
-        Self { marking, alphabet, starts, continuations, longest }
+        for id in (0..vocabulary.len() as u32).rev() {
+            let Some(part) = vocabulary.part(id).filter(|_| id as usize != blank) else {
+                continue;
+            };
+            // Where a byte also has a token of its own, models use that.
+            let is_fallback = vocabulary.token(id).and_then(named_byte).is_some();
+            let own = &mut tokens[place(part.starts_word, part.ends_word)];
+            if !is_fallback || !own.contains_key(&*part.bytes) {
+                own.insert(Box::from(&*part.bytes), id);
+            }
+            longest = part.bytes.len().max(longest);
+            if let [byte] = part.bytes[..]
+                && (is_fallback || !byte.is_ascii())
+            {
+                alphabet.insert_byte(byte);
+                continue;
+            }
+            for character in part.bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()) {
+                // Punctuation that occurs only within longer tokens cannot be relied on.
+                let is_alone = !part.starts_word
+                    && !part.ends_word
+                    && part.bytes.len() == character.len_utf8();
+                let is_in_words = marking == Marking::Words && character == '\'';
+                if ordinary.contains(character) && (is_alone || is_in_words || is_letter(character))
+                {
+                    alphabet.insert(character);
+                }
+            }
+        }
+        Self { marking, alphabet, tokens, longest }
     }
 
     /// Appends the vocabulary's form of the character at `column`, if it has one.
+    #[cfg(feature = "ctc")]
     pub(super) fn read(
         &self,
         line: &[char],
@@ -85,15 +105,24 @@ impl Speller {
         match character {
             '\'' | '’' | 'ʼ' => Reading::Within,
             _ if is_invisible(character) => Reading::Within,
+            _ if is_letter(character) && self.alphabet.can_spell(character) => {
+                letters.push((character, column));
+                Reading::Within
+            }
             _ if is_letter(character) => Reading::Missing,
             _ => Reading::Break,
         }
     }
 
     /// The bare word mark, if one is needed, and the fewest tokens for `word`. Fails with the furthest byte reached.
-    pub(super) fn spell(&self, word: &str) -> Result<(Option<u32>, Vec<u32>), usize> {
-        let is_marked = matches!(self.marking, Marking::SentencePiece | Marking::WordPiece);
-        let bare_mark = self.starts.get("").copied().filter(|_| is_marked);
+    pub(crate) fn spell(&self, word: &str) -> Result<(Option<u32>, Vec<u32>), usize> {
+        let marks_starts = matches!(
+            self.marking,
+            Marking::SentencePiece | Marking::WordPiece | Marking::ByteLevel | Marking::Words
+        );
+        let marks_ends = matches!(self.marking, Marking::Continuation | Marking::Words);
+        let bare_mark =
+            self.tokens[place(true, false)].get(&b""[..]).copied().filter(|_| marks_starts);
         // The shortest spelling of each prefix.
         let mut best: Vec<Option<Spelling>> = vec![None; word.len() + 1];
         for start in 0..word.len() {
@@ -103,13 +132,17 @@ impl Speller {
             };
             for end in start + 1..=word.len().min(start + self.longest) {
                 let find = |starts_word: bool| {
-                    let pieces = if starts_word { &self.starts } else { &self.continuations };
-                    pieces.get(word.get(start..end)?).copied()
+                    let tokens = &self.tokens[place(starts_word, marks_ends && end == word.len())];
+                    tokens.get(&word.as_bytes()[start..end]).copied()
                 };
-                let found = match find(is_marked && start == 0) {
+                let found = match find(marks_starts && start == 0) {
                     Some(token) => Some(Spelling { count: count + 1, start, token, mark: None }),
                     None if start == 0 && bare_mark.is_some() => find(false)
                         .map(|token| Spelling { count: 2, start, token, mark: bare_mark }),
+                    // Some vocabularies mark only their other script's words.
+                    None if start == 0 && word.starts_with(is_han) => {
+                        find(false).map(|token| Spelling { count: 1, start, token, mark: None })
+                    }
                     None => None,
                 };
                 if found

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::marking::is_han;
 use super::speller::{Reading, Speller};
 use super::{Marking, TextError, Vocabulary};
 
@@ -48,9 +49,11 @@ impl Transcript {
                 let spelled = match speller.read(&line, column, &mut letters) {
                     Reading::Within => Ok(()),
                     Reading::Missing => Err(column),
-                    Reading::Break => transcript.push_word(&speller, &std::mem::take(&mut letters)),
+                    Reading::Break => {
+                        transcript.push_run(vocabulary, &speller, &std::mem::take(&mut letters))
+                    }
                 };
-                spelled.map_err(|column| error_at(&line, index, column))?;
+                spelled.map_err(|column| TextError::missing_letter(&line, index, column))?;
             }
         }
         Ok(transcript)
@@ -61,34 +64,35 @@ impl Transcript {
         &self.labels
     }
 
-    /// Fails with the column of a letter that no token covers.
-    fn push_word(&mut self, speller: &Speller, letters: &[(char, usize)]) -> Result<(), usize> {
+    /// Spells the letters between two breaks. Fails with the column of one that no token covers.
+    fn push_run(
+        &mut self,
+        vocabulary: &Vocabulary,
+        speller: &Speller,
+        letters: &[(char, usize)],
+    ) -> Result<(), usize> {
         if letters.is_empty() {
             return Ok(());
         }
         if let (Marking::Separator(separator), false) = (speller.marking, self.words.is_empty()) {
             self.labels.push(separator);
         }
-        let mut word = String::new();
-        for &(letter, _) in letters {
-            word.push(letter);
+        let first = self.labels.len();
+        // Where plain tokens start or end words, Chinese characters have such tokens.
+        let parts_han = matches!(speller.marking, Marking::WordPiece | Marking::Continuation);
+        for letters in letters.chunk_by(|a, b| !(parts_han && (is_han(a.0) || is_han(b.0)))) {
+            let word = String::from_iter(letters.iter().map(|letter| letter.0));
+            let stuck = |byte: usize| {
+                letters[word.char_indices().take_while(|&(start, _)| start <= byte).count() - 1].1
+            };
+            let (mark, tokens) = speller.spell(&word).map_err(stuck)?;
+            self.labels.extend(mark.into_iter().chain(tokens));
         }
-        let stuck = |byte: usize| letters[word[..byte].chars().count()].1;
-        let (mark, tokens) = speller.spell(&word).map_err(stuck)?;
-        self.labels.extend_from_slice(mark.as_slice());
-        self.words.push(SpelledWord {
-            text: word,
-            labels: self.labels.len()..self.labels.len() + tokens.len(),
-        });
-        self.labels.extend_from_slice(&tokens);
+        for word in
+            vocabulary.words((first..self.labels.len()).map(|at| (self.labels[at], at..at + 1)))
+        {
+            self.words.push(SpelledWord { text: word.text, labels: word.start..word.end });
+        }
         Ok(())
     }
-}
-
-fn error_at(line: &[char], index: usize, column: usize) -> TextError {
-    const CONTEXT: usize = 30;
-    let in_word = |character: &&char| !character.is_whitespace();
-    let start = column - line[..column].iter().rev().take(CONTEXT).take_while(in_word).count();
-    let word = line[start..].iter().take(2 * CONTEXT).take_while(in_word).collect();
-    TextError::MissingLetter { character: line[column], word, line: index + 1, column: column + 1 }
 }

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::{Alphabet, TextError};
+use super::marking::{Part, WORD_START, is_han, is_name, named_byte};
+use super::{Alphabet, Marking, Piece, TextError};
 
-const WORD_START: char = '\u{2581}';
-const CONTINUATION: &str = "##";
 /// The usual names of a separator, in order of preference.
-const SEPARATORS: [&str; 3] = [" ", "|", "<space>"];
+pub(crate) const SEPARATORS: [&str; 4] = [" ", "<space>", "|", WORD_START];
+/// Beside several of these, `|` is one more symbol that a recogniser of text can read.
+const PRINTED_SYMBOLS: [&str; 6] = ["{", "}", "\\", "^", "~", "`"];
+/// A vocabulary with one of these is of speech, however many symbols it has.
+pub(crate) const PADDING: [&str; 2] = ["<pad>", "[PAD]"];
 
 /// The text of each token, and how tokens join into words.
 ///
@@ -18,30 +21,6 @@ pub struct Vocabulary {
     tokens: Vec<Option<Box<str>>>,
     ids: HashMap<Box<str>, u32>,
     marking: Marking,
-}
-
-/// How a vocabulary shows where words begin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Marking {
-    /// The token with this id stands between words.
-    Separator(u32),
-    /// A token that begins with `▁` begins a word.
-    SentencePiece,
-    /// A token that begins with `##` continues a word, and any other begins one.
-    WordPiece,
-    /// Nothing does, as in Chinese text or DNA: the tokens make one run.
-    Unmarked,
-}
-
-/// What one token adds to a text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Piece<'a> {
-    /// Whether the word before it, if any, ends here.
-    pub starts_word: bool,
-    /// Its letters, without marks. A separator has none.
-    pub text: &'a str,
 }
 
 /// A word and its place in time.
@@ -62,8 +41,8 @@ impl Vocabulary {
 
     /// Builds a vocabulary from (token, id) pairs in any order. Ids may have gaps.
     ///
-    /// The marking is that of the more frequent mark, `▁` or `##`. With neither, the separator is
-    /// the first of `" "`, `"|"` and `"<space>"` that is a token.
+    /// The marking is that of the most frequent mark: `▁`, `##`, `@@` or `Ġ`. Without marks, or with
+    /// only a stray one, the separator is the first of `" "`, `"<space>"` and `"|"` that is a token.
     ///
     /// # Errors
     /// If there is no token, an id is too large, or two tokens share an id.
@@ -95,20 +74,36 @@ impl Vocabulary {
         Ok(())
     }
 
-    fn evident_marking(&self) -> Marking {
-        let (mut starts, mut continuations) = (0, 0);
-        for token in self.ids.keys() {
-            starts += usize::from(token.starts_with(WORD_START));
-            continuations += usize::from(continuation(token).is_some());
+    pub(crate) fn evident_marking(&self) -> Marking {
+        let (mut marking, mut marked) = (Marking::Unmarked, 0);
+        for candidate in Marking::OF_SUBWORDS {
+            let count = self.ids.keys().filter(|token| candidate.marks(token)).count();
+            if count > marked {
+                (marking, marked) = (candidate, count);
+            }
         }
-        if continuations > starts {
-            Marking::WordPiece
-        } else if starts > 0 {
-            Marking::SentencePiece
-        } else {
-            let separator = SEPARATORS.iter().find_map(|name| self.id(name));
-            separator.map_or(Marking::Unmarked, Marking::Separator)
+        let has = |name: &&&str| self.id(name).is_some();
+        let reads_print = PRINTED_SYMBOLS.iter().filter(has).count() >= 3
+            && !PADDING.iter().any(|name| has(&name));
+        let separator = SEPARATORS[..3]
+            .iter()
+            .filter(|&&name| name != "|" || !reads_print)
+            .find_map(|name| self.id(name));
+        let is_stray = marked < 3 && 10 * marked < self.ids.len();
+        let has_bare_mark = self.id(WORD_START).is_some() && !reads_print;
+        match separator {
+            Some(id) if is_stray && !(has_bare_mark && self.token(id) == Some("|")) => {
+                Marking::Separator(id)
+            }
+            _ if is_stray && has_bare_mark => Marking::SentencePiece,
+            _ => marking,
         }
+    }
+
+    /// Adds ids without a token.
+    #[cfg(feature = "intake")]
+    pub(crate) fn pad_to(&mut self, classes: usize) {
+        self.tokens.resize(classes.max(self.len()), None);
     }
 
     /// Replaces the marking that [`new`](Self::new) chose.
@@ -141,77 +136,132 @@ impl Vocabulary {
     /// What the token with this id adds to a text.
     pub fn piece(&self, id: u32) -> Option<Piece<'_>> {
         let token = self.token(id)?;
-        let (starts_word, text) = match self.marking {
-            Marking::Separator(separator) if separator == id => (true, ""),
-            Marking::Separator(_) | Marking::Unmarked => (false, token),
-            Marking::SentencePiece => {
-                (token.starts_with(WORD_START), token.trim_start_matches(WORD_START))
+        Some(match self.marking {
+            Marking::Separator(separator) if self.token(separator) == Some(token) => {
+                Piece { starts_word: true, text: "", ends_word: false }
             }
-            Marking::WordPiece => continuation(token).map_or((true, token), |rest| (false, rest)),
-        };
-        Some(Piece { starts_word, text })
+            marking => marking.piece(token),
+        })
     }
 
-    /// The characters of the ordinary tokens: all but names such as `<unk>` and `[PAD]`.
+    pub(crate) fn part(&self, id: u32) -> Option<Part<'_>> {
+        Some(self.marking.part(self.piece(id)?))
+    }
+
+    /// The characters that its tokens spell. Names such as `<unk>` do not count. Nor does a letter
+    /// that only longer tokens have, if the other case of all letters has the tokens of their own.
     pub(crate) fn alphabet(&self) -> Alphabet {
-        let is_name = |text: &str| {
-            let enclosed = |open, close| text.starts_with(open) && text.ends_with(close);
-            enclosed('<', '>') || enclosed('[', ']')
-        };
-        let mut alphabet = Alphabet::default();
+        let (mut alphabet, mut within_longer, mut cases_alone) =
+            (Alphabet::default(), Vec::new(), [false; 2]);
+        let cases = |character: char| [character.is_lowercase(), character.is_uppercase()];
         for id in 0..self.len() as u32 {
-            if let Some(piece) = self.piece(id).filter(|piece| !is_name(piece.text)) {
-                for character in piece.text.chars() {
+            let Some(part) =
+                self.part(id).filter(|_| !self.piece(id).is_some_and(|piece| is_name(piece.text)))
+            else {
+                continue;
+            };
+            if let [byte] = part.bytes[..]
+                && (!byte.is_ascii() || self.token(id).and_then(named_byte).is_some())
+            {
+                alphabet.insert_byte(byte);
+                continue;
+            }
+            let characters =
+                Vec::from_iter(part.bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()));
+            match characters[..] {
+                [character] => {
                     alphabet.insert(character);
+                    cases_alone = [0, 1].map(|case| cases_alone[case] || cases(character)[case]);
                 }
+                _ => within_longer.extend(characters),
+            }
+        }
+        let spells_letters = matches!(self.marking, Marking::Separator(_) | Marking::Unmarked);
+        let odd_case = [!cases_alone[0] && cases_alone[1], cases_alone[0] && !cases_alone[1]];
+        for character in within_longer {
+            if !(spells_letters && odd_case.contains(&true) && cases(character) == odd_case) {
+                alphabet.insert(character);
             }
         }
         alphabet
     }
 
-    /// Joins tokens, each with its frames, into words. An id without a token reads as `�`.
+    /// Joins tokens, each with its frames, into words. Each Chinese character is one. An id without
+    /// a token, or bytes that make no character, read as `�`.
     pub fn words(&self, tokens: impl IntoIterator<Item = (u32, Range<usize>)>) -> Vec<Word> {
-        self.words_erased(&mut tokens.into_iter())
-    }
-
-    fn words_erased(&self, tokens: &mut dyn Iterator<Item = (u32, Range<usize>)>) -> Vec<Word> {
-        let mut words: Vec<Word> = Vec::new();
-        let mut is_open = false;
-        for (id, frames) in tokens {
-            let piece = self.piece(id).unwrap_or(Piece { starts_word: false, text: "\u{fffd}" });
-            is_open &= !piece.starts_word;
-            if piece.text.is_empty() {
-                continue;
-            }
-            match words.last_mut() {
-                Some(word) if is_open => {
-                    word.text.push_str(piece.text);
-                    word.end = frames.end;
-                }
-                _ => words.push(Word {
-                    text: piece.text.into(),
-                    start: frames.start,
-                    end: frames.end,
-                }),
-            }
-            is_open = true;
-        }
+        let mut words = Vec::new();
+        self.for_each_run(&mut tokens.into_iter(), &mut |run| run.add_words(&mut words));
         words
     }
 
-    /// The words of these tokens, with one space between them and none at the ends.
+    /// The text of these tokens, with one space where they mark the end of a word and none at the ends.
     pub fn text(&self, ids: impl IntoIterator<Item = u32>) -> String {
         let mut text = String::new();
-        for word in &self.words(ids.into_iter().map(|id| (id, 0..0))) {
+        self.for_each_run(&mut ids.into_iter().map(|id| (id, 0..0)), &mut |run| {
             text.push_str(if text.is_empty() { "" } else { " " });
-            text.push_str(&word.text);
-        }
+            text.push_str(&String::from_utf8_lossy(&run.bytes));
+        });
         text
+    }
+
+    fn for_each_run(
+        &self,
+        tokens: &mut dyn Iterator<Item = (u32, Range<usize>)>,
+        visit: &mut dyn FnMut(&Run),
+    ) {
+        let mut run = Run::default();
+        let mut end = |run: &mut Run| {
+            if !run.bytes.is_empty() {
+                visit(&std::mem::take(run));
+            }
+        };
+        for (id, frames) in tokens {
+            let missing =
+                Part { starts_word: false, bytes: "\u{fffd}".as_bytes().into(), ends_word: false };
+            let part = self.part(id).unwrap_or(missing);
+            if part.starts_word {
+                end(&mut run);
+            }
+            run.bytes.extend_from_slice(&part.bytes);
+            run.frames.resize(run.bytes.len(), frames);
+            if part.ends_word {
+                end(&mut run);
+            }
+        }
+        end(&mut run);
     }
 }
 
-fn continuation(token: &str) -> Option<&str> {
-    token.strip_prefix(CONTINUATION).filter(|rest| !rest.is_empty())
+/// The bytes between two marked ends of words, each with the frames of its token.
+#[derive(Default)]
+struct Run {
+    bytes: Vec<u8>,
+    frames: Vec<Range<usize>>,
+}
+
+impl Run {
+    fn add_words(&self, words: &mut Vec<Word>) {
+        let (mut byte, mut is_open) = (0, false);
+        let mut add = |character: char, len: usize| {
+            let (start, end) = (self.frames[byte].start, self.frames[byte + len - 1].end);
+            match words.last_mut() {
+                Some(word) if is_open && !is_han(character) => {
+                    word.text.push(character);
+                    word.end = end;
+                }
+                _ => words.push(Word { text: character.into(), start, end }),
+            }
+            (byte, is_open) = (byte + len, !is_han(character));
+        };
+        for chunk in self.bytes.utf8_chunks() {
+            for character in chunk.valid().chars() {
+                add(character, character.len_utf8());
+            }
+            if !chunk.invalid().is_empty() {
+                add(char::REPLACEMENT_CHARACTER, chunk.invalid().len());
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -243,6 +293,43 @@ mod tests {
             assert_eq!(found, [("go", 0, 1), ("home", 2, 4)]);
         }
         assert_eq!(numbered(&["▁", "a", "▁b", "###"]).text([0, 1, 0, 2, 3]), "a b###");
+    }
+
+    #[test]
+    fn a_stray_mark_decides_nothing() {
+        let letters = "a b c d e f g h i j k".split(' ');
+        for (others, marking) in [
+            (&[" ", "▁"][..], Marking::Separator(0)),
+            (&["|", "▁x"], Marking::Separator(0)),
+            (&["|", "<space>"], Marking::Separator(1)),
+            (&["|", "▁"], Marking::SentencePiece),
+            (&["|", "▁", "{", "}", "~"], Marking::Unmarked),
+            (&["|", "<pad>", "{", "}", "~"], Marking::Separator(0)),
+        ] {
+            let tokens = Vec::from_iter(others.iter().copied().chain(letters.clone()));
+            assert_eq!(numbered(&tokens).marking(), marking, "{others:?}");
+        }
+    }
+
+    #[test]
+    fn tokens_may_end_words_or_stand_for_bytes() {
+        for (tokens, text) in [
+            (&["re@@", "play", "it"][..], "replay it"),
+            (&["▁caf", "<0xC3>", "<0xA9>", "<0x20>", "<0xFF>"], "café \u{fffd}"),
+            (&["Ġcaf", "Ã", "©", "ĠÃł", "Ġä½", "ł"], "café à 你"),
+        ] {
+            assert_eq!(numbered(tokens).text(0..tokens.len() as u32), text);
+        }
+        assert_eq!(numbered(&["ON", "OFF"]).with_marking(Marking::Words).text([0, 1]), "ON OFF");
+    }
+
+    #[test]
+    fn each_chinese_character_is_a_word() {
+        let vocabulary = numbered(&["▁我们", "G", "PU", "<0xE5>", "<0xA5>", "<0xBD>"]);
+        let words = vocabulary.words((0..6).map(|id| (id, id as usize..id as usize + 1)));
+        let found: Vec<_> = words.iter().map(|w| (w.text.as_str(), w.start, w.end)).collect();
+        assert_eq!(found, [("我", 0, 1), ("们", 0, 1), ("GPU", 1, 3), ("好", 3, 6)]);
+        assert_eq!(vocabulary.text(0..6), "我们GPU好");
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::iter::Sum;
 
+use super::edit_distance::edit_distance;
+
 /// Word errors against a transcript. Sum them over a test set, then take the [`rate`](Self::rate).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -16,7 +18,7 @@ pub struct WordErrors {
 impl WordErrors {
     /// Compares two texts. Words lie between white space, and must match exactly.
     ///
-    /// It takes time in proportion to the product of the two word counts.
+    /// It takes time in proportion to the words times the errors.
     pub fn count(transcript: &str, text: &str) -> Self {
         // The map has the type of a vocabulary's, so that the crate compiles only one.
         let mut numbers: HashMap<Box<str>, u32> = HashMap::new();
@@ -31,17 +33,7 @@ impl WordErrors {
             words
         };
         let (expected, found) = (numbered(transcript), numbered(text));
-        let mut distances: Vec<usize> = (0..found.len() + 1).collect();
-        for &word in &expected {
-            let mut diagonal = distances[0];
-            distances[0] += 1;
-            for (column, &other) in found.iter().enumerate() {
-                let replaced = diagonal + usize::from(word != other);
-                diagonal = distances[column + 1];
-                distances[column + 1] = replaced.min(diagonal + 1).min(distances[column] + 1);
-            }
-        }
-        Self { errors: distances[found.len()], words: expected.len() }
+        Self { errors: edit_distance(&expected, &found, numbers.len()), words: expected.len() }
     }
 
     /// Errors per word of the transcript; `None` if it has no words.

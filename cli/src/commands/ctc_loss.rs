@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use tilekit::View;
 use tilekit::ctc::{Batch, Job, LossOptions, Plan, Reduction, Status, Targets};
+use tilekit::intake::Evidence;
 
 use crate::files::tensor::{Tensor, Values};
 use crate::files::tensors::{self, Entry, Tensors};
-use crate::flags::{PlanFlags, RunFlags, input_kind};
+use crate::flags::{PlanFlags, RunFlags};
+use crate::model::{self, ScoreFlags};
 use crate::report::{Report, number, warn, warn_above_one};
 use crate::{files, timing};
 
@@ -22,9 +24,8 @@ pub struct Arguments {
     /// The .safetensors file to write `loss` [B] and `grad` to.
     #[arg(long)]
     out: PathBuf,
-    /// Takes the scores as log-probabilities, and gives the gradient with respect to them.
-    #[arg(long)]
-    log_probs: bool,
+    #[command(flatten)]
+    scores: ScoreFlags,
     /// Turns an infinite loss into zero.
     #[arg(long)]
     zero_infinity: bool,
@@ -127,13 +128,22 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     let file = Tensors::read(&arguments.input)?;
     let input = files::about(&arguments.input, || Input::new(&file, arguments.blank))?;
     drop(file);
-    let batch =
-        files::about(&arguments.input, || input.batch())?.input(input_kind(arguments.log_probs));
+    let kind = arguments.scores.input().unwrap_or_default();
+    let batch = files::about(&arguments.input, || input.batch())?.input(kind);
     let params = files::about(&arguments.input, || {
         Ok(batch.params(if arguments.loss_only { Job::Loss } else { Job::Gradient })?)
     })?;
     let options = arguments.plan.apply(arguments.run.options()?);
     let plan = files::about(&arguments.input, || Ok(Plan::new(&params, &options)?))?;
+
+    // The tensor is called `logits`, so other evidence is no more than a doubt.
+    let scores = input.logits.view([params.frames, params.batch, params.classes])?;
+    let longest = (0..params.batch).max_by_key(|&item| input.input_lengths[item]);
+    let evidence = longest.map(|item| {
+        Evidence::of(scores.index_axis::<2>(1, item).slice(0, 0..input.input_lengths[item]))
+    });
+    let doubt = evidence.and_then(|evidence| evidence.against(kind));
+    doubt.iter().for_each(|doubt| model::warn_of(&arguments.input, doubt));
 
     let loss_options = LossOptions::new().zero_infinity(arguments.zero_infinity).reduction(
         match arguments.reduction {
@@ -181,7 +191,9 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     for (item, status) in status.iter().enumerate().filter(|(_, status)| **status != Status::Ok) {
         warn(&arguments.input, format_args!("item {item}: {status}"));
     }
-    warn_above_one(&arguments.input, losses.iter().map(|&loss| -f64::from(loss)));
+    if doubt.is_none() {
+        warn_above_one(&arguments.input, losses.iter().map(|&loss| -f64::from(loss)));
+    }
     let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
     report.plan(plan.scratch_bytes(), &timing, &plan, plan.estimate(), plan.program());
     report.field("loss", losses.iter().map(|&loss| number(loss)).collect::<Vec<_>>());

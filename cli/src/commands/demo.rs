@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tilekit::ctc::{self, Batch, LossOptions, Targets, Transcript};
+use tilekit::intake::{Choices, Evidence, Setup, Tokens};
 use tilekit::{Level, Options};
 
-use crate::files::{npy, vocabulary};
+use crate::files::npy::Array;
 
 const CLIP: &[u8] = include_bytes!("../../assets/austen-0880.npy");
 const VOCABULARY: &str = include_str!("../../assets/vocab.json");
@@ -26,12 +27,14 @@ fn timed<R>(mut call: impl FnMut() -> tilekit::Result<R>) -> Result<(R, Duration
 }
 
 pub fn run() -> Result<String> {
-    let (clip, vocabulary, options) = (
-        npy::parse("the demo's clip".as_ref(), CLIP)?,
-        vocabulary::parse(VOCABULARY)?,
-        Options::new(),
-    );
+    let (clip, options) =
+        (Array::new(Box::new(CLIP), None)?.floats("the demo's clip".as_ref())?, Options::new());
     let [frames, classes] = clip.dimensions("[frames, classes]")?;
+    let (tokens, evidence) =
+        (Tokens::parse(VOCABULARY, None)?, Evidence::of(clip.view([frames, classes])?));
+    let vocabulary = Setup::settle(Some(&tokens), &evidence, &Choices::new())?
+        .vocabulary
+        .expect("there were tokens");
     let transcript = Transcript::new(TEXT, &vocabulary, 0)?;
     let (input_lengths, target_lengths) = ([frames], [transcript.labels().len()]);
     let batch = Batch::new(

@@ -78,5 +78,5 @@ pub fn write_alignment(
     }
     page.present()?;
     drop(page);
-    super::write(file, svg.as_bytes())
+    super::write(file, &[svg.as_bytes()])
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use safetensors::Dtype;
 use tilekit::lu::Real;
 
-use super::npy::{self, Numbers};
+use super::npy::Array;
 use super::tensor::Narrower;
 use super::tensors::Entry;
 use super::{about, matrix_market};
@@ -72,19 +72,11 @@ impl<T: Number> Matrices<T> {
                 return Ok(Self { shape: shape.into(), values, was_narrowed: is_narrow });
             }
             anyhow::ensure!(!is_gzipped, "only a .mtx file may be gzipped; unpack this one first");
-            let (shape, numbers) = npy::numbers(&std::fs::read(path)?)?;
-            let was_narrowed = is_narrow && matches!(numbers, Numbers::F64(_));
-            let read = |(at, value)| T::read(value, &mut narrower, format_args!("element {at}"));
-            let values = match numbers {
-                Numbers::F16(values) => {
-                    values.into_iter().map(|value| value.to_f32().into()).collect()
-                }
-                Numbers::F32(values) => values.into_iter().map(T::from).collect(),
-                Numbers::F64(values) => {
-                    values.into_iter().enumerate().map(read).collect::<Result<_>>()?
-                }
-            };
-            Ok(Self { shape, values, was_narrowed })
+            let mut array = Array::open(path)?;
+            let values = array.converted(&mut |at, value| {
+                T::read(value, &mut narrower, format_args!("element {at}"))
+            })?;
+            Ok(Self { was_narrowed: is_narrow && array.is_wide(), shape: array.shape, values })
         })
     }
 

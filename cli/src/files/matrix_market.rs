@@ -5,15 +5,17 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::matrices::Number;
 use super::tensor::{Narrower, zeroed};
-use super::{MAX_TEXT_BYTES, decoded};
 use crate::report::printable;
 
 /// A few bytes can describe a vast sparse matrix, and it is made dense: at most 16,384 × 16,384.
 const MAX_ELEMENTS: u64 = 1 << 28;
+/// Several times a dense 4096 × 4096 matrix.
+const MAX_TEXT_BYTES: u64 = 2 << 30;
 const MAX_LINE_BYTES: usize = 1 << 20;
 
 /// The shape and the row-major elements of a real, integer or pattern matrix. Repeated entries add up.
@@ -26,7 +28,9 @@ pub fn read<T: Number>(
     let bytes: Box<dyn Read> =
         if is_gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let mut lines = Lines {
-        reader: BufReader::new(decoded(bytes)),
+        reader: BufReader::new(
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
+        ),
         line: Vec::new(),
         number: 0,
         bytes: 0,

@@ -1,9 +1,11 @@
 //! An owned, row-major tensor of floats.
 
 use std::fmt::Arguments;
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use bytemuck::Pod;
 use tilekit::{ElementType, Floats, FloatsMut, View, ViewMut, bf16, f16};
 
 use crate::report::warn;
@@ -40,6 +42,34 @@ pub fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
         .map_err(|()| anyhow!("could not allocate {} bytes", count.saturating_mul(size_of::<T>())))
 }
 
+/// Reads `count` numbers straight into their final memory.
+pub fn read_values<T: Pod>(reader: &mut dyn Read, count: usize, is_little: bool) -> Result<Vec<T>> {
+    let mut values = zeroed(count)?;
+    let bytes = bytemuck::cast_slice_mut::<T, u8>(&mut values);
+    reader.read_exact(bytes).context("the file is cut short")?;
+    if is_little != cfg!(target_endian = "little") {
+        bytes.chunks_mut(size_of::<T>()).for_each(<[u8]>::reverse);
+    }
+    Ok(values)
+}
+
+/// Reads `count` numbers a piece at a time, and converts each with its position.
+pub fn read_converted<S: Pod, T: Pod>(
+    reader: &mut dyn Read,
+    count: usize,
+    is_little: bool,
+    mut convert: impl FnMut(usize, S) -> Result<T>,
+) -> Result<Vec<T>> {
+    const PIECE: usize = 1 << 14;
+    let mut values = zeroed(count)?;
+    for (index, piece) in values.chunks_mut(PIECE).enumerate() {
+        for (at, value) in read_values(reader, piece.len(), is_little)?.into_iter().enumerate() {
+            piece[at] = convert(index * PIECE + at, value)?;
+        }
+    }
+    Ok(values)
+}
+
 /// Rounds one file's numbers to `f32`. It refuses a finite value that would become infinite, and
 /// warns of the first that becomes zero.
 pub struct Narrower<'a> {
@@ -71,11 +101,6 @@ impl<'a> Narrower<'a> {
             let advice = self.advice;
             warn(self.path, format_args!("{place} is {value:e}, which {fate} in f32{advice}"));
         }
-    }
-
-    pub fn all(mut self, values: Vec<f64>) -> Result<Vec<f32>> {
-        let narrow = |(at, value)| self.one(value, format_args!("element {at}"));
-        values.into_iter().enumerate().map(narrow).collect()
     }
 }
 

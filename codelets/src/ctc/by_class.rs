@@ -24,14 +24,14 @@ pub(super) unsafe fn read_classes<I: Isa>(
     )
 }
 
-/// The peaks of the frames that [`read_classes`] put in `table`.
+/// The peaks of the frames that [`read_classes`] put in `table`. A score below `least` counts as NaN.
 #[inline(always)]
-pub(super) fn strip_peaks<I: Isa>(isa: I, table: &[f32]) -> I::Float {
+pub(super) fn strip_peaks<I: Isa>(isa: I, table: &[f32], least: f32) -> I::Float {
     let lowest = isa.splat(f32::NEG_INFINITY);
     let (mut even, mut odd, mut valid) = (lowest, lowest, lowest.eq(lowest));
     for class in table.chunks_exact(2 * I::LANES) {
         let scores = isa.load(class);
-        (even, odd, valid) = (odd, scores.max(even), valid & scores.lt(isa.splat(f32::INFINITY)));
+        (even, odd, valid) = (odd, scores.max(even), valid & is_within(isa, scores, least));
     }
     valid.select(even.max(odd), isa.splat(f32::NAN))
 }
@@ -94,4 +94,10 @@ fn gather_scores<I: Isa, T: Element>(
             isa.store(row, widened);
         }
     }
+}
+
+/// The lanes that are at least `least`, and neither NaN nor +∞.
+#[inline(always)]
+pub(super) fn is_within<I: Isa>(isa: I, scores: I::Float, least: f32) -> I::Mask {
+    scores.lt(isa.splat(f32::INFINITY)) & scores.ge(isa.splat(least))
 }

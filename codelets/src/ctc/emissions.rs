@@ -7,11 +7,11 @@ use core::f32::consts::LOG2_E;
 use core::ops::Range;
 
 use super::by_class::{read_classes, strip_peaks};
-use super::scaled::Scaled;
+use super::scaled::{Scaled, ZERO};
 use super::{check_below, padded};
 use crate::simd::prelude::*;
 use crate::split::{Border, Division, Split, share};
-use crate::{ArgumentError, Floats, Worker};
+use crate::{ArgumentError, Floats, Input, Worker};
 
 /// The words of the emissions of `classes` classes over `frames` frames.
 #[inline]
@@ -27,6 +27,7 @@ pub struct Emissions<'a> {
     classes: Option<&'a [u32]>,
     peaks: Peaks<'a>,
     lift: Option<Lift>,
+    input: Input,
     table: &'a mut [f32],
 }
 
@@ -78,7 +79,14 @@ impl<'a> Emissions<'a> {
             table.len(),
             emissions_len(frames, classes.map_or(all, <[u32]>::len)),
         )?;
-        Ok(Self { scores, classes, peaks: Peaks::Given(peaks), lift: None, table })
+        Ok(Self {
+            scores,
+            classes,
+            peaks: Peaks::Given(peaks),
+            lift: None,
+            input: Input::Logits,
+            table,
+        })
     }
 
     /// The same, but it finds the peaks itself, as [`LogSoftmax`](super::LogSoftmax) would among `classes` alone.
@@ -91,7 +99,20 @@ impl<'a> Emissions<'a> {
         table: &'a mut [f32],
     ) -> Result<Self, ArgumentError> {
         Emissions::new(scores, classes, peaks, table)?;
-        Ok(Self { scores, classes, peaks: Peaks::Found(peaks), lift: None, table })
+        Ok(Self {
+            scores,
+            classes,
+            peaks: Peaks::Found(peaks),
+            lift: None,
+            input: Input::Logits,
+            table,
+        })
+    }
+
+    /// Tabulates `score / peak` instead, if the scores are probabilities.
+    #[must_use]
+    pub fn with_input(self, input: Input) -> Self {
+        Self { input, ..self }
     }
 
     #[doc(hidden)]
@@ -124,7 +145,7 @@ impl<'a> Emissions<'a> {
                 // Lanes past the last frame repeat it.
                 Peaks::Given(peaks) => isa.load_or(&peaks[strip.clone()], peaks[strip.end - 1]),
                 Peaks::Found(peaks) => {
-                    let found = strip_peaks(isa, table);
+                    let found = strip_peaks(isa, table, self.input.least_score());
                     isa.store_partial(&mut peaks[strip], found);
                     found
                 }
@@ -136,7 +157,10 @@ impl<'a> Emissions<'a> {
                 }
             }
             for row in table.chunks_exact_mut(2 * I::LANES) {
-                probabilities(isa, isa.load(row), peaks).store(isa, row);
+                match self.input {
+                    Input::Probs => ratios(isa, isa.load(row), peaks).store(isa, row),
+                    _ => probabilities(isa, isa.load(row), peaks).store(isa, row),
+                }
             }
         }
     }
@@ -160,6 +184,15 @@ impl Split for Emissions<'_> {
             Self { scores: later_scores, peaks: later_peaks, table: later_table, ..self },
         )
     }
+}
+
+/// `scores / peaks`, rounded once however small it is.
+#[inline(always)]
+fn ratios<I: Isa>(isa: I, scores: I::Float, peaks: I::Float) -> Scaled<I> {
+    let (own, peak) = (Scaled::from_float(isa, scores), Scaled::from_float(isa, peaks));
+    let ratios =
+        Scaled { mantissa: own.mantissa / peak.mantissa, exponent: own.exponent - peak.exponent };
+    Scaled::select(scores.gt(isa.zero()), ratios.normalised(isa), Scaled::splat(isa, ZERO))
 }
 
 /// `exp(scores − peaks)`, with mantissas between √2 and 2√2.

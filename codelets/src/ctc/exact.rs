@@ -29,6 +29,7 @@ struct Lattice<'a> {
     scores: Floats<'a, 2>,
     labels: &'a [u32],
     blank: usize,
+    has_probabilities: bool,
     poll: &'a dyn Fn() -> ControlFlow<()>,
 }
 
@@ -57,7 +58,17 @@ impl<'a> Exact<'a> {
         check_below("labels", labels, classes)?;
         ArgumentError::check_blank(blank, classes)?;
         ArgumentError::check_length("temp", temp.len(), exact_len(frames, labels.len(), classes))?;
-        Ok(Self { lattice: Lattice { scores, labels, blank, poll }, temp })
+        Ok(Self {
+            lattice: Lattice { scores, labels, blank, has_probabilities: false, poll },
+            temp,
+        })
+    }
+
+    /// Says what the scores are, which [`best_path`](Self::best_path) must know if they are probabilities.
+    #[must_use]
+    pub fn with_input(mut self, input: Input) -> Self {
+        self.lattice.has_probabilities = input == Input::Probs;
+        self
     }
 
     /// The loss, which is +∞ if no path exists. Otherwise `weight` times the gradient goes to
@@ -77,6 +88,7 @@ impl<'a> Exact<'a> {
             output.as_ref().map_or(shape, FloatsMut::shape),
             shape,
         )?;
+        self.lattice.has_probabilities = input == Input::Probs;
         Ok(self.checked_loss(input == Input::Logits, output, weight))
     }
 
@@ -107,7 +119,10 @@ impl<'a> Exact<'a> {
                     let score = f64::from(lattice.scores.get([frame, class]));
                     let softmax = normaliser
                         .map_or(0.0, |(peak, sum)| libm::exp(score - f64::from(peak)) / sum);
-                    output.set([frame, class], weight * (softmax as f32 - posteriors[class]));
+                    let slope = weight * (softmax as f32 - posteriors[class]);
+                    let is_divided = lattice.has_probabilities && score > 0.0;
+                    output
+                        .set([frame, class], if is_divided { slope / score as f32 } else { slope });
                 }
             })?;
         }
@@ -162,7 +177,8 @@ impl Lattice<'_> {
     }
 
     fn emission(&self, frame: usize, state: usize) -> Fixed {
-        Fixed::new(self.scores.get([frame, self.class(state)]))
+        let score = self.scores.get([frame, self.class(state)]);
+        Fixed::new(if self.has_probabilities { libm::logf(score) } else { score })
     }
 
     /// A frame's peak, and its sum of `exp(score − peak)`.

@@ -114,6 +114,8 @@ pub struct Gradient<'a> {
     emissions: &'a [f32],
     posteriors: &'a mut [f32],
     sums: Option<&'a [f32]>,
+    /// Only for probabilities.
+    peaks: Option<&'a [f32]>,
     weight: f32,
 }
 
@@ -140,7 +142,17 @@ impl<'a> Gradient<'a> {
         ArgumentError::check_length("emissions", emissions.len(), emissions_len(frames, rows))?;
         ArgumentError::check_length("posteriors", posteriors.len(), posteriors_len(frames, rows))?;
         ArgumentError::check_shape("sums", [sums.map_or(frames, <[f32]>::len)], [frames])?;
-        Ok(Self { output, classes, blank, emissions, posteriors, sums, weight })
+        Ok(Self { output, classes, blank, emissions, posteriors, sums, peaks: None, weight })
+    }
+
+    /// Writes `−weight · posterior / score` instead, for scores that are probabilities with these
+    /// peaks. It is zero where the score is.
+    ///
+    /// # Errors
+    /// If `peaks` lacks one entry per frame.
+    pub fn of_probabilities(self, peaks: &'a [f32]) -> Result<Self, ArgumentError> {
+        ArgumentError::check_shape("peaks", [peaks.len()], [self.output.shape()[0]])?;
+        Ok(Self { sums: None, peaks: Some(peaks), ..self })
     }
 
     /// Does `worker`'s share.
@@ -189,6 +201,17 @@ impl<'a> Gradient<'a> {
                     - isa.load(value) * correction;
                 isa.store(value, flushed(isa, gradient) * isa.splat(self.weight));
             }
+            if let Some(peaks) = self.peaks {
+                let peaks = Scaled::from_float(isa, isa.load_or(&peaks[strip.clone()], 1.0));
+                for (value, emission) in
+                    values.chunks_exact_mut(I::LANES).zip(emissions.chunks_exact(2 * I::LANES))
+                {
+                    isa.store(
+                        value,
+                        Scaled::load(isa, emission).times(isa, peaks).divide(isa, isa.load(value)),
+                    );
+                }
+            }
             let output = self.output.reborrow().slice(0, strip);
             with_element!(output.element_type(), |T| match self.classes {
                 None if output.has_dense_rows() => transpose_rows(isa, values, output.typed::<T>()),
@@ -212,13 +235,15 @@ impl Split for Gradient<'_> {
         let (emissions, later_emissions) = self.emissions.split_at(2 * rows * at);
         let (posteriors, later_posteriors) = self.posteriors.split_at_mut(rows * at);
         let (sums, later_sums) = self.sums.map(|sums| sums.split_at(at)).unzip();
+        let (peaks, later_peaks) = self.peaks.map(|peaks| peaks.split_at(at)).unzip();
         (
-            Self { output, emissions, posteriors, sums, ..self },
+            Self { output, emissions, posteriors, sums, peaks, ..self },
             Self {
                 output: later_output,
                 emissions: later_emissions,
                 posteriors: later_posteriors,
                 sums: later_sums,
+                peaks: later_peaks,
                 ..self
             },
         )

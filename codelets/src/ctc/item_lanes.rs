@@ -71,7 +71,7 @@ impl<'a> ItemLanes<'a> {
     /// All lanes begin empty.
     ///
     /// # Errors
-    /// If a size is past its limit, the blank is no class, or `temp` is too short.
+    /// If a size is past its limit, the blank is no class, the input is probabilities, or `temp` is too short.
     pub fn new(
         level: Level,
         sizes: LaneSizes,
@@ -83,6 +83,13 @@ impl<'a> ItemLanes<'a> {
         ArgumentError::check_limit("labels", sizes.labels, Self::MAX_FRAMES)?;
         ArgumentError::check_limit("classes", sizes.classes, MAX_CLASSES)?;
         ArgumentError::check_blank(blank, sizes.classes)?;
+        if input == Input::Probs {
+            return Err(ArgumentError::mismatch(
+                "input",
+                "probabilities",
+                "logits or log-probabilities",
+            ));
+        }
         ArgumentError::check_length("temp", temp.len(), sizes.temp_len(level))?;
         let (lanes, mut rest) = (level.lanes(), temp);
         let [squares, normalisers, places, row, table] =

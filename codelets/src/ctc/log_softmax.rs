@@ -2,13 +2,13 @@
 
 use core::ops::Range;
 
-use super::by_class::{read_classes, strip_peaks};
+use super::by_class::{is_within, read_classes, strip_peaks};
 use super::terms::{Sum, exponentiate_quad, softmax_terms};
 use super::wide_softmax::{LEAST_WIDE_CLASSES, WideOutput, WideSoftmax};
 use super::{MAX_CLASSES, padded};
 use crate::simd::prelude::*;
 use crate::split::{Border, Division, Split, share};
-use crate::{ArgumentError, ElementType, Floats, FloatsMut, Worker};
+use crate::{ArgumentError, ElementType, Floats, FloatsMut, Input, Worker};
 
 /// Short rows are taken several at a time, so that their long dependency chains overlap.
 const GROUP_ROWS: usize = 8;
@@ -70,6 +70,8 @@ pub struct LogSoftmax<'a> {
     output: Output<'a>,
     given: bool,
     streams: bool,
+    /// The least valid score.
+    least: f32,
 }
 
 impl<'a> LogSoftmax<'a> {
@@ -114,6 +116,7 @@ impl<'a> LogSoftmax<'a> {
             output: Output::Nothing,
             given: false,
             streams: false,
+            least: f32::NEG_INFINITY,
         })
     }
 
@@ -145,6 +148,12 @@ impl<'a> LogSoftmax<'a> {
     #[must_use]
     pub fn with_given_sums(self) -> Self {
         Self { given: true, ..self }
+    }
+
+    /// Counts a negative score as NaN, if the scores are probabilities. Those have no sums.
+    #[must_use]
+    pub fn with_input(self, input: Input) -> Self {
+        Self { least: input.least_score(), ..self }
     }
 
     /// Lets a gradient bypass the cache, which pays if it is too large to stay there.
@@ -205,7 +214,7 @@ impl<'a> LogSoftmax<'a> {
             let strip = start..frames.end.min(start + I::LANES);
             // SAFETY: the strip has from one to `LANES` frames, and the table is cut to the classes.
             unsafe { read_classes(isa, self.scores.slice(0, strip.clone()), None, table) };
-            let peaks = strip_peaks(isa, table);
+            let peaks = strip_peaks(isa, table, self.least);
             isa.store_partial(&mut self.peaks[strip.clone()], peaks);
             if let Some(sums) = &mut self.sums {
                 isa.store_partial(&mut sums[strip], strip_sums(isa, table, peaks));
@@ -221,8 +230,12 @@ impl<'a> LogSoftmax<'a> {
             let rows = start..frames.end.min(start + group);
             let buffer = |frame: usize| (frame - start) * pitch..(frame - start + 1) * pitch;
             for frame in rows.clone() {
-                let peak =
-                    load_frame(isa, scores.index_axis(0, frame), &mut self.temp[buffer(frame)]);
+                let peak = load_frame(
+                    isa,
+                    scores.index_axis(0, frame),
+                    self.least,
+                    &mut self.temp[buffer(frame)],
+                );
                 if !self.given {
                     self.peaks[frame] = peak;
                 }
@@ -294,8 +307,17 @@ impl Split for LogSoftmax<'_> {
         };
         let temp = if self.temp.is_empty() { scratch } else { &mut *self.temp };
         let (scores, sums, given) = (self.scores, self.sums.as_deref_mut(), self.given);
-        LogSoftmax { scores, peaks: self.peaks, sums, temp, output, given, streams: self.streams }
-            .run(level, worker);
+        LogSoftmax {
+            scores,
+            peaks: self.peaks,
+            sums,
+            temp,
+            output,
+            given,
+            streams: self.streams,
+            least: self.least,
+        }
+        .run(level, worker);
     }
 
     #[inline]
@@ -361,9 +383,9 @@ pub(super) fn address(rows: Floats<2>, frame: usize) -> (*const u8, usize) {
 
 /// Widens a frame into `values`, pads it with −∞, and gives its peak.
 #[inline(always)]
-fn load_frame<I: Isa>(isa: I, scores: Floats<1>, values: &mut [f32]) -> f32 {
+fn load_frame<I: Isa>(isa: I, scores: Floats<1>, least: f32, values: &mut [f32]) -> f32 {
     #[inline(always)]
-    fn dense<I: Isa, T: Element>(isa: I, scores: &[T], values: &mut [f32]) -> f32 {
+    fn dense<I: Isa, T: Element>(isa: I, scores: &[T], least: f32, values: &mut [f32]) -> f32 {
         let lowest = isa.splat(f32::NEG_INFINITY);
         let (mut even, mut odd, mut valid) = (lowest, lowest, lowest.eq(lowest));
         let (whole, tail) = scores.split_at(scores.len() / I::LANES * I::LANES);
@@ -371,22 +393,22 @@ fn load_frame<I: Isa>(isa: I, scores: Floats<1>, values: &mut [f32]) -> f32 {
         for (from, to) in whole.chunks_exact(I::LANES).zip(values.chunks_exact_mut(I::LANES)) {
             let vector = isa.load(from);
             isa.store(to, vector);
-            (even, odd, valid) =
-                (odd, vector.max(even), valid & vector.lt(isa.splat(f32::INFINITY)));
+            (even, odd, valid) = (odd, vector.max(even), valid & is_within(isa, vector, least));
         }
         if !tail.is_empty() {
             let vector = isa.load_or(tail, f32::NEG_INFINITY);
             isa.store(last, vector);
-            (even, valid) = (vector.max(even), valid & vector.lt(isa.splat(f32::INFINITY)));
+            (even, valid) =
+                (vector.max(even), valid & is_within(isa, isa.load_partial(tail), least));
         }
         if valid.all() { even.max(odd).reduce_max() } else { f32::NAN }
     }
 
     #[inline(never)]
-    fn strided(scores: Floats<1>, values: &mut [f32]) -> f32 {
+    fn strided(scores: Floats<1>, least: f32, values: &mut [f32]) -> f32 {
         values.fill(f32::NEG_INFINITY);
         (0..scores.len()).for_each(|class| values[class] = scores.get([class]));
-        if values.iter().all(|&value| value < f32::INFINITY) {
+        if values[..scores.len()].iter().all(|value| (least..f32::INFINITY).contains(value)) {
             values.iter().fold(f32::NEG_INFINITY, |peak, &value| peak.max(value))
         } else {
             f32::NAN
@@ -394,8 +416,8 @@ fn load_frame<I: Isa>(isa: I, scores: Floats<1>, values: &mut [f32]) -> f32 {
     }
 
     with_element!(scores.element_type(), |T| match scores.typed::<T>().as_slice() {
-        Some(scores) => dense(isa, scores, values),
-        None => strided(scores, values),
+        Some(scores) => dense(isa, scores, least, values),
+        None => strided(scores, least, values),
     })
 }
 

@@ -38,6 +38,13 @@ impl<I: Isa> Scaled<I> {
         Self { mantissa: isa.splat(mantissa), exponent: isa.splat(exponent).to_bits() }
     }
 
+    /// For positive, finite numbers.
+    #[inline(always)]
+    pub(super) fn from_float(isa: I, values: I::Float) -> Self {
+        let (mantissa, excess) = math::without_subnormals(isa, values);
+        Self { mantissa, exponent: isa.splat_int(0) - excess }.normalised(isa)
+    }
+
     /// # Safety
     /// Two vectors must be readable.
     #[inline(always)]
@@ -110,6 +117,16 @@ impl<I: Isa> Scaled<I> {
     pub(super) fn product_to_float(self, isa: I, other: Self, factor: Self) -> I::Float {
         let biased = self.exponent + other.exponent + (factor.exponent + isa.splat_int(BIAS));
         self.mantissa * other.mantissa * factor.mantissa * power_of_two(isa, biased)
+    }
+
+    /// `values / self` as plain floats, and zero where `self` is. Its exponent must lie within ±250.
+    #[inline(always)]
+    pub(super) fn divide(self, isa: I, values: I::Float) -> I::Float {
+        let (bias, half) = (isa.splat_int(BIAS), self.exponent.shr(1));
+        let quotients = values / self.mantissa
+            * power_of_two(isa, bias - half)
+            * power_of_two(isa, bias + half - self.exponent);
+        self.exponent.gt(isa.splat_int(ALIVE)).keep(quotients)
     }
 
     /// Plain floats, with zero where the exponent is below `least`.

@@ -64,3 +64,11 @@ pub(crate) fn ln<I: Isa>(isa: I, x: I::Float) -> I::Float {
     let power = power.to_float();
     power.mul_add(isa.splat(LN_2_HIGH), power.mul_add(isa.splat(LN_2_LOW), ln_mantissa))
 }
+
+/// `x` times a power of two that makes a subnormal number normal, and that power's exponent.
+#[inline(always)]
+pub(crate) fn without_subnormals<I: Isa>(isa: I, x: I::Float) -> (I::Float, I::Int) {
+    let is_tiny = x.lt(isa.splat(f32::MIN_POSITIVE));
+    let exponent = is_tiny.select_int(isa.splat_int(24), isa.splat_int(0));
+    (is_tiny.select(x * isa.splat(16_777_216.0), x), exponent)
+}

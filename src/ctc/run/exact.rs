@@ -32,7 +32,8 @@ impl Run<'_> {
         let (labels, temp) = pool.split_at_mut(batch.target_lengths[item]);
         let (frames, labels) = (scores.shape()[0], cast_slice_mut::<f32, u32>(labels));
         self.copy_labels(item, labels);
-        let mut exact = Exact::new(scores, labels, batch.blank, temp, &poll)?;
+        let mut exact =
+            Exact::new(scores, labels, batch.blank, temp, &poll)?.with_input(batch.input);
         let Outputs::Alignment { paths, frame_scores } = self.outputs else {
             return self.with_gradient(item, 0..frames, |gradient| {
                 let (output, weight) = gradient.unzip();
@@ -64,8 +65,13 @@ impl Run<'_> {
             LogSoftmax::new(scores, &mut peak, Some(&mut sum), temp)?
                 .run(self.grid.level, Worker::WHOLE);
             let normalisers = self.batch.has_logits().then_some((&peak[..], &sum[..]));
-            score +=
-                score_path(scores, &path[frame.clone()], normalisers, &mut frame_scores[frame]);
+            score += score_path(
+                self.batch,
+                scores,
+                &path[frame.clone()],
+                normalisers,
+                &mut frame_scores[frame],
+            );
             pace.spend(scores.len() as f64 * SCORE_NANOS)?;
         }
         Ok(score)

@@ -14,8 +14,8 @@ use tilekit_codelets::ctc::{
 
 use super::Outputs;
 use super::item::{Item, Target, value_in};
-use crate::ctc::Job;
 use crate::ctc::plan::cost::CELL_NANOS;
+use crate::ctc::{Input, Job};
 use crate::schedule::{Loan, TileResult};
 
 const DIRECTIONS: [Direction; 2] = [Direction::Forward, Direction::Backward];
@@ -291,10 +291,12 @@ impl<'a> Item<'a> {
     ) -> TileResult {
         let (frames, level) = (self.frames(chunk), self.grid.level);
         let sums = self.run.batch.has_logits().then(|| self.read(self.sums(0, frames.clone())));
+        let peaks = (self.run.batch.input == Input::Probs)
+            .then(|| self.read(self.peaks(0, frames.clone())));
         self.run.with_gradient(self.index, frames, |gradient| {
             let (output, weight) = gradient.expect("this step belongs to a gradient");
             let sums = sums.as_ref().map(|sums| sums.slice());
-            let vertex = Gradient::new(
+            let mut vertex = Gradient::new(
                 output,
                 target.classes,
                 target.blank,
@@ -303,6 +305,9 @@ impl<'a> Item<'a> {
                 sums,
                 weight,
             )?;
+            if let Some(peaks) = &peaks {
+                vertex = vertex.of_probabilities(peaks.slice())?;
+            }
             self.pace.run(vertex, level, self.chunk_nanos(target, chunk), &mut [])
         })
     }

@@ -42,7 +42,7 @@ impl Item<'_> {
         if self.run.batch.has_logits() {
             sum_of_logs(self.read(self.sums(0, 0..peaks.len())).slice())
         } else {
-            -peaks.iter().map(|&peak| f64::from(peak)).sum::<f64>()
+            -peaks.iter().map(|&peak| self.run.batch.logarithm(peak)).sum::<f64>()
         }
     }
 
@@ -71,12 +71,13 @@ impl Item<'_> {
 
     /// Finds out why the lattice saw no path.
     fn without_total(&self, target: &Target, peaks: &[f32]) -> TileResult<Verdict> {
+        let log = |score| self.run.batch.logarithm(score) as f32;
         let (mut survey, score) =
-            (Survey::NEW, |frame, row| self.scores.get([frame, target.class(row)]));
-        let was_masked = |row| is_masked(score(0, row), peaks[0]);
+            (Survey::NEW, |frame, row| log(self.scores.get([frame, target.class(row)])));
+        let was_masked = |row| is_masked(score(0, row), log(peaks[0]));
         for (frame, &peak) in peaks.iter().enumerate() {
             let scores = (0..target.rows).map(|row| (score(frame, row), was_masked(row)));
-            survey.add(peak, score(frame, target.blank), scores);
+            survey.add(log(peak), score(frame, target.blank), scores);
             self.pace.spend(target.rows as f64 * SCORE_NANOS)?;
         }
         if !survey.may_be_below_range() {

@@ -3,11 +3,13 @@
 use super::Outputs;
 use super::item::Item;
 use crate::Floats;
+use crate::ctc::Batch;
 use crate::ctc::verdict::Verdict;
 use crate::schedule::TileResult;
 
 /// Writes and adds up the log-probabilities of the classes of `path`.
 pub(super) fn score_path(
+    batch: &Batch,
     scores: Floats<2>,
     path: &[u32],
     normalisers: Option<(&[f32], &[f32])>,
@@ -15,7 +17,7 @@ pub(super) fn score_path(
 ) -> f64 {
     let mut total = 0.0;
     for (frame, (&class, frame_score)) in path.iter().zip(frame_scores).enumerate() {
-        let score = f64::from(scores.get([frame, class as usize]));
+        let score = batch.logarithm(scores.get([frame, class as usize]));
         let score = normalisers.map_or(score, |(peaks, sums)| {
             (score - f64::from(peaks[frame])) - f64::from(sums[frame].ln())
         });
@@ -38,7 +40,13 @@ impl Item<'_> {
             let (peaks, sums) =
                 (self.read(self.peaks(0, frames.clone())), self.read(self.sums(0, frames.clone())));
             let normalisers = self.run.batch.has_logits().then(|| (peaks.slice(), sums.slice()));
-            let score = score_path(self.scores, path.slice(), normalisers, frame_scores.slice());
+            let score = score_path(
+                self.run.batch,
+                self.scores,
+                path.slice(),
+                normalisers,
+                frame_scores.slice(),
+            );
             drop((path, frame_scores));
             self.run.record(self.index, Verdict::of(-score), self.pace)
         })

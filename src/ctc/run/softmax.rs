@@ -74,7 +74,8 @@ impl Item<'_> {
                     scores.slice(1, classes.clone()),
                     &mut peaks[..frames],
                     sums,
-                )?;
+                )?
+                .with_input(self.run.batch.input);
                 if let Some((rest, weight)) = gradient.take() {
                     let (own, rest) = rest.split_at(1, classes.len());
                     (vertex, gradient) = (
@@ -166,7 +167,8 @@ impl Item<'_> {
     }
 
     fn run_emissions(&self, vertex: Emissions, target: &Target, chunk: usize) -> TileResult {
-        let vertex = vertex.lifting(target.masks.map(|masks| masks.lift));
+        let vertex =
+            vertex.lifting(target.masks.map(|masks| masks.lift)).with_input(self.run.batch.input);
         self.pace.run(vertex, self.grid.level, self.chunk_nanos(target, chunk), &mut [])
     }
 

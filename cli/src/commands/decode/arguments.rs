@@ -8,7 +8,8 @@ use tilekit::hotword::Hotwords;
 use tilekit::ngram::Weights;
 use tilekit::{Error, Options};
 
-use crate::flags::{PlanFlags, RunFlags, UsageError, input_kind};
+use crate::flags::{PlanFlags, RunFlags, UsageError};
+use crate::model::ModelFlags;
 
 const DEFAULT_WIDTH: usize = 100;
 
@@ -16,18 +17,14 @@ const DEFAULT_WIDTH: usize = 100;
 #[command(allow_negative_numbers = true)]
 #[command(group = clap::ArgGroup::new("any_hotword").args(["hotword", "hotwords"]).multiple(true))]
 pub struct Arguments {
-    /// The scores of each utterance, [frames, classes].
+    /// The scores of each utterance, [frames, classes], or of several, [batch, frames, classes].
     #[arg(value_name = "IN.npy", required = true)]
     pub inputs: Vec<PathBuf>,
-    /// A JSON object from tokens to ids, or an array of tokens.
-    #[arg(long, value_name = "V.json")]
+    /// The model's vocabulary: a JSON file, or a text file with a token on each line.
+    #[arg(long, value_name = "FILE")]
     pub vocab: Option<PathBuf>,
-    /// The class of the blank.
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub blank: usize,
-    /// The scores are log-probabilities, not logits.
-    #[arg(long)]
-    pub log_probs: bool,
+    #[command(flatten)]
+    pub model: ModelFlags,
     /// The prefixes to keep after each frame [default: 100, or --top if that is more].
     #[arg(long, value_name = "W")]
     pub beam: Option<NonZeroUsize>,
@@ -84,7 +81,7 @@ pub struct Arguments {
     /// A word or phrase to favour. May be repeated.
     #[arg(long, value_name = "TEXT", help_heading = "Hotwords", requires = "vocab")]
     pub hotword: Vec<String>,
-    /// A file with a hotword on each line, and optionally a tab and its own weight.
+    /// A file with a hotword on each line, and optionally its own weight after a tab or a colon.
     #[arg(long, value_name = "FILE", help_heading = "Hotwords", requires = "vocab")]
     pub hotwords: Option<PathBuf>,
     /// What each occurrence of a hotword adds to the score.
@@ -113,12 +110,12 @@ impl Arguments {
         }
     }
 
+    /// All but the blank and the kind of scores.
     pub fn config(&self) -> Config {
-        let input = input_kind(self.log_probs);
         let width = self.beam.map_or(DEFAULT_WIDTH.max(self.top.get()), NonZeroUsize::get);
         let config =
             if self.greedy { Config::greedy() } else { Config::new(width).pruning(self.pruning()) };
-        config.top(self.top.get()).blank(self.blank).input(input)
+        config.top(self.top.get())
     }
 
     fn pruning(&self) -> Pruning {

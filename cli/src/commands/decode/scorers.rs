@@ -5,11 +5,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use tilekit::hotword::Hotwords;
+use tilekit::intake::{Normaliser, parse_hotwords, read_text};
 use tilekit::ngram::{Model, NgramScorer};
 use tilekit::text::Vocabulary;
 
 use super::Arguments;
-use crate::{files, progress};
+use crate::{files, model, progress};
 
 pub fn language_model(
     arguments: &Arguments,
@@ -27,32 +28,22 @@ pub fn language_model(
 pub fn hotwords(
     arguments: &Arguments,
     vocabulary: &Vocabulary,
+    normaliser: &Normaliser,
 ) -> Result<Option<Hotwords<'static>>> {
-    let weight = arguments.hotword_weight;
-    let text = arguments.hotwords.as_deref().map(files::read_text).transpose()?.unwrap_or_default();
-    let mut hotwords: Vec<_> =
-        arguments.hotword.iter().map(|text| (text.as_str(), weight)).collect();
-    let mut source = "--hotword".to_owned();
+    let (weight, mut hotwords, mut sources) = (arguments.hotword_weight, Vec::new(), Vec::new());
+    for text in &arguments.hotword {
+        hotwords.extend(
+            normaliser.hotword(text).context("--hotword")?.into_iter().map(|text| (text, weight)),
+        );
+        sources = vec!["--hotword".to_owned()];
+    }
     if let Some(path) = &arguments.hotwords {
-        let name = path.display();
-        source =
-            if hotwords.is_empty() { name.to_string() } else { format!("{source} and {name}") };
-        for line in text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()) {
-            hotwords.push(files::about(path, || parse_line(line, weight))?);
-        }
+        hotwords
+            .extend(model::about(path, || parse_hotwords(&read_text(path)?, weight, normaliser))?);
+        sources.push(path.display().to_string());
     }
     if hotwords.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Hotwords::new(vocabulary, hotwords).context(source)?))
-}
-
-fn parse_line(line: &str, usual_weight: f32) -> Result<(&str, f32)> {
-    let Some((text, weight)) = line.rsplit_once('\t') else { return Ok((line, usual_weight)) };
-    let parsed = weight.trim().parse().ok();
-    Ok((
-        text,
-        parsed
-            .with_context(|| format!("the weight of {text:?} is {weight:?}, expected a number"))?,
-    ))
+    Ok(Some(Hotwords::new(vocabulary, hotwords).context(sources.join(" and "))?))
 }

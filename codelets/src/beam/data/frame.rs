@@ -126,13 +126,16 @@ impl Reader {
     ) -> Result<Frame<'a>, Status> {
         let classes = scores.len();
         let row = &mut buffer[..classes.next_multiple_of(I::LANES)];
-        let max = if scores.has_dense_rows() {
+        let mut max = if scores.has_dense_rows() {
             with_element!(scores.element_type(), |T| {
                 widen(isa, scores.typed::<T>().as_slice().unwrap_or_default(), row)
             })
         } else {
             widen_strided(scores, row)
         };
+        if self.input == Input::Probs && max != f32::INFINITY {
+            max = take_logarithms(isa, row, classes);
+        }
         if !max.is_finite() {
             let failure = if max == NEVER {
                 Status::Impossible { frame }
@@ -144,7 +147,7 @@ impl Reader {
         let best = first_equal(isa, row, max);
         let top = match self.input {
             Input::Logits => -libm::log1pf(odds_against(isa, row, max, best)),
-            Input::LogProbs => max,
+            Input::LogProbs | Input::Probs => max,
         };
         let mut cut = ((max - top) + self.least_log_prob).clamp(f32::MIN, max);
         if self.top_classes < classes {
@@ -170,6 +173,25 @@ fn widen<I: Isa, T: Element>(isa: I, scores: &[T], row: &mut [f32]) -> f32 {
         most = inputs.min(isa.splat(f32::INFINITY)).max(most);
     }
     most.reduce_max()
+}
+
+/// Replaces a row of probabilities by their logarithms, and gives the largest: +∞ if one is negative.
+fn take_logarithms<I: Isa>(isa: I, row: &mut [f32], classes: usize) -> f32 {
+    outline!(isa, {
+        row[classes..].fill(0.0);
+        let mut most = isa.splat(NEVER);
+        for values in row.chunks_exact_mut(I::LANES) {
+            let probabilities = isa.load(values);
+            let (normal, excess) = math::without_subnormals(isa, probabilities);
+            let logs = excess
+                .to_float()
+                .neg_mul_add(isa.splat(core::f32::consts::LN_2), math::ln(isa, normal));
+            let logs = probabilities.gt(isa.zero()).select(logs, isa.splat(NEVER));
+            isa.store(values, logs);
+            most = probabilities.lt(isa.zero()).select(isa.splat(f32::INFINITY), logs).max(most);
+        }
+        most.reduce_max()
+    })
 }
 
 fn widen_strided(scores: Floats<'_, 1>, row: &mut [f32]) -> f32 {

@@ -1,0 +1,83 @@
+//! The tokens of a vocabulary file, before the scores have settled their classes.
+
+use std::path::Path;
+
+use super::{IntakeError, json, lines, read_text};
+use crate::text::{Marking, TextError, Vocabulary};
+
+/// The tokens of a vocabulary file. [`Setup::settle`](super::Setup::settle) fits them to the scores.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tokens {
+    /// Each with its id, or else its place in the file.
+    pub(super) entries: Vec<(String, u32)>,
+    pub(super) form: Form,
+    /// What the file itself says.
+    pub(super) marking: Option<Marking>,
+    /// The index of an empty line among the tokens, which may or may not stand for a class.
+    pub(super) empty_line: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Numbered,
+    Listed,
+    /// A list with counts, which leaves out fairseq's four special classes.
+    Counted,
+}
+
+impl Tokens {
+    pub(super) fn new(entries: Vec<(String, u32)>, form: Form) -> Self {
+        Self { entries, form, marking: None, empty_line: None }
+    }
+
+    /// Reads a file as [`parse`](Self::parse) does, and an `added_tokens.json` beside one with ids in JSON.
+    ///
+    /// # Errors
+    /// As that and [`read_text`].
+    pub fn read(path: &Path, language: Option<&str>) -> Result<Self, IntakeError> {
+        let (text, beside) = (read_text(path)?, path.with_file_name("added_tokens.json"));
+        let is_json =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+        let mut tokens = Self::parse_as(&text, is_json, language)?;
+        if is_json && tokens.form == Form::Numbered && beside.is_file() {
+            let added = read_text(&beside).and_then(|text| json::added(&text));
+            let added = added.map_err(|error| {
+                IntakeError::Malformed(format!("{}: {error}", beside.display()))
+            })?;
+            // One folder may hold several vocabularies, so these only fill ids that are free.
+            let taken = std::collections::HashSet::<u32>::from_iter(
+                tokens.entries.iter().map(|entry| entry.1),
+            );
+            tokens.entries.extend(added.into_iter().filter(|(_, id)| !taken.contains(id)));
+        }
+        tokens.checked()
+    }
+
+    /// Takes JSON: a map from tokens to ids, a list, a `tokenizer.json`, or a map for each language,
+    /// of which `language` picks one. Or it takes lines: `token id`, `token count`, or a token alone.
+    ///
+    /// # Errors
+    /// If the text is none of these, an id is too large, or `language` does not settle which to take.
+    pub fn parse(text: &str, language: Option<&str>) -> Result<Self, IntakeError> {
+        Self::parse_as(text, false, language)?.checked()
+    }
+
+    fn parse_as(text: &str, is_json: bool, language: Option<&str>) -> Result<Self, IntakeError> {
+        let text = text.trim_start_matches('\u{feff}');
+        match language {
+            _ if is_json || json::begins(text) => json::parse(text, language),
+            Some(language) => Err(json::no_languages(language)),
+            None => lines::parse(text),
+        }
+    }
+
+    fn checked(self) -> Result<Self, IntakeError> {
+        match self.entries.iter().max_by_key(|entry| entry.1) {
+            None => Err(TextError::EmptyVocabulary.into()),
+            Some(&(ref token, id)) if id > Vocabulary::MAX_ID => {
+                Err(TextError::IdTooLarge { token: token.clone(), id }.into())
+            }
+            Some(_) => Ok(self),
+        }
+    }
+}
