@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+# The command's arrays lie in ordinary pages, so those of the copy that it is compared with do too.
+os.environ["NUMPY_MADVISE_HUGEPAGE"] = "0"
 
 import numpy as np
 import report

@@ -6,11 +6,12 @@
 
 use tilekit_codelets::ctc::{Lift, Total};
 
-/// A finite score is masked if it lies this far below its frame's peak.
-const LEAST_DEPTH: f32 = 1_048_576.0;
-/// Lifted scores are exact if they move by a multiple of this, and no peak is below the least.
+/// A finite score is masked if it lies so far below its frame's peak. The first depth can exhaust the
+/// lattice's range, and the second is enough to make a beam lose its way.
+pub(super) const DEEP: f32 = 1_048_576.0;
+pub(super) const SHALLOW: f32 = 2048.0;
+/// Lifted scores are exact if they move by a multiple of this, and towards zero.
 const STEP: f64 = 64.0;
-const LEAST_PEAK: f32 = -65_536.0;
 /// In nats: what makes a path negligible, and the most that a frame adds to the count of paths.
 const MARGIN: f64 = 64.0;
 const BRANCHING: f64 = 1.1;
@@ -58,6 +59,7 @@ impl Masks {
 
 /// What the frames so far tell about the scores of a target's classes.
 pub(super) struct Survey {
+    depth: f32,
     frames: usize,
     /// The least that a path could score beside the peaks: at all, and in its unmasked frames.
     least_path: f64,
@@ -89,42 +91,59 @@ impl Extent {
 }
 
 /// Whether a score is masked, or −∞.
-pub(super) fn is_masked(score: f32, peak: f32) -> bool {
-    score < peak - LEAST_DEPTH
+pub(super) fn is_masked(score: f32, peak: f32, depth: f32) -> bool {
+    score < peak - depth
 }
 
 impl Survey {
-    pub(super) const NEW: Self = Self {
-        frames: 0,
-        least_path: 0.0,
-        least_unmasked_path: 0.0,
-        masked: Extent::EMPTY,
-        peaks: Extent::EMPTY,
-        least_unmasked: f32::INFINITY,
-        least_blank: f32::INFINITY,
-        is_steady: true,
-    };
+    pub(super) fn new(depth: f32) -> Self {
+        Self {
+            depth,
+            frames: 0,
+            least_path: 0.0,
+            least_unmasked_path: 0.0,
+            masked: Extent::EMPTY,
+            peaks: Extent::EMPTY,
+            least_unmasked: f32::INFINITY,
+            least_blank: f32::INFINITY,
+            is_steady: true,
+        }
+    }
 
     /// Adds a frame. Each of its `scores` comes with whether its class is masked in the first frame.
     pub(super) fn add(&mut self, peak: f32, blank: f32, scores: impl Iterator<Item = (f32, bool)>) {
-        let (mut least, mut least_unmasked) = (peak, peak);
+        let (mut masked, mut least_unmasked) = (Extent::EMPTY, peak);
         for (score, was_masked) in scores {
-            self.is_steady &= is_masked(score, peak) == was_masked;
-            if !is_masked(score, peak) {
+            let is_masked = is_masked(score, peak, self.depth);
+            self.is_steady &= is_masked == was_masked;
+            if !is_masked {
                 least_unmasked = if score < least_unmasked { score } else { least_unmasked };
             } else if score.is_finite() {
-                self.masked.add(score);
-                least = least.min(score);
+                masked.add(score);
             }
         }
+        let least = masked.least.min(least_unmasked);
+        // A frame that is masked as a whole is not lifted, since its scores count beside its own peak.
+        let is_lifted = peak >= Lift::LEAST_PEAK;
         if peak.is_finite() {
-            self.least_path += f64::from(least.min(least_unmasked)) - f64::from(peak);
-            self.least_unmasked_path += f64::from(least_unmasked) - f64::from(peak);
+            self.least_path += f64::from(least) - f64::from(peak);
+            self.least_unmasked_path +=
+                f64::from(if is_lifted { least_unmasked } else { least }) - f64::from(peak);
         }
-        self.peaks.add(peak);
-        self.least_unmasked = self.least_unmasked.min(least_unmasked);
-        self.least_blank = self.least_blank.min(blank);
+        if is_lifted {
+            (self.masked.least, self.masked.most) =
+                (self.masked.least.min(masked.least), self.masked.most.max(masked.most));
+            self.peaks.add(peak);
+            self.least_unmasked = self.least_unmasked.min(least_unmasked);
+            self.least_blank = self.least_blank.min(blank);
+        }
+        self.is_steady &= is_lifted;
         self.frames += 1;
+    }
+
+    /// Whether whole classes are masked, and not the blank.
+    pub(super) fn is_steady(&self) -> bool {
+        self.is_steady && self.least_blank >= self.least_unmasked
     }
 
     /// Whether a path that avoids −∞ could be too unlikely for the lattice to tell from none.
@@ -136,8 +155,7 @@ impl Survey {
     pub(super) fn masks(&self, masked_labels: usize) -> Option<Masks> {
         let (from, least_peak) = (self.masked.most, f64::from(self.peaks.least));
         let rounded = |to: f64| (to / STEP).floor() * STEP;
-        let is_blank_free = self.least_blank >= self.least_unmasked;
-        let (to, crossings) = if self.is_steady && is_blank_free {
+        let (to, crossings) = if self.is_steady() {
             // A masked label then takes one frame, since the blank could take any other for far less.
             (rounded(f64::from(self.least_blank) - MARGIN), Crossings::Known(masked_labels as u32))
         } else {
@@ -146,8 +164,7 @@ impl Survey {
             let to = rounded(least_peak - 2.0 * all_else);
             (to, Crossings::Each((least_peak - to) as f32))
         };
-        let is_exact =
-            self.peaks.least >= LEAST_PEAK && self.masked.width() - to < -0.5 * f64::from(from);
+        let is_exact = self.masked.width() + to.abs() < -0.5 * f64::from(from);
         let is_in_range = least_peak - to < -Total::LEAST_LN && to < -Total::LEAST_LN;
         (from.is_finite() && from < self.least_unmasked && is_exact && is_in_range)
             .then_some(Masks { lift: Lift { from, to: to as f32 }, crossings })

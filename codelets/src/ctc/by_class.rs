@@ -75,14 +75,14 @@ fn gather_scores<I: Isa, T: Element>(
     table: &mut [f32],
 ) {
     let ([frames, _], [frame_stride, class_stride]) = (scores.shape(), scores.strides());
-    // Frame by frame, so that the reads stay within a few pages and fetch the next frame's.
+    // Frame by frame, so that the reads stay within a few pages and fetch a later frame's.
     for lane in 0..I::LANES {
         let from = scores.as_ptr().wrapping_add(lane.min(frames - 1) * frame_stride);
         for (index, row) in table.chunks_exact_mut(2 * I::LANES).enumerate() {
             let score = from.wrapping_add(
                 classes.map_or(index, |classes| classes[index] as usize) * class_stride,
             );
-            isa.prefetch(score.wrapping_add(frame_stride));
+            isa.prefetch_far(score.wrapping_add(2 * frame_stride));
             // SAFETY: the frame is one of the view's, and so is the class. A row has room for a vector of any element.
             unsafe { row.as_mut_ptr().cast::<T>().add(lane).write(*score) };
         }

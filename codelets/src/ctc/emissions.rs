@@ -58,6 +58,11 @@ pub struct Lift {
     pub to: f32,
 }
 
+impl Lift {
+    /// Frames with a lower peak stay as they are.
+    pub const LEAST_PEAK: f32 = -65_536.0;
+}
+
 impl<'a> Emissions<'a> {
     /// For `scores` of shape `[frames, classes]`. The table gets a row for each of `classes`, or else for every class.
     ///
@@ -130,9 +135,14 @@ impl<'a> Emissions<'a> {
                 }
             };
             if let Some(Lift { from, to }) = self.lift {
+                let is_lifted = peaks.ge(isa.splat(Lift::LEAST_PEAK));
                 for row in table.chunks_exact_mut(2 * I::LANES) {
                     let (scores, from) = (isa.load(row), isa.splat(from));
-                    isa.store(row, scores.le(from).select((scores - from) + isa.splat(to), scores));
+                    isa.store(
+                        row,
+                        (is_lifted & scores.le(from))
+                            .select((scores - from) + isa.splat(to), scores),
+                    );
                 }
             }
             for row in table.chunks_exact_mut(2 * I::LANES) {

@@ -133,6 +133,7 @@ impl WideSoftmax<'_> {
             let terms = &mut self.terms[..classes.next_multiple_of(I::LANES)];
             // Whole groups of four vectors, with room after them for the head of an outgoing row.
             let grouped = (classes - I::LANES) / (4 * I::LANES) * (4 * I::LANES);
+            let is_long = classes >= STREAMS * PAGE;
             self.peaks[frames.start] = Peak::new(isa).finish(isa, row(frames.start), 0);
             for frame in frames.clone() {
                 let (own, next) = (row(frame), row(frame + 1));
@@ -154,11 +155,14 @@ impl WideSoftmax<'_> {
                 };
                 for start in (0..grouped).step_by(4 * I::LANES) {
                     for line in (0..I::LANES / 4).map(|line| start / LINE + line) {
-                        let word = match classes >= STREAMS * PAGE {
-                            true => line % STREAMS * (grouped / STREAMS) + line / STREAMS * LINE,
-                            false => line * LINE,
-                        };
-                        fetch(isa, later, own_output, word);
+                        let in_parts = line % STREAMS * (grouped / STREAMS) + line / STREAMS * LINE;
+                        fetch(
+                            isa,
+                            is_long,
+                            later,
+                            own_output,
+                            if is_long { in_parts } else { line * LINE },
+                        );
                     }
                     let (mut group, kept) = ([isa.zero(); 4], terms.as_mut_ptr());
                     // SAFETY: every row has a vector more than the groups, and the fence is below.
@@ -184,7 +188,7 @@ impl WideSoftmax<'_> {
                     outgoing.finish(isa, terms, grouped);
                 }
                 for start in (grouped..classes).step_by(I::LANES) {
-                    fetch(isa, later, own_output, start);
+                    fetch(isa, is_long, later, own_output, start);
                     let scores =
                         isa.load_or(&own[start..classes.min(start + I::LANES)], f32::NEG_INFINITY);
                     let [term] = softmax_terms(isa, [scores], peak);
@@ -204,10 +208,21 @@ impl WideSoftmax<'_> {
     }
 }
 
+/// Short rows gain from stopping at the second-level cache, and long ones lose.
 #[inline(always)]
-fn fetch<I: Isa>(isa: I, scores: *const f32, output: Option<*const f32>, word: usize) {
-    isa.prefetch(scores.wrapping_add(word));
+fn fetch<I: Isa>(
+    isa: I,
+    is_long: bool,
+    scores: *const f32,
+    output: Option<*const f32>,
+    word: usize,
+) {
+    if is_long {
+        isa.prefetch(scores.wrapping_add(word))
+    } else {
+        isa.prefetch_far(scores.wrapping_add(word))
+    }
     if let Some(output) = output {
-        isa.prefetch(output.wrapping_add(word));
+        isa.prefetch_far(output.wrapping_add(word));
     }
 }

@@ -44,6 +44,12 @@ impl Vectors for Avx512 {
         // SAFETY: every x86-64 CPU has SSE, and a prefetch never faults.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
+
+    #[inline(always)]
+    fn prefetch_far<T>(self, address: *const T) {
+        // SAFETY: as in `prefetch`.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+    }
 }
 
 impl Isa for Avx512 {

@@ -31,6 +31,11 @@ pub(crate) trait Vectors: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn prefetch<T>(self, _address: *const T) {}
 
+    /// Hints that it will be used later, so that the first-level cache need not hold it.
+    #[inline(always)]
+    #[cfg_attr(not(feature = "conv"), allow(dead_code, reason = "only convolution looks that far"))]
+    fn prefetch_far<T>(self, _address: *const T) {}
+
     /// Transposes the square that the first `LANES` of `rows` form.
     #[inline(always)]
     fn transpose(self, rows: &mut [Self::Float]) {

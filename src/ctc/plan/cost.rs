@@ -307,7 +307,7 @@ fn lanes_phases(grid: &Grid, slots: usize) -> [Phase; 3] {
     let items =
         grid.waves() as f64 * grid.batch_parts.div_ceil(slots) as f64 * grid.tile_items as f64;
     let (groups, moving) = (items / lanes, frames * lines * lanes * LANE_LINE);
-    let traffic = Cost::exchange(0.5 * bytes * per_byte(bytes));
+    let traffic = Cost::exchange(0.75 * bytes * per_byte(bytes));
     let softmax =
         Cost::compute(frames * classes * LANES_CLASS + moving + lanes * LANE_ITEM) + traffic;
     let second = Cost::compute(frames * pairs * LANES_POSTERIOR + moving) + traffic;

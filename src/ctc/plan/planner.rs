@@ -184,8 +184,20 @@ impl Candidates<'_> {
 
     fn for_each(&self, visit: &mut dyn FnMut(Grid)) {
         let Params { job, frames, labels, batch, .. } = *self.params;
-        let may_pay =
-            job != Job::Alignment && frames.max(labels) <= ItemLanes::MAX_FRAMES && batch > 2;
+        let Pinned {
+            parallel_batch, parallel_time, parallel_label, serial_time, serial_label, ..
+        } = self.pinned;
+        // Lanes would pass over these splits.
+        let is_free = parallel_batch
+            .or(parallel_time)
+            .or(parallel_label)
+            .or(serial_time)
+            .or(serial_label)
+            .is_none();
+        let may_pay = is_free
+            && job != Job::Alignment
+            && frames.max(labels) <= ItemLanes::MAX_FRAMES
+            && batch > 2;
         for items_in_lanes in [false, true] {
             if self
                 .pinned

@@ -11,6 +11,7 @@ use super::Outputs;
 use super::item::{Item, Target};
 use super::standing::Standing;
 use crate::ctc::Job;
+use crate::ctc::masks::{Masks, SHALLOW};
 use crate::ctc::plan::cost::{CELL_NANOS, SCORE_NANOS};
 use crate::ctc::plan::layout::STRETCH_FRAMES;
 use crate::ctc::verdict::Verdict;
@@ -26,6 +27,9 @@ const WIDENING: u32 = 6;
 /// The share of the blocks' time that may go to beams, besides the narrow first one.
 const BEAM_SHARE: f64 = 0.07;
 const NARROW_PAIRS: f64 = 192.0;
+/// Under so many labels for each thread, a lost beam costs too large a share of one pass. The
+/// gradient has three, and gains on the way back even without a beam.
+const LONG_LABELS: usize = 384;
 
 /// One item's way through its corridor.
 struct Walk<'a, 'w> {
@@ -43,8 +47,12 @@ impl Item<'_> {
         if self.chunks == 0 || !has_whole_strips || peaks.slice().iter().any(|peak| peak.is_nan()) {
             return Ok(());
         }
-        let mut loss = None;
+        let mut verdict = None;
         self.if_live(&mut |target| {
+            verdict = self.steady_masks(target, peaks.slice())?.map(Verdict::Masked);
+            if verdict.is_some() {
+                return Ok(());
+            }
             let mut words =
                 self.write(layout.corridor_rows.at(0).start..layout.checkpoints.at(0).end);
             let (fixed, rest) = words.slice().split_at_mut(layout.corridor_rows.each());
@@ -59,15 +67,29 @@ impl Item<'_> {
             let normaliser = self.normaliser(peaks.slice());
             let is_confident = normaliser < MOST_DOUBT * self.frame_count() as f64;
             if let Some(total) = walk.find_total(peaks.slice(), is_confident)? {
-                loss = walk.go_back(total)?.then(|| target.loss(normaliser, total));
+                verdict = walk.go_back(total)?.then(|| Verdict::of(target.loss(normaliser, total)));
             }
             Ok(())
         })?;
-        let Some(loss) = loss else { return Ok(()) };
-        self.run.record(self.index, Verdict::of(loss), self.pace)?;
-        self.score()?;
+        let Some(verdict) = verdict else { return Ok(()) };
+        self.run.record(self.index, verdict, self.pace)?;
+        if !matches!(verdict, Verdict::Masked(_)) {
+            self.score()?;
+        }
         self.set_standing(Standing::DONE);
         Ok(())
+    }
+
+    /// A masked label would make every beam lose its way, so a long item has it lifted first.
+    fn steady_masks(&self, target: &Target, peaks: &[f32]) -> TileResult<Option<Masks>> {
+        if target.masks.is_some()
+            || self.labels < LONG_LABELS
+            || self.masked_labels(target, peaks, SHALLOW) == 0
+        {
+            return Ok(None);
+        }
+        let (survey, masked_labels) = self.survey(target, peaks, SHALLOW)?;
+        Ok(survey.masks(masked_labels).filter(|_| survey.is_steady()))
     }
 
     /// The stretches of a chunk, counted from its first frame.
@@ -88,12 +110,17 @@ impl Walk<'_, '_> {
         // The blocks' first pass, in cells of one thread.
         let dense = frames as f64 * (labels + 1) as f64 / threads as f64;
         let first_beam = (LEAST_BEAM + frames / 2).min(MOST_FIRST_BEAM) as u32;
-        let is_wide = labels >= 3 * grid.level.lanes();
+        let least_labels = if grid.params.job == Job::Gradient && threads == 1 {
+            3 * grid.level.lanes()
+        } else {
+            LONG_LABELS * threads
+        };
+        let is_wide = labels >= least_labels;
         let mut beam =
             (is_wide && is_confident && self.spells_enough(peaks)?).then_some(first_beam);
         while let Some(bits) = beam {
             let before = self.corridor.cells() as f64;
-            let allowance = |done: usize| BEAM_SHARE * dense + NARROW_PAIRS * done as f64;
+            let allowance = |done: usize| (BEAM_SHARE * dense).max(NARROW_PAIRS * done as f64);
             if let Some(total) = self.search(Pruning::Beam(bits), &allowance)? {
                 if self.corridor.is_proven(total) {
                     return Ok(Some(total));
@@ -101,7 +128,7 @@ impl Walk<'_, '_> {
                 // The slack that remains at a frame is half the whole, on average, and acts as a beam.
                 let widening = self.corridor.slack(total) / 2.0 / f64::from(bits);
                 let expected = (self.corridor.cells() as f64 - before) * widening.max(1.0);
-                if expected < dense || grid.params.job == Job::Gradient && threads == 1 {
+                if expected < 0.7 * dense || grid.params.job == Job::Gradient && threads == 1 {
                     let total =
                         self.search(Pruning::Below(total), &|_| 3.0 * dense + before + expected)?;
                     return Ok(total.filter(|&total| self.corridor.is_proven(total)));

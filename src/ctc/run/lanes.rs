@@ -30,6 +30,9 @@ impl Run<'_> {
         let fits = |item: usize| {
             batch.input_lengths[item].max(batch.target_lengths[item]) <= ItemLanes::MAX_FRAMES
         };
+        // A plan for large batches may be given a small one, which would leave most lanes idle.
+        let is_full = 2 * ranks.len() >= self.grid.level.lanes().min(self.grid.wave_items);
+        let fits = |item: usize| is_full && fits(item);
         let most = |lengths: &[usize]| {
             items().filter(|&(_, item)| fits(item)).map(|(_, item)| lengths[item]).max()
         };

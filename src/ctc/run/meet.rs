@@ -5,7 +5,7 @@ use tilekit_codelets::ctc::{Direction, Meeting, Total, sum_of_logs};
 use super::Outputs;
 use super::item::{Item, Target, value_in};
 use super::standing::Standing;
-use crate::ctc::masks::{Survey, is_masked};
+use crate::ctc::masks::{DEEP, Survey, is_masked};
 use crate::ctc::plan::cost::SCORE_NANOS;
 use crate::ctc::verdict::Verdict;
 use crate::schedule::TileResult;
@@ -71,18 +71,42 @@ impl Item<'_> {
 
     /// Finds out why the lattice saw no path.
     fn without_total(&self, target: &Target, peaks: &[f32]) -> TileResult<Verdict> {
-        let (mut survey, score) =
-            (Survey::NEW, |frame, row| self.scores.get([frame, target.class(row)]));
-        let was_masked = |row| is_masked(score(0, row), peaks[0]);
-        for (frame, &peak) in peaks.iter().enumerate() {
-            let scores = (0..target.rows).map(|row| (score(frame, row), was_masked(row)));
-            survey.add(peak, score(frame, target.blank), scores);
-            self.pace.spend(target.rows as f64 * SCORE_NANOS)?;
-        }
+        let (survey, masked_labels) = self.survey(target, peaks, DEEP)?;
         if !survey.may_be_below_range() {
             return Ok(Verdict::NoAlignment);
         }
-        let masked_labels = target.labels.iter().filter(|&&row| was_masked(row as usize)).count();
         Ok(survey.masks(masked_labels).map_or(Verdict::Unsettled, Verdict::Masked))
+    }
+
+    /// The labels that are masked in the first frame.
+    pub(super) fn masked_labels(&self, target: &Target, peaks: &[f32], depth: f32) -> usize {
+        let is_masked = |&&row: &&u32| {
+            is_masked(self.scores.get([0, target.class(row as usize)]), peaks[0], depth)
+        };
+        target.labels.iter().filter(is_masked).count()
+    }
+
+    /// Looks at every score of the blank and the target's classes, and counts the masked labels.
+    pub(super) fn survey(
+        &self,
+        target: &Target,
+        peaks: &[f32],
+        depth: f32,
+    ) -> TileResult<(Survey, usize)> {
+        // Among more rows than this, some that the target lacks count too.
+        let mut is_used = [false; 4096];
+        for row in target.labels.iter().map(|&row| row as usize).chain([target.blank]) {
+            is_used[row % is_used.len()] = true;
+        }
+        let (mut survey, score) =
+            (Survey::new(depth), |frame, row| self.scores.get([frame, target.class(row)]));
+        for (frame, &peak) in peaks.iter().enumerate() {
+            let rows = (0..target.rows).filter(|row| is_used[row % is_used.len()]);
+            let scores =
+                rows.map(|row| (score(frame, row), is_masked(score(0, row), peaks[0], depth)));
+            survey.add(peak, score(frame, target.blank), scores);
+            self.pace.spend(target.rows as f64 * SCORE_NANOS)?;
+        }
+        Ok((survey, if peaks.is_empty() { 0 } else { self.masked_labels(target, peaks, depth) }))
     }
 }

@@ -45,6 +45,7 @@ struct Run<'a> {
     verdicts: &'a Shared<'a, StoredVerdict, 1>,
     /// Whether this is the second round, for only those items whose masks must be lifted.
     lifts_masks: bool,
+    uses_lanes: bool,
     /// Whether any item is not done in a lane.
     has_left_over: AtomicBool,
 }
@@ -94,6 +95,7 @@ impl Plan {
         });
         let (verdicts, pool) = (arena.take(count), arena.take::<f32>(layout.pool_words()));
         let shared = Shared::new(&mut *verdicts);
+        let uses_lanes = grid.partition.items_in_lanes && batch.scores.has_dense_rows();
         let mut run = Run {
             grid,
             layout,
@@ -102,7 +104,8 @@ impl Plan {
             outputs,
             verdicts: &shared,
             lifts_masks: false,
-            has_left_over: AtomicBool::new(!grid.partition.items_in_lanes),
+            has_left_over: AtomicBool::new(!uses_lanes),
+            uses_lanes,
         };
         self.round(&run, pool, &mut runner)?;
         let is_masked =
@@ -142,7 +145,7 @@ impl Run<'_> {
 
     /// Whether an item may have its results before it is prepared.
     fn skips_items(&self) -> bool {
-        self.lifts_masks || self.grid.partition.items_in_lanes
+        self.lifts_masks || self.uses_lanes
     }
 
     /// Runs a set of the lanes, or else `others` if the lanes have left any work.
@@ -153,7 +156,7 @@ impl Run<'_> {
         others: &dyn Fn(&mut Set) -> TileResult,
     ) -> TileResult {
         match step {
-            Step::Lanes if !self.lifts_masks => self.in_lanes(set),
+            Step::Lanes if self.uses_lanes && !self.lifts_masks => self.in_lanes(set),
             _ if step != Step::Lanes && self.has_left_over.load(Relaxed) => others(set),
             _ => Ok(()),
         }

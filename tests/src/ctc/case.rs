@@ -135,6 +135,7 @@ impl Case {
             *score = if rng.f32() < masked { mask } else { *score * scale + offset }
         });
         for _ in 0..*u.choose(&[0, 0, 0, 1, 2])? {
+            let mask = *u.choose(&[mask, mask, mask, 1e8])?;
             scores
                 .iter_mut()
                 .skip(rng.usize(..classes))

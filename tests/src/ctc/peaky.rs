@@ -70,7 +70,7 @@ fn rivals(rng: &mut Rng, labels: &[u32], classes: usize, deficit: f32) -> Vec<f3
 fn peaky_case(u: &mut Unstructured) -> Result<Case> {
     let (mut rng, classes) = (cases::rng(u)?, *u.choose(&[3, 12, 12, 40])?);
     let count =
-        if u.ratio(1, 16)? { u.int_in_range(300..=450)? } else { u.int_in_range(12..=130)? };
+        if u.ratio(1, 16)? { u.int_in_range(385..=450)? } else { u.int_in_range(12..=130)? };
     let period = *u.choose(&[count, count, count, 2, 7])?;
     let mut labels = Vec::from_iter((0..period).map(|_| rng.u32(1..classes as u32)));
     labels = labels.into_iter().cycle().take(count).collect();

@@ -95,3 +95,28 @@ fn what_remains_of_a_masked_score_counts() {
         Ok(())
     });
 }
+
+/// Beside a blank that is raised by 1e8, every label looks masked.
+#[test]
+fn a_raised_class_changes_no_digit_of_the_others() {
+    let case = masked(1e8, |_, class| class == 0);
+    for job in [Job::Gradient, Job::Alignment] {
+        case.verify(job, &run(&case, job, &Options::new()));
+    }
+}
+
+#[test]
+fn an_unused_class_or_a_masked_frame_does_not_force_the_exact_lattice() {
+    let mut case = masked(-1e9, |frame, class| class == 1 || frame == 40);
+    case.targets.iter_mut().filter(|label| **label == 2).for_each(|label| *label = 1);
+    let deeper = case
+        .scores
+        .values()
+        .into_iter()
+        .enumerate()
+        .map(|(at, score)| if at % 9 == 2 { f32::MIN } else { score as f32 });
+    case.scores = case.scores.clone().holding(&Vec::from_iter(deeper));
+    let options = Options::new().constrain("parallel.reduced_classes", false);
+    case.verify(Job::Gradient, &run(&case, Job::Gradient, &options));
+    assert!(!takes_the_exact_lattice(&case, Job::Gradient, &options));
+}

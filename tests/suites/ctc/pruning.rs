@@ -40,6 +40,18 @@ fn a_long_noisy_item_matches_the_reference() {
 }
 
 #[test]
+fn a_long_item_with_a_masked_label_matches_the_reference() {
+    let (mut scores, mut labels) = speech(400, 0.0);
+    labels.iter_mut().filter(|label| **label == 1).skip(3).for_each(|label| *label = 2);
+    scores.iter_mut().skip(1).step_by(CLASSES).for_each(|score| *score -= 9000.0);
+    let frames = scores.len() / CLASSES;
+    let case = Case::new([frames, 1, CLASSES], &scores, &[frames], &[&labels]);
+    for job in [Job::Gradient, Job::Alignment] {
+        case.verify(job, &run(&case, job, &Options::new()));
+    }
+}
+
+#[test]
 fn the_second_pass_skips_blocks_of_flat_scores_without_harm() {
     let case = random_case([700, 1, 6], 260);
     for time in [1, 2] {
