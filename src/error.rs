@@ -33,6 +33,9 @@ pub enum Error {
         limit: usize,
         /// The least limit that a plan would fit, in bytes.
         least: usize,
+        /// A limit, in bytes, under which a run takes at most about twice as long as without one.
+        /// At `least`, it may take a thousand times as long. Only convolution names one.
+        recommended: Option<usize>,
     },
     /// The system refused memory.
     #[non_exhaustive]
@@ -76,11 +79,15 @@ impl fmt::Display for Error {
             Self::Constraint { field, value, expected } => {
                 write!(f, "constraint {field}={value}: expected {expected}")
             }
-            Self::MemoryLimit { limit, least } => {
+            Self::MemoryLimit { limit, least, recommended } => {
                 write!(
                     f,
                     "no plan fits the memory limit of {limit} bytes; the least that would do is {least} bytes"
-                )
+                )?;
+                match recommended {
+                    Some(bytes) => write!(f, ", and {bytes} bytes would at most double the time"),
+                    None => Ok(()),
+                }
             }
             Self::Allocation { bytes } => write!(f, "could not allocate {bytes} bytes"),
             Self::Cancelled => f.write_str("the run was cancelled"),

@@ -1,146 +1,26 @@
 """Convolution against PyTorch (oneDNN) and onnxruntime, on the same tensors and threads."""
 
 import argparse
-import ctypes
-import math
-import sys
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 import report
 import torch
-from safetensors.numpy import load_file, save_file
+from conv_peers import BOUND, PASSES, Layer, check, keep_freed_memory, ours, pytorch, runtime
 
-PASSES = ["forward", "input-grad", "weight-grad"]
-RESULTS = {"forward": "output", "input-grad": "grad_input", "weight-grad": "grad_weight"}
-BOUND = 2e-5
 LIMIT = 4 << 20
 
-
-@dataclass(frozen=True)
-class Layer:
-    name: str
-    batch: int
-    ins: int
-    outs: int
-    field: tuple[int, ...]
-    kernel: int
-    stride: int = 1
-    padded: bool = True
-    groups: int = 1
-
-    @property
-    def padding(self) -> int:
-        return self.kernel // 2 if self.padded else 0
-
-    @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        reach = 2 * self.padding - self.kernel
-        field = [(extent + reach) // self.stride + 1 for extent in self.field]
-        return {
-            "input": (self.batch, self.ins, *self.field),
-            "weight": (self.outs, self.ins // self.groups, *[self.kernel] * len(field)),
-            "bias": (self.outs,),
-            "grad_output": (self.batch, self.outs, *field),
-        }
-
-    @property
-    def gigaflops(self) -> float:
-        return 2e-9 * math.prod(self.shapes["grad_output"]) * math.prod(self.shapes["weight"][1:])
-
-    def save(self, path: Path, dtype: type = np.float32) -> dict[str, np.ndarray]:
-        rng = np.random.default_rng(0)
-        tensors: dict[str, np.ndarray] = {
-            name: rng.standard_normal(shape, np.float32).astype(np.float16).astype(dtype)
-            for name, shape in self.shapes.items()
-        }
-        settings = {"stride": self.stride, "padding": self.padding, "groups": self.groups}
-        save_file(tensors, path, {key: str(value) for key, value in settings.items()})
-        return tensors
-
-
 LAYERS = [
-    Layer("3×3, 64→64, 56×56", 8, 64, 64, (56, 56), 3),
-    Layer("3×3, 256→256, 14×14", 8, 256, 256, (14, 14), 3),
+    Layer("3×3, 64→64, 56×56", 8, 64, 64, (56, 56), 3, padding=1),
+    Layer("3×3, 256→256, 14×14", 8, 256, 256, (14, 14), 3, padding=1),
     Layer("1×1, 256→64, 56×56", 8, 256, 64, (56, 56), 1),
-    Layer("7×7 stride 2, 3→64, 224×224", 8, 3, 64, (224, 224), 7, stride=2),
-    Layer("depthwise 3×3, 144, 56×56", 8, 144, 144, (56, 56), 3, groups=144),
-    Layer("1-D k3 stride 2, 512→512, 3199", 1, 512, 512, (3199,), 3, stride=2, padded=False),
-    Layer("1-D depthwise k31, 256, 400", 8, 256, 256, (400,), 31, groups=256),
+    Layer("7×7 stride 2, 3→64, 224×224", 8, 3, 64, (224, 224), 7, stride=2, padding=3),
+    Layer("depthwise 3×3, 144, 56×56", 8, 144, 144, (56, 56), 3, padding=1, groups=144),
+    Layer("1-D k3 stride 2, 512→512, 3199", 1, 512, 512, (3199,), 3, stride=2),
+    Layer("1-D depthwise k31, 256, 400", 8, 256, 256, (400,), 31, padding=15, groups=256),
 ]
-
-
-def keep_freed_memory() -> None:
-    """The peers allocate their results and we do not: spare them the page faults of doing so."""
-    if sys.platform == "linux":
-        mmap_max, trim_threshold = -4, -1
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-
-
-def pytorch(layer: Layer, tensors: dict[str, np.ndarray], name: str, last: bool) -> Callable[[], Any]:
-    """PyTorch has channels-last only in two dimensions, so 1-D layers get a height of one."""
-    flat = len(layer.field) == 1
-    layout = torch.channels_last if last else torch.contiguous_format
-
-    def tensor(key: str) -> torch.Tensor:
-        values = torch.from_numpy(tensors[key])
-        return (values.unsqueeze(2) if flat else values).contiguous(memory_format=layout)
-
-    x, w, dy = map(tensor, ["input", "weight", "grad_output"])
-    stride = [1 if flat else layer.stride, layer.stride]
-    padding = [0 if flat else layer.padding, layer.padding]
-    if name == "forward":
-        bias = torch.from_numpy(tensors["bias"])
-        return lambda: torch.conv2d(x, w, bias, stride, padding, 1, layer.groups)
-    wanted = [name == "input-grad", name == "weight-grad", name == "weight-grad"]
-    settings = ([layer.outs], stride, padding, [1, 1], False, [0, 0], layer.groups, wanted)
-    return lambda: torch.ops.aten.convolution_backward(dy, x, w, *settings)[wanted.index(True)]
-
-
-def runtime(layer: Layer, tensors: dict[str, np.ndarray], threads: int) -> Callable[[], Any]:
-    """onnxruntime is channels-first, and packs its weights ahead. Its fast kernels are 2-D."""
-    flat = len(layer.field) == 1
-    x, w = (tensors[key][:, :, None] if flat else tensors[key] for key in ["input", "weight"])
-    padding = [0 if flat else layer.padding, layer.padding]
-    strides = [1 if flat else layer.stride, layer.stride]
-    node = onnx.helper.make_node("Conv", ["x", "w", "b"], ["y"], strides=strides, pads=padding * 2, group=layer.groups)
-    graph = onnx.helper.make_graph(
-        [node],
-        "conv",
-        [onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, x.shape)],
-        [onnx.helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
-        [onnx.numpy_helper.from_array(w, "w"), onnx.numpy_helper.from_array(tensors["bias"], "b")],
-    )
-    opset = [onnx.helper.make_opsetid("", 17)]
-    model = onnx.helper.make_model(graph, opset_imports=opset, ir_version=9)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Its threads spin within a run, but must not take a core from whatever is timed next.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return lambda: session.run(None, {"x": x})[0]
-
-
-def ours(file: Path, name: str, last: bool, threads: int, repeat: int, *more: object) -> float:
-    flags = ["--pass", name, "--threads", threads, "--repeat", repeat, *["--channels-last"] * last]
-    result = report.tilekit("conv", file, "--out", file.with_name("out"), *flags, *more)
-    return float(result["seconds"])
-
-
-def check(folder: Path, name: str, expected: Any, bound: float = BOUND) -> None:
-    found = load_file(folder / "out")[RESULTS[name]]
-    expected = np.asarray(expected).reshape(found.shape)
-    error = np.abs(found - expected).max() / np.abs(expected).max()
-    if not error <= bound:
-        raise SystemExit(f"{name} differs from the peer by {error:.1e} of the largest value")
 
 
 def compare(folder: Path, layers: list[Layer], threads: int, rounds: int) -> None:
@@ -179,8 +59,8 @@ def compare(folder: Path, layers: list[Layer], threads: int, rounds: int) -> Non
 
 def growth(folder: Path) -> None:
     """Ten times each axis should cost ten times the time, and hardly more scratch."""
-    base = Layer("base", 2, 48, 48, (28, 28), 3)
-    line = Layer("1-D base", 2, 48, 48, (2000,), 5)
+    base = Layer("base", 2, 48, 48, (28, 28), 3, padding=1)
+    line = Layer("1-D base", 2, 48, 48, (2000,), 5, padding=2)
     cases = [
         (base, replace(base, name="batch", batch=20)),
         (base, replace(base, name="input channels", ins=480)),
@@ -188,7 +68,7 @@ def growth(folder: Path) -> None:
         (base, replace(base, name="groups", ins=480, outs=480, groups=10)),
         (base, replace(base, name="height", field=(280, 28))),
         (base, replace(base, name="width", field=(28, 280))),
-        (line, replace(line, name="kernel", kernel=50)),
+        (line, replace(line, name="kernel", kernel=50, padding=25)),
     ]
 
     def measure(layer: Layer) -> list[tuple[float, int]]:

@@ -12,5 +12,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| tilekit_fuzz::run(
         conv::check_product,
         conv::check_rearrange,
         conv::check_reduce,
+        conv::check_winograd,
+        conv::check_layer,
+        conv::check_winograd_vertices,
+        conv::check_sliding,
+        conv::check_activate,
     ]
 ));

@@ -4,7 +4,7 @@ use arbitrary::{Arbitrary, Result, Unstructured};
 
 use super::plan::lowering::Lowering;
 use super::plan::partition::{Field, Method, Partition};
-use super::{Axis, Layout, Params, Pass, Plan, Transform};
+use super::{Axis, Layout, PaddingMode, Params, Pass, Plan, Transform};
 use crate::Options;
 
 /// Usually `usual`, and otherwise anything up to `most`.
@@ -47,6 +47,13 @@ fn axis(u: &mut Unstructured<'_>, most: usize, general: bool) -> Result<Axis> {
     let (input, kernel) =
         (axis.input_transform.apply(axis.input), axis.kernel_transform.apply(axis.kernel));
     axis.input_transform.padding[1] += kernel.saturating_sub(input);
+    if !general && seldom(u, 0, 1)? == 1 {
+        let mode =
+            *u.choose(&[PaddingMode::Reflect, PaddingMode::Replicate, PaddingMode::Circular])?;
+        if axis.input_transform.padding.iter().all(|&padding| padding <= mode.most(axis.input)) {
+            axis.padding_mode = mode;
+        }
+    }
     if general {
         axis.output_transform.truncate = truncation(u, input.saturating_sub(kernel) + 1)?;
     }
@@ -93,12 +100,16 @@ impl Plan {
         }
         let methods: Vec<_> =
             Method::ALL.into_iter().filter(|method| method.obstacle(&problem).is_none()).collect();
-        let mut partition = Partition::unsplit(*u.choose(&methods)?);
+        // The methods that suit the fewest problems come last.
+        let last = methods.len().saturating_sub(2);
+        let method = *u.choose(&methods[if params.winograd { last } else { 0 }..])?;
+        let (mut partition, problem) = (Partition::unsplit(method), method.posed(&problem));
         for (field, _) in Field::ALL {
             let extent = field.extent(&problem, options.threads);
             let value = seldom(u, 1, extent.min(5))?;
             partition[field] = match field {
                 Field::Threads => extent,
+                Field::Kernel if method.is_winograd() => 1,
                 Field::SerialIns if partition[Field::SerialOuts] > 1 => 1,
                 _ if Field::BLOCK.contains(&field) => extent.div_ceil(value),
                 _ => value,

@@ -1,7 +1,7 @@
 //! One spatial axis: its extents and transforms.
 
-use super::{ConvError, MAX_EXTENT, MAX_STEP};
-use crate::{ArgumentError, Result};
+use super::{ConvError, MAX_EXTENT, MAX_STEP, PaddingMode};
+use crate::{ArgumentError, Error, Result};
 
 /// What happens to the input or the kernel along one axis, in the order of the fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +53,8 @@ pub struct Axis {
     pub kernel_transform: Transform,
     /// Applied to `out[o] = Σ input[o + k] · kernel[k]`.
     pub output_transform: OutputTransform,
+    /// What the input's padding holds. Only zeros go with an input that is truncated, dilated or flipped.
+    pub padding_mode: PaddingMode,
 }
 
 impl Default for Transform {
@@ -115,6 +117,7 @@ impl Axis {
             input_transform: Transform::default(),
             kernel_transform: Transform::default(),
             output_transform: OutputTransform::default(),
+            padding_mode: PaddingMode::Zeros,
         }
     }
 
@@ -132,25 +135,113 @@ impl Axis {
         self
     }
 
-    /// Adds zeros before and after the input.
+    /// Pads the input at both ends, with zeros unless [`padding_mode`](Self::padding_mode) says otherwise.
     #[must_use]
     pub fn padding(mut self, lower: usize, upper: usize) -> Self {
         self.input_transform.padding = [lower, upper];
         self
     }
 
+    /// Sets what the input's padding holds.
+    #[must_use]
+    pub fn padding_mode(self, padding_mode: PaddingMode) -> Self {
+        Self { padding_mode, ..self }
+    }
+
+    /// Takes this axis as PyTorch's `conv_transpose` does, and gives the axis with which
+    /// [`input_grad`](super::input_grad) computes that. Its `input` is the result's extent.
+    ///
+    /// ```
+    /// use tilekit::conv::Axis;
+    ///
+    /// assert_eq!(Axis::new(5, 3).stride(2).padding(1, 1).transposed(1)?.input, 10);
+    /// # Ok::<(), tilekit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the axis is empty, sets more than a stride, a dilation and padding with zeros, or has more
+    /// padding than result; or if `output_padding` is below neither the stride nor the dilation.
+    pub fn transposed(self, output_padding: usize) -> Result<Self> {
+        self.opposite(0, output_padding).map_err(|error| match error {
+            Error::Argument(mut error) => {
+                error.position = None;
+                error.into()
+            }
+            other => other,
+        })
+    }
+
+    /// The same for the axis whose number is `axis`.
+    pub(super) fn opposite(mut self, axis: usize, output_padding: usize) -> Result<Self> {
+        let (stride, dilation) = (self.output_transform.stride, self.kernel_transform.dilation);
+        let [lower, upper] = self.input_transform.padding;
+        if self
+            != Self::new(self.input, self.kernel)
+                .stride(stride)
+                .dilation(dilation)
+                .padding(lower, upper)
+        {
+            let found = if self.padding_mode == PaddingMode::Zeros {
+                "other transforms"
+            } else {
+                self.padding_mode.name()
+            };
+            let expected = "only a stride, a dilation and padding with zeros";
+            return Err(ArgumentError::mismatch("a transposed axis", found, expected)
+                .at_position(axis)
+                .into());
+        }
+        check(axis, "input", self.input, [1, MAX_EXTENT])?;
+        check(axis, "kernel", self.kernel, [1, MAX_EXTENT])?;
+        check(axis, "stride", stride, [1, MAX_STEP])?;
+        check(axis, "dilation", dilation, [1, MAX_STEP])?;
+        check(axis, "output_padding", output_padding, [0, stride.max(dilation) - 1])?;
+        let reach = (self.input - 1)
+            .saturating_mul(stride)
+            .saturating_add(self.kernel_transform.apply(self.kernel));
+        let full = reach.saturating_add(output_padding);
+        check(axis, "padding", lower.saturating_add(upper), [0, full])?;
+        self.input = full - lower - upper;
+        self.output_transform.truncate = [0, output_padding];
+        Ok(self)
+    }
+
+    fn check_padding_mode(&self, axis: usize) -> Result<()> {
+        let (mode, padding) = (self.padding_mode, self.input_transform.padding);
+        if mode != PaddingMode::Zeros
+            && self.input_transform != (Transform { padding, ..Transform::default() })
+        {
+            let expected = "zeros, since the input is truncated, dilated or flipped";
+            return Err(ArgumentError::mismatch("padding_mode", mode.name(), expected)
+                .at_position(axis)
+                .into());
+        }
+        let (padding, input) = (padding[0].max(padding[1]), self.input);
+        if padding > mode.most(input) {
+            return Err(ConvError::Padding { axis, mode, padding, input }.into());
+        }
+        Ok(())
+    }
+
+    /// Checks all that does not depend on the input's extent.
+    pub(super) fn check_kernel(&self, axis: usize) -> Result<usize> {
+        let names = ["kernel", "dilation", "dilated kernel"];
+        let kernel = self.kernel_transform.checked(axis, self.kernel, names)?;
+        check(axis, "kernel", kernel, [1, MAX_EXTENT])?;
+        check(axis, "stride", self.output_transform.stride, [1, MAX_STEP])?;
+        Ok(kernel)
+    }
+
     /// Checks this axis, whose number is `axis`, and gives the output's extent.
     pub(super) fn output(&self, axis: usize) -> Result<usize> {
         let input = ["input", "input dilation", "padded input"];
         let input = self.input_transform.checked(axis, self.input, input)?;
-        let kernel = ["kernel", "dilation", "dilated kernel"];
-        let kernel = self.kernel_transform.checked(axis, self.kernel, kernel)?;
-        check(axis, "kernel", kernel, [1, MAX_EXTENT])?;
+        self.check_padding_mode(axis)?;
+        let kernel = self.check_kernel(axis)?;
         let raw =
             input.checked_sub(kernel).ok_or(ConvError::KernelOverInput { axis, kernel, input })?
                 + 1;
         let OutputTransform { truncate, stride, padding } = self.output_transform;
-        check(axis, "stride", stride, [1, MAX_STEP])?;
         let output =
             with_padding(truncated(axis, "output", raw, truncate)?.div_ceil(stride), padding);
         check(axis, "output", output, [0, MAX_EXTENT])?;

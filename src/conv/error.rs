@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::PaddingMode;
+
 /// Why parameters that are each in range describe no convolution together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -38,6 +40,18 @@ pub enum ConvError {
         /// The input's extent.
         input: usize,
     },
+    /// The input is too short to fill its padding.
+    #[non_exhaustive]
+    Padding {
+        /// The spatial axis, counted from zero.
+        axis: usize,
+        /// What the padding holds.
+        mode: PaddingMode,
+        /// The padding at the end that has more.
+        padding: usize,
+        /// The input's extent.
+        input: usize,
+    },
 }
 
 impl fmt::Display for ConvError {
@@ -54,6 +68,12 @@ impl fmt::Display for ConvError {
             Self::KernelOverInput { axis, kernel, input } => write!(
                 f,
                 "spatial axis {axis}: the kernel spans {kernel}, but the padded input only {input}"
+            ),
+            Self::Padding { axis, mode, padding, input } => write!(
+                f,
+                "spatial axis {axis}: {} padding of {padding} is past the {} that an input of {input} allows",
+                mode.name(),
+                mode.most(*input)
             ),
         }
     }

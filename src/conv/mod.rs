@@ -12,7 +12,8 @@
 //! # Ok::<(), tilekit::Error>(())
 //! ```
 //!
-//! To run a layer often, make a [`Plan`] for each [`Pass`]. Its runs allocate nothing:
+//! An inference engine wants a [`Layer`], which owns its weights and takes inputs of any size.
+//! To run one size often, make a [`Plan`] for each [`Pass`]. Its runs allocate nothing:
 //!
 //! ```
 //! use tilekit::conv::{Axis, Layout, Params, Plan};
@@ -38,7 +39,10 @@
 mod arbitrary;
 mod axis;
 mod error;
+mod layer;
+mod layer_params;
 mod one_call;
+mod padding;
 mod params;
 mod plan;
 mod run;
@@ -46,10 +50,14 @@ mod weight;
 
 pub use axis::{Axis, OutputTransform, Transform};
 pub use error::ConvError;
+pub use layer::Layer;
+pub use layer_params::LayerParams;
 pub use one_call::{forward, input_grad, weight_grad};
+pub use padding::PaddingMode;
 pub use params::{Layout, Params, Pass};
 pub use plan::Plan;
 pub use run::{bias, bias_mut};
+pub use tilekit_codelets::conv::Activation;
 pub use weight::{TransformedWeight, Weight};
 
 /// The largest batch, channel count or extent, before and after the transforms.

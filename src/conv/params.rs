@@ -70,9 +70,17 @@ pub struct Params {
     /// Whether runs take weights from [`Plan::transform_weight`](super::Plan::transform_weight).
     /// The weight gradient reads no weights, and refuses this.
     pub reuse_weight: bool,
+    /// Whether the planner may choose a Winograd method, which multiplies less. Its results are
+    /// not exact on whole numbers, and NaN or ±∞ in the input spreads to neighbouring results.
+    /// The weight gradient has no such method, and refuses this.
+    pub winograd: bool,
 }
 
 impl Layout {
+    pub(super) fn name(self) -> &'static str {
+        if self == Self::ChannelsFirst { "channels-first" } else { "channels-last" }
+    }
+
     /// The shape of a tensor in this layout.
     pub(super) fn shape(self, outer: usize, channels: usize, field: &[usize]) -> [usize; 5] {
         let mut shape = [outer, 1, 1, 1, 1];
@@ -80,6 +88,15 @@ impl Layout {
         shape[at] = channels;
         shape[from..from + field.len()].copy_from_slice(field);
         shape
+    }
+
+    /// The outer extent, the channels and the field of a shape of three axes or more.
+    pub(super) fn parts(self, shape: &[usize]) -> (usize, usize, &[usize]) {
+        let last = shape.len() - 1;
+        match self {
+            Self::ChannelsFirst => (shape[0], shape[1], &shape[2..]),
+            Self::ChannelsLast => (shape[0], shape[last], &shape[1..last]),
+        }
     }
 }
 
@@ -111,6 +128,7 @@ impl Params {
             axes,
             bias: false,
             reuse_weight: false,
+            winograd: false,
         }
     }
 
@@ -136,6 +154,12 @@ impl Params {
     #[must_use]
     pub fn reuse_weight(self, reuse_weight: bool) -> Self {
         Self { reuse_weight, ..self }
+    }
+
+    /// Allows or forbids the Winograd methods.
+    #[must_use]
+    pub fn winograd(self, winograd: bool) -> Self {
+        Self { winograd, ..self }
     }
 
     /// The shape of the input and its gradient.
@@ -228,15 +252,33 @@ impl Params {
         }
         let (ins, outs) = if pass == Pass::InputGrad { (outs, ins) } else { (ins, outs) };
         let axes = array_of(|axis| Relation::new(&axes[axis], outputs[axis], pass));
-        Ok((shapes, Problem { pass, layout, bias, reuses_weights, batch, groups, ins, outs, axes }))
+        let problem = Problem {
+            pass,
+            layout,
+            filter_layout: layout,
+            bias,
+            reuses_weights,
+            allows_winograd: self.winograd,
+            has_epilogue: false,
+            batch,
+            groups,
+            ins,
+            outs,
+            axes,
+        };
+        Ok((shapes, problem))
     }
 
-    fn check_counts(&self) -> Result<()> {
+    pub(super) fn check_counts(&self) -> Result<()> {
         let (rank, groups) = (self.axes.len(), self.groups);
         ArgumentError::check((1..=3).contains(&rank), "axes", rank, "1, 2 or 3 spatial axes")?;
         if self.reuse_weight && self.pass == Pass::WeightGrad {
             let expected = "false, since the weight gradient reads no weights";
             return Err(ArgumentError::mismatch("reuse_weight", "true", expected).into());
+        }
+        if self.winograd && self.pass == Pass::WeightGrad {
+            let expected = "false, since the weight gradient has no Winograd method";
+            return Err(ArgumentError::mismatch("winograd", "true", expected).into());
         }
         ArgumentError::check(groups > 0, "groups", groups, "at least 1")?;
         ArgumentError::check_limit("groups", groups, MAX_EXTENT)?;
@@ -272,6 +314,6 @@ impl fmt::Display for Pass {
 
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::ChannelsFirst { "channels-first" } else { "channels-last" })
+        f.pad(self.name())
     }
 }

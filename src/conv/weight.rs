@@ -2,17 +2,16 @@
 
 use std::fmt;
 
-use tilekit_codelets::Worker;
-use tilekit_codelets::conv::PANEL_GRAIN;
+use tilekit_codelets::conv::{PANEL_GRAIN, WinogradTile};
 
 use super::params::{Layout, Pass};
 use super::plan::Plan;
 use super::plan::axes::Axes;
 use super::plan::partition::Method;
 use super::run::Factor;
-use super::run::panels::{dense, pack};
+use super::run::panels::pack_weights;
 use crate::plan::sizes::product;
-use crate::schedule::zeroed;
+use crate::schedule::{Set, zeroed};
 use crate::{ArgumentError, Floats, Result, View};
 
 /// The weights of a run. A view converts into this, and so does a [`&TransformedWeight`](TransformedWeight).
@@ -48,8 +47,8 @@ impl<'a, const N: usize> Weight<'a, N> {
 
 /// Weights as `f32` in the order that the kernels read, from [`Plan::transform_weight`].
 ///
-/// They serve every plan with the same pass, layout, weight shape, flips, instruction set and
-/// method, whatever its batch, field and threads.
+/// They serve every plan with the same pass, layout, weight shape, flips and instruction set, whatever
+/// its batch, field and threads. But a pinned method or a Winograd method may need a form of its own.
 #[derive(Clone)]
 pub struct TransformedWeight {
     form: Form,
@@ -62,10 +61,46 @@ pub struct TransformedWeight {
 struct Form {
     pass: Pass,
     layout: Layout,
-    depthwise: bool,
-    columns: usize,
+    /// The methods that share the direct one's panels count as that.
+    method: Method,
+    weights: Axes<usize>,
+    tiles: [WinogradTile; 2],
     shape: [usize; 7],
     flips: Axes<bool>,
+}
+
+impl Form {
+    /// Why weights of this form do not serve a plan that needs the `wanted` one.
+    fn difference(&self, wanted: &Self) -> Option<ArgumentError> {
+        let refuse =
+            |argument, found, expected| Some(ArgumentError::mismatch(argument, found, expected));
+        let other = |found| refuse("weight", found, "those of this plan");
+        if self.pass != wanted.pass {
+            refuse("the pass of the transformed weight", self.pass.name(), wanted.pass.name())
+        } else if self.layout != wanted.layout {
+            refuse("the layout of the transformed weight", self.layout.name(), wanted.layout.name())
+        } else if self.method != wanted.method {
+            refuse("the method of the transformed weight", self.method.name(), wanted.method.name())
+        } else if self.weights != wanted.weights {
+            other(
+                "weights transformed for another kind of plan, with another weight shape or groups",
+            )
+        } else if self.flips != wanted.flips {
+            other("weights transformed for another kind of plan, with other flips")
+        } else if self != wanted {
+            other(
+                "weights transformed for another kind of plan, with another instruction set or dilation",
+            )
+        } else {
+            None
+        }
+    }
+}
+
+impl TransformedWeight {
+    pub(super) fn serve(&self, plan: &Plan) -> bool {
+        self.form == plan.form()
+    }
 }
 
 impl fmt::Debug for TransformedWeight {
@@ -88,34 +123,40 @@ impl Plan {
         self.transform(weight.into().insert_axes(N))
     }
 
-    fn transform(&self, weights: Floats<'_, 5>) -> Result<TransformedWeight> {
+    pub(super) fn transform(&self, weights: Floats<'_, 5>) -> Result<TransformedWeight> {
         if !self.params.reuse_weight {
             return Err(ArgumentError::mismatch("reuse_weight", "false", "true").into());
         }
         let (weights, form) = (self.checked_weights(weights)?, self.form());
         let mut values = zeroed::<f32>(product(&form.shape).saturating_add(PANEL_GRAIN))?;
         let start = (values.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % PANEL_GRAIN;
-        pack(
-            weights,
-            form.flips,
-            dense(&mut values[start..], form.shape)?,
-            &mut |mut vertex, _| {
-                vertex.run(self.level(), Worker::WHOLE);
-                Ok(())
-            },
-        )?;
+        let panels = (&mut values[start..][..product(&form.shape)], form.shape);
+        Set::unwatched(&mut |set| {
+            pack_weights(
+                &self.lowering,
+                &self.lowering.problem.whole(),
+                weights,
+                (panels.0, panels.1),
+                set,
+            )
+        })?;
         Ok(TransformedWeight { form, values, start })
     }
 
     fn form(&self) -> Form {
         let lowering = &self.lowering;
-        let ranges = lowering.in_weights(&lowering.problem.whole());
+        let whole = lowering.problem.whole();
+        let ranges = lowering.in_weights(&whole);
         Form {
             pass: self.params.pass,
             layout: self.params.layout,
-            depthwise: lowering.method() == Method::Depthwise,
-            columns: ranges.column.len(),
-            shape: ranges.panel_shape(lowering.panel_width),
+            method: match lowering.method() {
+                Method::Pointwise | Method::Spatial => Method::Direct,
+                method => method,
+            },
+            weights: ranges.lens(),
+            tiles: lowering.tiles(),
+            shape: lowering.packed_shape(&whole),
             flips: lowering.weight_flips(),
         }
     }
@@ -124,11 +165,11 @@ impl Plan {
         let (found, expected) = match (weights, self.params.reuse_weight) {
             (Given::Plain(view), false) => return Ok(Factor::Plain(self.checked_weights(view)?)),
             (Given::Transformed(TransformedWeight { form, values, start }), true) => {
-                if *form == self.form() {
+                let Some(difference) = form.difference(&self.form()) else {
                     let panels = &values[*start..][..product(&form.shape)];
                     return Ok(Factor::Packed(View::new(panels, form.shape)?));
-                }
-                ("weights transformed for another kind of plan", "those of this plan")
+                };
+                return Err(difference.into());
             }
             (Given::Plain(_), true) => ("a view", "transformed weights, since reuse_weight is set"),
             (Given::Transformed(_), false) => {

@@ -85,6 +85,10 @@ impl Options {
     /// Fails if `least`, the smallest scratch of any plan, is past the limit or the address space.
     pub(crate) fn check_memory(&self, least: usize) -> Result<()> {
         let limit = self.memory_limit.unwrap_or(usize::MAX).min(isize::MAX as usize);
-        if least > limit { Err(Error::MemoryLimit { limit, least }) } else { Ok(()) }
+        if least > limit {
+            Err(Error::MemoryLimit { limit, least, recommended: None })
+        } else {
+            Ok(())
+        }
     }
 }

@@ -52,6 +52,11 @@ impl<'a> Set<'a> {
         Self { tiles, iteration: 0, pace, memory, team: None, end: 0 }
     }
 
+    /// Runs `work` on a set of one tile that belongs to no run, and has no memory.
+    pub(crate) fn unwatched(work: &mut dyn FnMut(&mut Set) -> TileResult) -> TileResult {
+        work(&mut Set::alone(1, &Pace::new(&Watch::new(None)), &mut []))
+    }
+
     /// The most threads that run its tiles.
     pub(crate) fn threads(&self) -> usize {
         self.team.map_or(1, |team| team.slots)

@@ -5,16 +5,32 @@
 
 use core::mem::MaybeUninit;
 
+use super::ahead::Fetcher;
 use super::contraction::{Contraction, DEPTH_BLOCK, PANEL_GRAIN, Patch};
+use super::sink::bias_vector;
 use crate::Worker;
-use crate::product::tiles::TILE_ROWS;
+use crate::product::tiles::{TILE_ROWS, Tiles};
 use crate::product::{Left, Right, accumulate};
 use crate::simd::prelude::*;
 
 /// The terms of one turn of the inner loop. On a core that another thread shares, every instruction
 /// besides the loads and multiply-adds shows in the time.
 const UNROLL: usize = 4;
-const HALF_ROWS: usize = TILE_ROWS / 2;
+/// The rows of the tile that takes what full tiles leave over.
+pub const SHORT_ROWS: usize = 4;
+
+/// With more rows than this, waiting for the weights is a small part of a band's time.
+const FEW_ROWS: usize = 128;
+
+/// The rows and the vectors of the register tile that [`Direct`](super::Direct) takes for `columns`.
+pub fn register_tile(level: Level, columns: usize) -> [usize; 2] {
+    fn of<I: Isa>(_: I, columns: usize) -> [usize; 2] {
+        let tiles = const { Tiles::of::<I>().channels };
+        let tile = tiles.iter().find(|tile| columns > (tile.vectors - 1) * I::LANES);
+        tile.map_or([TILE_ROWS, 1], |tile| [tile.rows, tile.vectors])
+    }
+    dispatch!(level, |isa| of(isa, columns))
+}
 
 /// # Safety
 /// The columns of the sums must be dense. With `LANEWISE`, the columns, rounded up to
@@ -24,9 +40,12 @@ pub(super) unsafe fn run<const LANEWISE: bool>(
     level: Level,
     worker: Worker,
 ) {
-    operands.for_each_patch(operands.rows, worker, &|patch| {
+    let tiles = operands.tiles(operands.panel_width);
+    let fetchers =
+        &mut [Fetcher::new(&operands.ahead[0], tiles), Fetcher::new(&operands.ahead[1], tiles)];
+    operands.for_each_patch(operands.rows, worker, &mut |patch| {
         // SAFETY: the patch lies within the operands, and the caller vouches for the rest.
-        dispatch!(level, |isa| unsafe { sweep::<_, LANEWISE>(isa, operands, patch) })
+        dispatch!(level, |isa| unsafe { sweep::<_, LANEWISE>(isa, operands, patch, fetchers) })
     });
 }
 
@@ -39,29 +58,47 @@ unsafe fn sweep<I: Isa, const LANEWISE: bool>(
     isa: I,
     operands: &Contraction<'_>,
     patch: &Patch<'_>,
+    fetchers: &mut [Option<Fetcher>; 2],
 ) {
-    let (mut column, width) = (0, operands.panel_width);
+    let (mut column, mut panel, mut panel_start) = (0, patch.panels, 0);
+    let first_term = patch.depth.first().map_or(0, |term| term[1]);
     let mut gathered = Gathered([MaybeUninit::uninit(); _]);
     while column < operands.columns {
-        let columns = (operands.columns - column).min(width - column % width);
+        if column == panel_start + operands.panel_width {
+            (panel, panel_start) = (panel.wrapping_add(operands.panel_stride), column);
+        }
+        let end = operands.columns.min(panel_start + operands.panel_width);
         let mut band = Band {
             patch: Patch {
                 source: patch.source.wrapping_add(usize::from(LANEWISE) * column),
-                panels: patch.panels.wrapping_add(operands.in_panels(column)),
-                sums: patch.sums.wrapping_add(column),
+                panels: panel.wrapping_add(column - panel_start),
+                store: patch.store.advanced(column),
                 bias: patch.bias.get(column..).unwrap_or_default(),
+                next: match end < operands.columns {
+                    true => panel.wrapping_add(operands.panel_stride).wrapping_offset(first_term),
+                    false => patch.next,
+                },
                 ..*patch
             },
-            columns,
+            columns: end - column,
             term_step: operands.term_step,
-            next_panel: (column + width < operands.columns)
-                .then(|| patch.panels.wrapping_add(operands.in_panels(column + width))),
+            fetchers,
         };
         for_each_tile!(I, channels, |ROWS, VECTORS| {
-            if columns > (VECTORS - 1) * I::LANES {
+            // A lanewise product loads a vector for each multiply-add, so larger tiles save nothing.
+            if const { !LANEWISE || VECTORS <= 2 } && band.columns > (VECTORS - 1) * I::LANES {
                 // SAFETY: the band's last vector begins within the columns, so it ends within the
                 // panel and within the padding that the caller vouches for.
-                column += unsafe { band.cover::<I, VECTORS, LANEWISE>(isa, &mut gathered) };
+                column += unsafe {
+                    if const { LANEWISE } {
+                        band.cover::<I, TILE_ROWS, { TILE_ROWS / 2 }, VECTORS, true>(
+                            isa,
+                            &mut gathered,
+                        )
+                    } else {
+                        band.cover::<I, ROWS, SHORT_ROWS, VECTORS, false>(isa, &mut gathered)
+                    }
+                };
                 continue;
             }
         });
@@ -87,7 +124,15 @@ struct Band<'a> {
     /// The columns left in this panel.
     columns: usize,
     term_step: usize,
-    next_panel: Option<*const f32>,
+    fetchers: &'a mut [Option<Fetcher>; 2],
+}
+
+/// The weights of the next band, which the inner loop asks for bit by bit. With few rows, they come
+/// from far away and are used too briefly for the hardware to fetch them in time.
+struct Coming {
+    at: *const f32,
+    /// The elements to move on by in each turn.
+    step: usize,
 }
 
 impl Band<'_> {
@@ -97,192 +142,158 @@ impl Band<'_> {
     /// For every row and term, `VECTORS` vectors of the panel and as much of the source as
     /// `LANEWISE` calls for must be readable, and the columns of the sums writable.
     #[inline(always)]
-    unsafe fn cover<I: Isa, const VECTORS: usize, const LANEWISE: bool>(
+    unsafe fn cover<
+        I: Isa,
+        const ROWS: usize,
+        const SHORT: usize,
+        const VECTORS: usize,
+        const LANEWISE: bool,
+    >(
         &mut self,
         isa: I,
         gathered: &mut Gathered,
     ) -> usize {
-        let (step, panels, mut terms) =
-            (term_step::<I, VECTORS>(), self.patch.panels, self.patch.depth);
+        let (step, whole) = (term_step::<I, VECTORS>(), self.patch);
+        self.columns = self.columns.min(VECTORS * I::LANES);
+        let mut coming = Coming { at: whole.next, step: 0 };
+        if !LANEWISE && whole.rows.len() <= FEW_ROWS {
+            let share = (UNROLL * self.term_step).div_ceil(whole.rows.len().div_ceil(ROWS));
+            coming.step = share.min(UNROLL * step / 2);
+        }
         // A band of more than `PANEL_GRAIN` columns gathers its terms in several rounds.
         let most = if self.term_step == step { DEPTH_BLOCK } else { Gathered::LEN / step };
+        let mut terms = whole.depth;
         loop {
             (self.patch.depth, terms) = terms.split_at(terms.len().min(most));
+            self.patch.store =
+                self.patch.store.ending_with(whole.store.activation, terms.is_empty());
             // SAFETY: the caller's promise, and terms that are to be gathered fit.
-            let columns = unsafe { self.run::<I, VECTORS, LANEWISE>(isa, gathered) };
-            if step == PANEL_GRAIN || terms.is_empty() {
-                return columns;
+            unsafe {
+                self.patch.panels = self.evenly_spaced::<I, VECTORS>(isa, whole.panels, gathered);
+                self.run::<I, ROWS, SHORT, VECTORS, LANEWISE>(isa, &mut coming);
             }
-            self.patch = Patch { panels, bias: &[], adds: true, ..self.patch };
+            if step == PANEL_GRAIN || terms.is_empty() {
+                return self.columns;
+            }
+            (self.patch.bias, self.patch.store) = (&[], self.patch.store.resumed());
         }
+    }
+
+    /// The first of the patch's terms in a panel with the step that the inner loop expects.
+    ///
+    /// # Safety
+    /// As for `cover`, and unless `panel` has that step, the terms must fit `gathered`.
+    #[inline(always)]
+    unsafe fn evenly_spaced<I: Isa, const VECTORS: usize>(
+        &self,
+        isa: I,
+        panel: *const f32,
+        gathered: &mut Gathered,
+    ) -> *const f32 {
+        let (step, depth) = (term_step::<I, VECTORS>(), self.patch.depth);
+        if self.term_step == step {
+            return panel.wrapping_offset(depth.first().map_or(0, |term| term[1]));
+        }
+        let to = gathered.0.as_mut_ptr().cast::<f32>();
+        for (term, &[_, from]) in depth.iter().enumerate() {
+            for v in 0..VECTORS {
+                let lane = v * I::LANES;
+                // SAFETY: the caller vouches for the panel and for the room.
+                unsafe {
+                    isa.write(to.add(term * step + lane), isa.read(panel.offset(from).add(lane)))
+                };
+            }
+        }
+        to
     }
 
     /// # Safety
-    /// As for `cover`, and unless the panel has the expected step, the terms must fit `gathered`.
+    /// As for `cover`, and the panel must have the expected step.
     #[inline(always)]
-    unsafe fn run<I: Isa, const VECTORS: usize, const LANEWISE: bool>(
+    unsafe fn run<
+        I: Isa,
+        const ROWS: usize,
+        const SHORT: usize,
+        const VECTORS: usize,
+        const LANEWISE: bool,
+    >(
         &mut self,
         isa: I,
-        gathered: &mut Gathered,
-    ) -> usize {
-        let Patch { panels, depth, mut rows, .. } = self.patch;
-        // The inner loop wants a constant step through the panel: gather one that has another.
-        let step = term_step::<I, VECTORS>();
-        if self.term_step == step {
-            self.patch.panels = panels.wrapping_offset(depth.first().map_or(0, |term| term[1]));
-        } else {
-            let to = gathered.0.as_mut_ptr().cast::<f32>();
-            for (term, &[_, from]) in depth.iter().enumerate() {
-                for v in 0..VECTORS {
-                    let lane = v * I::LANES;
-                    // SAFETY: the caller vouches for the panel and for the room.
-                    unsafe {
-                        isa.write(
-                            to.add(term * step + lane),
-                            isa.read(panels.offset(from).add(lane)),
-                        )
-                    };
-                }
-            }
-            self.patch.panels = to;
+        coming: &mut Coming,
+    ) {
+        let (mut rows, mut bias) = (self.patch.rows, [isa.zero(); VECTORS]);
+        for v in 0..VECTORS {
+            bias[v] = bias_vector(isa, self.patch.bias, v * I::LANES);
         }
-        let mut bias = [isa.zero(); VECTORS];
-        if !self.patch.bias.is_empty() {
-            for v in 0..VECTORS {
-                bias[v] = isa.load_partial(&self.patch.bias[v * I::LANES..]);
-            }
-        }
-        // Each tile asks for its share of the next panel, and for sums: its own or, where tiles
-        // are too short for that to help, the next band's.
-        let mut coming = depth.chunks(depth.len().div_ceil((rows.len() / TILE_ROWS).max(1)).max(1));
-        let ahead = (1 + usize::from(LANEWISE)) * VECTORS * I::LANES - 1;
-        let columns = self.columns.min(VECTORS * I::LANES);
-        let target = (self.patch.sums, self.patch.adds);
         // SAFETY: the caller vouches for every row.
         unsafe {
-            while self.columns >= VECTORS * I::LANES
-                && let Some((tile, rest)) = rows.split_first_chunk::<TILE_ROWS>()
-            {
-                if !LANEWISE && let (Some(panel), Some(terms)) = (self.next_panel, coming.next()) {
-                    for term in terms {
-                        isa.prefetch(panel.wrapping_offset(term[1]));
-                    }
+            // Two short tiles waste less than a full one and a short one.
+            while rows.len() > 2 * SHORT || rows.len() == ROWS {
+                let Some((tile, rest)) = rows.split_at_checked(ROWS) else { break };
+                for fetcher in self.fetchers.iter_mut().flatten() {
+                    fetcher.step(isa);
                 }
-                for row in tile {
-                    isa.prefetch(self.patch.sums.wrapping_offset(row[1]).wrapping_add(ahead));
-                }
-                let sums =
-                    self.products::<I, TILE_ROWS, VECTORS, LANEWISE, UNROLL>(isa, tile, bias);
-                self.store(isa, tile, &sums);
+                self.tile::<I, ROWS, VECTORS, LANEWISE>(isa, tile, bias, coming);
                 rows = rest;
             }
-            for tile in rows.chunks(TILE_ROWS) {
-                if tile.len() > HALF_ROWS {
-                    let sums = self.products::<I, TILE_ROWS, VECTORS, LANEWISE, 1>(isa, tile, bias);
-                    store_edge(isa, target, tile, sums.as_flattened(), columns);
-                } else {
-                    let sums = self.products::<I, HALF_ROWS, VECTORS, LANEWISE, 1>(isa, tile, bias);
-                    store_edge(isa, target, tile, sums.as_flattened(), columns);
-                }
+            while !rows.is_empty() {
+                let (tile, rest) = rows.split_at(rows.len().min(SHORT));
+                self.tile::<I, SHORT, VECTORS, LANEWISE>(isa, tile, bias, coming);
+                rows = rest;
             }
         }
-        columns
     }
 
-    /// A register tile, from a panel with the expected step.
+    /// Computes and stores one to `ROWS` rows.
     ///
     /// # Safety
     /// As for `run`.
     #[inline(always)]
-    unsafe fn products<
-        I: Isa,
-        const ROWS: usize,
-        const VECTORS: usize,
-        const LANEWISE: bool,
-        const TURN: usize,
-    >(
+    unsafe fn tile<I: Isa, const ROWS: usize, const VECTORS: usize, const LANEWISE: bool>(
         &self,
         isa: I,
         rows: &[[isize; 2]],
         bias: [I::Float; VECTORS],
-    ) -> [[I::Float; VECTORS]; ROWS] {
+        coming: &mut Coming,
+    ) {
+        let (step, store) = (term_step::<I, VECTORS>(), &self.patch.store);
+        // It asks for its own sums or, where tiles are too short for that to help, the next band's.
+        let ahead = (1 + usize::from(LANEWISE)) * VECTORS * I::LANES - 1;
+        for row in rows {
+            isa.prefetch(store.sums.wrapping_offset(row[1]).wrapping_add(ahead));
+        }
         let (starts, mut sums) = (self.patch.starts(rows), [bias; ROWS]);
         let (mut terms, mut right) = (self.patch.depth, self.patch.panels);
         macro_rules! turns_of {
             ($count:expr) => {
                 while let Some((turn, rest)) = terms.split_at_checked($count) {
+                    // In one block with the terms, these would make LLVM load all terms first, and spill.
+                    if !LANEWISE && $count == UNROLL && coming.step > 0 {
+                        for line in 0..UNROLL * step / 2 / PANEL_GRAIN {
+                            isa.prefetch(coming.at.wrapping_add(line * PANEL_GRAIN));
+                        }
+                        coming.at = coming.at.wrapping_add(coming.step);
+                    }
                     for term in turn {
                         // SAFETY: the caller vouches for this term of each row.
-                        unsafe {
-                            add_term::<I, ROWS, VECTORS, LANEWISE>(
-                                isa, &mut sums, starts, term[0], right,
-                            )
-                        };
-                        right = right.wrapping_add(term_step::<I, VECTORS>());
+                        unsafe { add_term::<I, ROWS, VECTORS, LANEWISE>(isa, &mut sums, starts, term[0], right) };
+                        right = right.wrapping_add(step);
                     }
                     terms = rest;
                 }
             };
         }
-        if TURN > 1 {
-            turns_of!(TURN);
+        if const { !LANEWISE || ROWS == TILE_ROWS } {
+            turns_of!(UNROLL);
         }
         turns_of!(1);
-        sums
-    }
-
-    /// # Safety
-    /// `VECTORS` vectors of each of `rows` must be writable.
-    #[inline(always)]
-    unsafe fn store<I: Isa, const VECTORS: usize>(
-        &self,
-        isa: I,
-        rows: &[[isize; 2]; TILE_ROWS],
-        sums: &[[I::Float; VECTORS]; TILE_ROWS],
-    ) {
-        for r in 0..TILE_ROWS {
-            for v in 0..VECTORS {
-                // SAFETY: the caller vouches for these lanes.
-                unsafe {
-                    let (to, sum) =
-                        (self.patch.sums.offset(rows[r][1]).add(v * I::LANES), sums[r][v]);
-                    isa.write(to, if self.patch.adds { sum + isa.read(to) } else { sum });
-                }
-            }
+        let mut offsets = [0; ROWS];
+        for r in 0..ROWS {
+            offsets[r] = rows[r.min(rows.len() - 1)][1];
         }
+        // SAFETY: the caller vouches for the columns of these rows.
+        unsafe { store.put(isa, sums, offsets, rows.len(), self.columns) };
     }
-}
-
-/// Writes or adds a tile that lacks some rows or columns. `sums` has the vectors of each row in turn.
-///
-/// # Safety
-/// `columns` elements of each of `rows` must be writable.
-unsafe fn store_edge<I: Isa>(
-    isa: I,
-    (start, adds): (*mut f32, bool),
-    rows: &[[isize; 2]],
-    sums: &[I::Float],
-    columns: usize,
-) {
-    outline!(isa, {
-        let vectors = columns.div_ceil(I::LANES);
-        for v in 0..vectors {
-            let lanes = (columns - v * I::LANES).min(I::LANES);
-            for r in 0..rows.len() {
-                let sum = sums[r * vectors + v];
-                // SAFETY: the caller vouches for these lanes.
-                unsafe {
-                    let to = start.offset(rows[r][1]).add(v * I::LANES);
-                    if lanes == I::LANES {
-                        isa.write(to, if adds { sum + isa.read(to) } else { sum });
-                    } else {
-                        let sum = if adds { sum + isa.read_partial(to, lanes) } else { sum };
-                        isa.write_partial(to, sum, lanes);
-                    }
-                }
-            }
-        }
-    })
 }
 
 /// # Safety

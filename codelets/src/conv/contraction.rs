@@ -1,9 +1,11 @@
 //! The operands and the blocking that the three product vertices share.
 
 use core::array;
-use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::ops::Range;
 
+use super::ahead::Ahead;
+use super::sink::{Sink, Store};
 use super::walk::{Loop, Walk, merged};
 use crate::product::tiles::TILE_ROWS;
 use crate::simd::prelude::MAX_LANES;
@@ -35,8 +37,7 @@ pub enum Start<'a> {
 pub(super) struct Contraction<'a> {
     source: *const f32,
     panels: *const f32,
-    sums: *mut f32,
-    start: Start<'a>,
+    pub sink: Sink<'a>,
     /// The repeats and the rows to do: all of them, unless it is a part. No two parts share a sum.
     repeats: Range<usize>,
     row_range: Range<usize>,
@@ -47,12 +48,10 @@ pub(super) struct Contraction<'a> {
     depth: [Loop; 4],
     pub columns: usize,
     pub panel_width: usize,
-    panel_stride: usize,
-    /// The distance between neighbouring columns of the sums.
-    pub column_stride: usize,
+    pub panel_stride: usize,
     /// The one distance between neighbouring terms in a panel, or zero if it varies.
     pub term_step: usize,
-    borrow: PhantomData<&'a mut f32>,
+    pub ahead: [Ahead; 2],
 }
 
 /// The distance from one repeat to the next.
@@ -78,6 +77,30 @@ pub(super) fn check_dense_rows(name: &'static str, dense: bool) -> Result<(), Ar
     if dense { Ok(()) } else { Err(ArgumentError::mismatch(name, "gaps", expected)) }
 }
 
+pub(super) fn check_whole_vectors(name: &'static str, len: usize) -> Result<(), ArgumentError> {
+    ArgumentError::check(
+        len.is_multiple_of(PANEL_GRAIN),
+        name,
+        len,
+        "a width that is a multiple of 16",
+    )
+}
+
+/// Gives the extents of the terms.
+pub(super) fn check_panels(
+    panels: View<'_, f32, 7>,
+    repeats: usize,
+    columns: usize,
+) -> Result<[usize; 4], ArgumentError> {
+    let [_, _, d0, d1, d2, d3, width] = panels.shape();
+    ArgumentError::check(width > 0, "panels", width, "a width of at least 16")?;
+    check_whole_vectors("panels", width)?;
+    let expected = [repeats, columns.div_ceil(width), d0, d1, d2, d3, width];
+    ArgumentError::check_shape("panels", panels.shape(), expected)?;
+    check_dense_rows("panels", panels.has_dense_rows())?;
+    Ok([d0, d1, d2, d3])
+}
+
 fn count(loops: &[Loop]) -> usize {
     loops.iter().fold(1, |count, level| count.saturating_mul(level.len))
 }
@@ -87,21 +110,13 @@ impl<'a> Contraction<'a> {
         source: View<'a, f32, 9>,
         panels: View<'a, f32, 7>,
         start: Start<'a>,
-        mut sums: ViewMut<'a, f32, 6>,
+        sums: ViewMut<'a, f32, 6>,
     ) -> Result<Self, ArgumentError> {
         let [repeats, r0, r1, r2, r3, columns] = sums.shape();
-        let [_, _, d0, d1, d2, d3, width] = panels.shape();
-        let whole_vectors = width > 0 && width % PANEL_GRAIN == 0;
-        ArgumentError::check(whole_vectors, "panels", width, "a width that is a multiple of 16")?;
-        let panel_shape = [repeats, columns.div_ceil(width), d0, d1, d2, d3, width];
-        ArgumentError::check_shape("panels", panels.shape(), panel_shape)?;
+        let [d0, d1, d2, d3] = check_panels(panels, repeats, columns)?;
+        let panel_shape @ [.., width] = panels.shape();
         let source_shape = [repeats, r0, r1, r2, r3, d0, d1, d2, d3];
         ArgumentError::check_shape("source", source.shape(), source_shape)?;
-        check_dense_rows("panels", panels.has_dense_rows())?;
-        if let Start::Bias(bias) = start {
-            ArgumentError::check_shape("start", bias.shape(), [repeats, columns])?;
-            check_dense_rows("start", bias.has_dense_rows())?;
-        }
         // An empty view's strides are unchecked.
         let from = if source.is_empty() { [0; 9] } else { source.strides() };
         let by = if panels.is_empty() { [0; 7] } else { panels.strides() };
@@ -112,8 +127,6 @@ impl<'a> Contraction<'a> {
         Ok(Self {
             source: source.as_ptr(),
             panels: panels.as_ptr(),
-            sums: sums.as_mut_ptr(),
-            start,
             repeats: 0..if sums.is_empty() { 0 } else { repeats },
             row_range: 0..usize::MAX,
             repeat_strides: RepeatStrides { source: from[0], panels: by[0], sums: to[0] },
@@ -122,9 +135,9 @@ impl<'a> Contraction<'a> {
             columns,
             panel_width: width,
             panel_stride: by[1],
-            column_stride: to[5],
             term_step: if outer.len == 1 { term_step } else { 0 },
-            borrow: PhantomData,
+            ahead: Default::default(),
+            sink: Sink::new(start, sums)?,
         })
     }
 
@@ -143,8 +156,12 @@ impl<'a> Contraction<'a> {
     }
 
     pub fn cut(self, Border { axis, at, .. }: Border) -> (Self, Self) {
-        let mut first =
-            Self { repeats: self.repeats.clone(), row_range: self.row_range.clone(), ..self };
+        let mut first = Self {
+            repeats: self.repeats.clone(),
+            row_range: self.row_range.clone(),
+            ahead: self.ahead.clone(),
+            ..self
+        };
         let mut later = self;
         let (before, after) = match axis {
             REPEATS => (&mut first.repeats, &mut later.repeats),
@@ -156,7 +173,12 @@ impl<'a> Contraction<'a> {
     }
 
     /// Calls `sweep` for every patch of `worker`'s share of `rows`, the patches of terms in order.
-    pub fn for_each_patch(&self, rows: [Loop; 4], worker: Worker, sweep: &dyn Fn(&Patch<'_>)) {
+    pub fn for_each_patch(
+        &self,
+        rows: [Loop; 4],
+        worker: Worker,
+        sweep: &mut dyn FnMut(&Patch<'_>),
+    ) {
         let (terms, row_loops, division) = (count(&self.depth), rows, self.division(&rows));
         let (mut own, share) =
             ([self.repeats.clone(), self.own_rows(&rows)], division.share(worker));
@@ -167,31 +189,48 @@ impl<'a> Contraction<'a> {
             return;
         }
         let row_loops = merged(row_loops);
-        let (mut row_table, mut depth_table) = ([[0; 2]; ROW_BLOCK], [[0; 2]; DEPTH_BLOCK]);
+        let (mut row_table, mut depth_table) = ([MaybeUninit::uninit(); ROW_BLOCK], [MaybeUninit::uninit(); DEPTH_BLOCK]);
         let mut depth_walk =
             Walk::at(if terms > 0 { merged(self.depth) } else { [Loop::ONCE; 4] }, 0);
-        for pass in Worker::all(terms.div_ceil(DEPTH_BLOCK).max(1)) {
-            let depth = &mut depth_table[..pass.share(terms, 1).len()];
-            depth_walk.tabulate(depth);
-            let start = if pass.index() == 0 { self.start } else { Start::Sums };
+        let (strides, store) = (self.repeat_strides, self.sink.store);
+        let passes = terms.div_ceil(DEPTH_BLOCK).max(1);
+        for pass in Worker::all(passes) {
+            let first_term = depth_walk.offsets[1];
+            let depth = depth_walk.tabulate(&mut depth_table[..pass.share(terms, 1).len()]);
+            let is_first = pass.index() == 0;
+            let store = if is_first { store } else { store.resumed() }
+                .ending_with(store.activation, pass.index() + 1 == passes);
             let mut row_walk = Walk::at(row_loops, rows.start);
             for first in rows.clone().step_by(ROW_BLOCK) {
-                let rows = &mut row_table[..ROW_BLOCK.min(rows.end - first)];
-                row_walk.tabulate(rows);
+                let next_term =
+                    if first + ROW_BLOCK < rows.end { first_term } else { depth_walk.offsets[1] };
+                let rows = row_walk.tabulate(&mut row_table[..ROW_BLOCK.min(rows.end - first)]);
                 for repeat in repeats.clone() {
-                    let strides = self.repeat_strides;
+                    let panels = |repeat: usize| self.panels.wrapping_add(repeat * strides.panels);
                     sweep(&Patch {
                         source: self.source.wrapping_add(repeat * strides.source),
-                        panels: self.panels.wrapping_add(repeat * strides.panels),
-                        sums: self.sums.wrapping_add(repeat * strides.sums),
-                        bias: if let Start::Bias(bias) = start { bias.row(repeat) } else { &[] },
-                        adds: matches!(start, Start::Sums),
+                        panels: panels(repeat),
+                        next: match repeat + 1 < repeats.end {
+                            true => panels(repeat + 1).wrapping_offset(first_term),
+                            false => panels(repeats.start).wrapping_offset(next_term),
+                        },
+                        store: store.advanced(repeat * strides.sums),
+                        bias: if is_first { self.sink.bias(repeat) } else { &[] },
                         rows,
                         depth,
                     });
                 }
             }
         }
+    }
+
+    /// About how many register tiles it takes, if they have so many columns.
+    pub fn tiles(&self, columns: usize) -> usize {
+        let (rows, passes) =
+            (self.own_rows(&self.rows).len(), count(&self.depth).div_ceil(DEPTH_BLOCK));
+        let each_pass =
+            self.repeats.len() * (rows / (TILE_ROWS + 2)).max(1) * self.columns.div_ceil(columns);
+        each_pass.saturating_mul(passes)
     }
 
     /// The offset of a column within the panels.
@@ -206,11 +245,11 @@ impl<'a> Contraction<'a> {
 pub(super) struct Patch<'a> {
     pub source: *const f32,
     pub panels: *const f32,
-    pub sums: *mut f32,
+    /// The first term that the next patch reads of the panels.
+    pub next: *const f32,
+    pub store: Store,
     /// Empty unless the sums start from it.
     pub bias: &'a [f32],
-    /// Whether the old sums count.
-    pub adds: bool,
     /// Offsets in the source and the sums.
     pub rows: &'a [[isize; 2]],
     /// Offsets in the source and the panels, at most `DEPTH_BLOCK`.

@@ -1,7 +1,9 @@
 //! Convolution with one group in each vector lane.
 
+use super::ahead::Ahead;
 use super::bands;
 use super::contraction::{Contraction, PANEL_GRAIN, Start, check_dense_rows};
+use super::sink::fuses_into;
 use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Level, View, ViewMut, Worker};
 
@@ -31,6 +33,15 @@ impl<'a> Depthwise<'a> {
         check_dense_rows("source", source.has_dense_rows())?;
         check_dense_rows("sums", sums.has_dense_rows())?;
         Contraction::new(source.index_axis(9, 0), panels, start, sums).map(Self)
+    }
+
+    fuses_into!(0, sink);
+
+    /// Has the vertex fetch these lines into the cache while it computes.
+    #[doc(hidden)]
+    pub fn fetching(mut self, ahead: [Ahead; 2]) -> Self {
+        self.0.ahead = ahead;
+        self
     }
 
     /// Does one worker's share.

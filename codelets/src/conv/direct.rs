@@ -1,7 +1,9 @@
 //! The implicit matrix product of dense and pointwise convolution.
 
+use super::ahead::Ahead;
 use super::bands;
 use super::contraction::{Contraction, Start, check_dense_rows};
+use super::sink::fuses_into;
 use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Level, View, ViewMut, Worker};
 
@@ -32,6 +34,15 @@ impl<'a> Direct<'a> {
     ) -> Result<Self, ArgumentError> {
         check_dense_rows("sums", sums.has_dense_rows())?;
         Contraction::new(source, panels, start, sums).map(Self)
+    }
+
+    fuses_into!(0, sink);
+
+    /// Has the vertex fetch these lines into the cache while it computes.
+    #[doc(hidden)]
+    pub fn fetching(mut self, ahead: [Ahead; 2]) -> Self {
+        self.0.ahead = ahead;
+        self
     }
 
     /// Does one worker's share.

@@ -5,6 +5,10 @@
 //! overlap, so nothing is unfolded in memory. [`Rearrange`] stages, pads, packs and casts, and
 //! [`Reduce`] adds partial sums.
 //!
+//! [`Sliding`] is a faster depthwise product that pads its source itself. [`WinogradInput`],
+//! [`WinogradWeights`] and [`WinogradOutput`] surround a [`Direct`] that multiplies less. A product can
+//! add a residual and apply an [`Activation`] as it stores its sums, and [`Activate`] applies one afterwards.
+//!
 //! A filter of two taps over four samples, with one channel in and out:
 //!
 //! ```
@@ -24,18 +28,30 @@
 //! # Ok::<(), tilekit_codelets::ArgumentError>(())
 //! ```
 
+mod activate;
+mod ahead;
 mod bands;
 mod contraction;
 mod depthwise;
 mod direct;
+mod interleave;
 mod plane;
 mod rearrange;
 mod reduce;
+mod sink;
+mod slide;
+mod sliding;
 mod spatial;
 mod walk;
+mod winograd;
 
 #[doc(hidden)]
 pub use crate::product::tiles::TILE_ROWS;
+pub use activate::{Activate, Activation};
+#[doc(hidden)]
+pub use ahead::Ahead;
+#[doc(hidden)]
+pub use bands::{SHORT_ROWS, register_tile};
 #[doc(hidden)]
 pub use contraction::{DEPTH_BLOCK, ROW_BLOCK};
 pub use contraction::{PANEL_GRAIN, Start};
@@ -43,4 +59,10 @@ pub use depthwise::Depthwise;
 pub use direct::Direct;
 pub use rearrange::Rearrange;
 pub use reduce::Reduce;
+pub use sink::Addend;
+pub use slide::Slide;
+pub use sliding::Sliding;
+#[doc(hidden)]
+pub use sliding::{SLIDING_TERMS, SLIDING_WIDTH};
 pub use spatial::Spatial;
+pub use winograd::{WinogradInput, WinogradOutput, WinogradTile, WinogradWeights};

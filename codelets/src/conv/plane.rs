@@ -163,6 +163,18 @@ impl Plane {
             true => (across.len, down.len, from_step, from_size),
             false => (down.len, across.len, to_step, to_size),
         };
+        // Short rows without gaps between them, such as the taps of neighbouring channels.
+        let is_packed = from_type == to_type
+            && match (width < I::LANES, height < I::LANES) {
+                (true, false) => from_step == width as isize,
+                (false, true) => to_step == height as isize,
+                _ => false,
+            };
+        let (long, short, along_source) = if is_packed {
+            (across.len.max(down.len), across.len.min(down.len), height < I::LANES)
+        } else {
+            (long, short, along_source)
+        };
         let mut partial = [isa.zero(); MAX_LANES];
         let (mut strip, mut far, mut near) = (0, 0, 0);
         while strip < short {
@@ -171,7 +183,8 @@ impl Plane {
             let (x, y) = (x.min(across.len - width) as isize, y.min(down.len - height) as isize);
             let from = self.from.wrapping_offset((y * from_step + x) * from_size);
             let to = self.to.wrapping_offset((x * to_step + y) * to_size);
-            // SAFETY: `width` by `height` elements from (x, y) on lie within the plane.
+            // SAFETY: `width` by `height` elements from (x, y) on lie within the plane, and so do the
+            // packed rows that a vector runs on into. A later square writes those anew.
             unsafe {
                 if width == I::LANES && height == I::LANES {
                     if far % LINE == 0 {
@@ -190,6 +203,13 @@ impl Plane {
                     with_element!(to_type, |T| for row in 0..I::LANES {
                         isa.write(to.cast::<T>().offset(row as isize * to_step), square[row]);
                     });
+                } else if is_packed && (far + I::LANES - 1) * short + I::LANES <= long * short {
+                    transpose_packed(
+                        isa,
+                        (from.cast(), from_step),
+                        (to.cast(), to_step),
+                        [height, width],
+                    );
                 } else {
                     with_element!(from_type, |S| {
                         let from = (from.cast::<S>(), from_step);
@@ -213,6 +233,33 @@ impl Plane {
                 }
                 near = strip;
             }
+        }
+    }
+}
+
+/// Transposes `height` rows of `width` elements with whole vectors, which run on into later rows.
+///
+/// # Safety
+/// A vector must be readable at each row of the source, and writable at each of the destination.
+#[inline(always)]
+unsafe fn transpose_packed<I: Isa>(
+    isa: I,
+    (from, from_step): (*const f32, isize),
+    (to, to_step): (*mut f32, isize),
+    [height, width]: [usize; 2],
+) {
+    let mut square = [isa.zero(); MAX_LANES];
+    for row in 0..I::LANES {
+        let from = from.wrapping_offset(row.min(height - 1) as isize * from_step);
+        isa.prefetch(from.wrapping_add(4 * AHEAD));
+        // SAFETY: the caller's promise.
+        square[row] = unsafe { isa.read(from) };
+    }
+    isa.transpose(&mut square);
+    for row in 0..I::LANES {
+        if row < width {
+            // SAFETY: the caller's promise.
+            unsafe { isa.write(to.offset(row as isize * to_step), square[row]) };
         }
     }
 }

@@ -1,11 +1,10 @@
 //! The copy between any two layouts and element types.
 
-use core::array;
-use core::cmp::Reverse;
 use core::ops::Range;
 
+use super::interleave::Interleave;
 use super::plane::{Kind, LINE, Plane};
-use super::walk::{Loop, Walk, merged};
+use super::walk::{Loop, Walk, merged, sort_by_step};
 use crate::simd::prelude::*;
 use crate::split::{Border, Division, Split};
 use crate::{ArgumentError, Floats, FloatsMut, Worker};
@@ -71,10 +70,17 @@ impl<'a> Rearrange<'a> {
             return;
         }
         let (mut loops, origin) = self.loops();
-        let kind = choose_inner(&mut loops, level.lanes());
-        let [rest @ .., outer, inner] = loops;
         let (from_type, to_type) = (self.from.element_type(), self.to.element_type());
+        let kind = choose_inner(&mut loops, level.lanes(), from_type == to_type);
+        let [mut rest @ .., outer, inner] = loops;
         let (from, to) = (self.from.as_bytes_ptr(), self.to.as_view().as_bytes_ptr().cast_mut());
+        let mut interleave = None;
+        if matches!(kind, Kind::Transpose) && from_type == to_type {
+            interleave = Interleave::new(rest[AXES - 3], outer, inner, level.lanes());
+        }
+        if interleave.is_some() {
+            rest[AXES - 3] = Loop::ONCE;
+        }
         let mut walk = Walk::at(rest, 0);
         loop {
             let [from_at, to_at] = [0, 1].map(|side| origin[side] + walk.offsets[side]);
@@ -88,7 +94,12 @@ impl<'a> Rearrange<'a> {
             };
             // SAFETY: the loops reach elements of the two views only, one of which is of `f32`, and
             // `kind` was chosen for their steps.
-            unsafe { plane.copy(level, kind) };
+            unsafe {
+                match interleave {
+                    Some(loops) => loops.copy(level, plane.from.cast(), plane.to.cast()),
+                    None => plane.copy(level, kind),
+                }
+            }
             if !walk.advance() {
                 return;
             }
@@ -99,22 +110,22 @@ impl<'a> Rearrange<'a> {
     /// which is the one less likely to be in a cache.
     fn loops(&self) -> ([Loop; AXES], [isize; 2]) {
         let (shape, from, to) = (self.to.shape(), self.from.strides(), self.to.strides());
-        let mut loops = array::from_fn(|axis| Loop::new(shape[axis], [from[axis], to[axis]]));
-        let mut origin = [0; 2];
-        for axis in (0..AXES).filter(|&axis| self.flip[axis]) {
-            let level: &mut Loop = &mut loops[axis];
-            // Either side may run backwards; a dense one is faster forwards.
-            let side = usize::from(level.steps[1] != 1);
-            origin[side] += (level.len as isize - 1) * level.steps[side];
-            level.steps[side] = -level.steps[side];
+        let (mut loops, mut first) = ([Loop::ONCE; AXES], AXES);
+        let (mut origin, mut reach, mut repeats) = ([0; 2], [0; 2], false);
+        for axis in (0..AXES).rev().filter(|&axis| shape[axis] > 1) {
+            let mut level = Loop::new(shape[axis], [from[axis], to[axis]]);
+            reach = [reach[0] + (level.len - 1) * from[axis], reach[1] + (level.len - 1) * to[axis]];
+            repeats |= from[axis] == 0;
+            if self.flip[axis] {
+                // Either side may run backwards; a dense one is faster forwards.
+                let side = usize::from(level.steps[1] != 1);
+                origin[side] += (level.len as isize - 1) * level.steps[side];
+                level.steps[side] = -level.steps[side];
+            }
+            first -= 1;
+            loops[first] = level;
         }
-        let reach = |side: usize| -> usize {
-            loops.iter().map(|level| (level.len - 1) * level.steps[side].unsigned_abs()).sum()
-        };
-        let side = usize::from(
-            reach(1) > reach(0) || loops.iter().any(|level| level.len > 1 && level.steps[0] == 0),
-        );
-        loops.sort_unstable_by_key(|level| Reverse(level.steps[side].abs()));
+        sort_by_step(&mut loops[first..], usize::from(reach[1] > reach[0] || repeats));
         (merged(loops), origin)
     }
 }
@@ -141,10 +152,17 @@ impl Split for Rearrange<'_> {
     }
 }
 
+/// Moves the first loop there.
+fn move_to_end(loops: &mut [Loop]) {
+    for at in 1..loops.len() {
+        loops.swap(at - 1, at);
+    }
+}
+
 /// Moves the two loops that copy fastest to the inner end.
-fn choose_inner(loops: &mut [Loop; AXES], lanes: usize) -> Kind {
+fn choose_inner(loops: &mut [Loop; AXES], lanes: usize, same_type: bool) -> Kind {
     if let Some(axis) = loops.iter().position(|level| level.steps[1] == 1) {
-        loops[axis..].rotate_left(1);
+        move_to_end(&mut loops[axis..]);
     }
     let inner = loops[AXES - 1];
     let dense_source = loops[..AXES - 1].iter().position(|level| level.steps[0] == 1);
@@ -152,8 +170,12 @@ fn choose_inner(loops: &mut [Loop; AXES], lanes: usize) -> Kind {
         ([1, 1], _) => Kind::Rows,
         ([0, 1], _) => Kind::Fill,
         // A square that is mostly empty is slower than single elements.
-        ([_, 1], Some(axis)) if inner.len.min(lanes) * loops[axis].len.min(lanes) > 3 * lanes => {
-            loops[axis..AXES - 1].rotate_left(1);
+        ([_, 1], Some(axis))
+            if inner.len.min(lanes) * loops[axis].len.min(lanes) > 3 * lanes
+                || (same_type
+                    && Interleave::new(Loop::ONCE, loops[axis], inner, lanes).is_some()) =>
+        {
+            move_to_end(&mut loops[axis..AXES - 1]);
             Kind::Transpose
         }
         _ => {

@@ -42,7 +42,7 @@ impl<'a> Spatial<'a> {
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
         let operands = &self.operands;
-        operands.for_each_patch(self.vector_rows(level), worker, &|patch| {
+        operands.for_each_patch(self.vector_rows(level), worker, &mut |patch| {
             // SAFETY: `new` checked that each of these rows stands for a dense vector.
             dispatch!(level, |isa| unsafe { sweep(isa, operands, patch) })
         });
@@ -102,6 +102,7 @@ unsafe fn band<I: Isa, const ROWS: usize, const COLUMNS: usize>(
     column: usize,
 ) -> usize {
     let panel = patch.panels.wrapping_add(operands.in_panels(column));
+    let (adds, column_stride) = (patch.store.addend.is_some(), operands.sink.strides[5]);
     let mut bias = [isa.zero(); COLUMNS];
     for c in 0..COLUMNS {
         bias[c] = isa.splat(patch.bias.get(column + c).copied().unwrap_or(0.0));
@@ -125,8 +126,8 @@ unsafe fn band<I: Isa, const ROWS: usize, const COLUMNS: usize>(
             for r in 0..ROWS {
                 let Some(&[_, row]) = rows.get(r) else { break };
                 for c in 0..COLUMNS {
-                    let to = patch.sums.offset(row).add((column + c) * operands.column_stride);
-                    isa.write(to, if patch.adds { sums[r][c] + isa.read(to) } else { sums[r][c] });
+                    let to = patch.store.sums.offset(row).add((column + c) * column_stride);
+                    isa.write(to, if adds { sums[r][c] + isa.read(to) } else { sums[r][c] });
                 }
             }
         }

@@ -1,10 +1,18 @@
 //! Nested loops that step through two arrays at once.
 
+use core::mem::MaybeUninit;
+
 /// One loop: its count, and its stride in each array.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Loop {
     pub len: usize,
     pub steps: [isize; 2],
+}
+
+impl Default for Loop {
+    fn default() -> Self {
+        Self::ONCE
+    }
 }
 
 impl Loop {
@@ -34,10 +42,21 @@ pub(super) fn merged<const N: usize>(loops: [Loop; N]) -> [Loop; N] {
     kept
 }
 
+/// Puts the longest steps through one array first. There are few loops, and they are mostly in order.
+pub(super) fn sort_by_step(loops: &mut [Loop], side: usize) {
+    for next in 1..loops.len() {
+        let mut at = next;
+        while at > 0 && loops[at - 1].steps[side].unsigned_abs() < loops[at].steps[side].unsigned_abs() {
+            loops.swap(at - 1, at);
+            at -= 1;
+        }
+    }
+}
+
 /// A position within `N` loops, the last one innermost. After the end it starts again.
 pub(super) struct Walk<const N: usize> {
     loops: [Loop; N],
-    index: [usize; N],
+    pub index: [usize; N],
     pub offsets: [isize; 2],
 }
 
@@ -53,6 +72,12 @@ impl<const N: usize> Walk<N> {
             }
         }
         walk
+    }
+
+    /// The same for loops that only count.
+    #[inline]
+    pub fn over(lens: [usize; N], position: usize) -> Self {
+        Self::at(lens.map(|len| Loop { len, steps: [0; 2] }), position)
     }
 
     #[inline(always)]
@@ -75,20 +100,32 @@ impl<const N: usize> Walk<N> {
         false
     }
 
-    /// Writes the next offsets into `table`.
-    pub fn tabulate(&mut self, mut table: &mut [[isize; 2]]) {
-        let inner = self.loops[N - 1];
+    /// Writes the next offsets into `room`, and gives them.
+    pub fn tabulate<'a>(&mut self, room: &'a mut [MaybeUninit<[isize; 2]>]) -> &'a [[isize; 2]] {
+        let (inner, mut table) = (self.loops[N - 1], &mut *room);
         while !table.is_empty() {
             let len = table.len().min(inner.len - self.index[N - 1]);
             let (run, rest) = table.split_at_mut(len);
             let mut offsets = self.offsets;
             for entry in run {
-                *entry = offsets;
+                entry.write(offsets);
                 offsets = [0, 1].map(|side| offsets[side].wrapping_add(inner.steps[side]));
             }
             self.shift(N - 1, len as isize - 1);
             self.advance();
             table = rest;
         }
+        // SAFETY: every entry has been written.
+        unsafe { room.assume_init_ref() }
     }
 }
+
+/// Evaluates `$body` for each of the indices. It is for loops that LLVM would not unroll, which
+/// would keep their vectors in memory.
+macro_rules! unrolled {
+    ($index:ident in [$($value:literal)*] $body:block) => {{
+        $(let $index: usize = $value; $body)*
+    }};
+}
+
+pub(super) use unrolled;

@@ -29,7 +29,8 @@ pub(crate) struct Tiles {
     pub positions: &'static [Tile],
 }
 
-/// The rows of a [`Tiles::channels`] tile. Each needs an address register, which rules out more.
+/// The rows of the widest [`Tiles::channels`] tile. Each row needs an address register, so no tile has
+/// more than eight.
 pub const TILE_ROWS: usize = 6;
 
 macro_rules! tiles {
@@ -44,7 +45,7 @@ impl Tiles {
             (16, _) => Self {
                 update: tiles![6 x 4, 8 x 2, 8 x 1],
                 solve: tiles![4 x 4, 4 x 2, 4 x 1],
-                channels: tiles![TILE_ROWS x 4, TILE_ROWS x 2, TILE_ROWS x 1],
+                channels: tiles![TILE_ROWS x 4, 8 x 3, 8 x 2, 8 x 1],
                 positions,
             },
             // AVX2.
@@ -103,7 +104,7 @@ impl Tile {
 macro_rules! for_each_tile {
     ($I:ty, $kernel:ident, |$ROWS:ident, $VECTORS:ident| $body:expr) => {
         for_each_tile!(@ $I, $kernel, $ROWS, $VECTORS, $body;
-            3 x 4, 2 x 6, 1 x 8, 6 x 4, 4 x 4, 2 x 4, 8 x 2, 6 x 2, 4 x 2, 8 x 1, 6 x 1, 4 x 1)
+            3 x 4, 2 x 6, 1 x 8, 6 x 4, 4 x 4, 2 x 4, 8 x 3, 8 x 2, 6 x 2, 4 x 2, 8 x 1, 6 x 1, 4 x 1)
     };
     (@ $I:ty, $kernel:ident, $ROWS:ident, $VECTORS:ident, $body:expr; $($rows:literal x $vectors:literal),*) => {{
         use $crate::product::tiles::{Tile, Tiles};

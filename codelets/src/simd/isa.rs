@@ -100,6 +100,10 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn prefetch<T>(self, _address: *const T) {}
 
+    /// Hints that it will be used later, so that the first-level cache need not hold it.
+    #[inline(always)]
+    fn prefetch_far<T>(self, _address: *const T) {}
+
     /// Lane `i` is `base[offsets[i]]`. Scalar loads beat the gather instructions on most CPUs.
     ///
     /// # Safety

@@ -1,35 +1,53 @@
 //! The scratch of a plan, in `f32` elements. Sizes stick at the largest value, never overflow.
 
+use tilekit_codelets::conv::DEPTH_BLOCK;
+
 use super::axes::{Axes, Ranges};
 use super::lowering::Lowering;
 use super::partition::Method;
+use super::problem::Subproblem;
+use super::tiling::Points;
 use super::window::{Window, padded};
 use crate::plan::sizes::product;
-use crate::schedule::ScratchSize;
+use crate::schedule::{Arena, ScratchSize};
 
-/// A weight gradient with more terms than this in one tile is summed in two levels, so that its
-/// error grows with the square root of the usual bound.
-const LONG_SUM: usize = 1 << 15;
+/// The most partial sums that are added one after another in `f32`. Their rounding errors can all
+/// have one sign, so a longer chain is carried into `f64`, or added in pairs.
+pub(crate) const MAX_ADDITIONS: usize = 64;
+/// A vertex adds its terms in blocks, so this many make such a chain.
+pub(crate) const LONG_SUM: usize = MAX_ADDITIONS * DEPTH_BLOCK;
+/// The most parts that peeling cuts a phase into: two borders for each axis, and the inside.
+pub(crate) const MAX_PIECES: usize = 7;
 
-/// What one running tile needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// What one running tile needs. See [`Slot`] and [`Room`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SlotSizes {
     pub window: usize,
-    /// A block of the result's gradient, packed.
-    pub panels: usize,
-    pub sums: usize,
-    /// The second level of a long sum.
-    pub carried: usize,
-    /// The blocks after which the first level is added to the second.
-    pub carry_period: usize,
+    factor: usize,
+    products: usize,
+    sums: usize,
+    addend: usize,
+    carried: usize,
 }
 
-/// The memory of one running tile, cut by its [`SlotSizes`].
+/// The memory of one running tile.
 pub(crate) struct Slot<'a> {
-    pub window: &'a mut [f32],
-    pub panels: &'a mut [f32],
+    pub room: Room<'a>,
+    /// A block's sums, or those of a tile of the weight gradient.
     pub sums: &'a mut [f32],
-    pub carried: &'a mut [f32],
+    /// A residual, in the layout of the sums.
+    pub addend: &'a mut [f32],
+    /// The total of a sum that is long, or folded.
+    pub carried: &'a mut [f64],
+}
+
+/// What a method needs to compute a block's sums.
+pub(crate) struct Room<'a> {
+    pub window: &'a mut [f32],
+    /// A block of the result's gradient, packed, or a Winograd method's transformed input.
+    pub factor: &'a mut [f32],
+    /// The sums of the spatial or a Winograd method, in that method's own form.
+    pub products: &'a mut [f32],
 }
 
 /// The sizes of what lasts from one stage to the next. Those of unused buffers are zero.
@@ -45,6 +63,8 @@ pub(crate) struct Buffers {
     pub partials: usize,
     /// Whether there is a running total of that shape too, since slices split the sum.
     pub has_total: bool,
+    /// The length of that total's second level, in `f64`, if there are many slices.
+    pub carried: usize,
     pub slot: SlotSizes,
 }
 
@@ -71,44 +91,59 @@ impl SlotSizes {
         let window = Window::new(lowering, &block, &phases);
         let window = if problem.ins == 0 { 0 } else { padded(window.len()) };
         let in_result = lowering.in_result(&block);
-        if !problem.writes_weights() {
-            let sums = match lowering.method() {
-                Method::Spatial => product(&spatial_shape(in_result.lens())),
-                _ => sums_len(&in_result),
-            };
-            return Self { window, panels: 0, sums, carried: 0, carry_period: usize::MAX };
+        let mut sizes = Self { window, ..Self::default() };
+        if problem.writes_weights() {
+            let ranges = lowering.in_weights(&tile);
+            let bias = product(&[ranges.repeat.len(), padded(ranges.column.len())]);
+            sizes.sums = sums_len(&ranges).saturating_add(bias);
+            sizes.factor = product(&in_result.panel_shape(lowering.panel_width));
+            let additions = product(&tile.block_counts(lowering.block))
+                .saturating_mul(additions(lowering, &block));
+            sizes.carried = if additions > MAX_ADDITIONS { sizes.sums } else { 0 };
+            return sizes;
         }
-        let ranges = lowering.in_weights(&tile);
-        let bias = product(&[ranges.repeat.len(), padded(ranges.column.len())]);
-        let sums = sums_len(&ranges).saturating_add(bias);
-        let blocks = product(&tile.block_counts(lowering.partition.block()));
-        let long = blocks > 256 || (blocks > 1 && product(&tile.position_lens()) > LONG_SUM);
-        Self {
-            window,
-            panels: product(&in_result.panel_shape(lowering.panel_width)),
-            sums,
-            carried: if long { sums } else { 0 },
-            carry_period: if long { blocks.isqrt() } else { usize::MAX },
+        let (sums, is_carried) = (sums_len(&in_result), problem.is_long(&block) || problem.folds());
+        let is_spatial = lowering.method() == Method::Spatial;
+        if is_spatial {
+            sizes.products = product(&spatial_shape(in_result.lens()));
+        } else if lowering.method().is_winograd() {
+            let points = Points::largest(lowering, &block);
+            (sizes.factor, sizes.products) =
+                (Points::len(points.input), Points::len(points.products));
         }
+        sizes.sums = if !is_spatial || is_carried || problem.has_epilogue { sums } else { 0 };
+        sizes.addend = if problem.has_epilogue { sums } else { 0 };
+        sizes.carried = if is_carried { sums } else { 0 };
+        sizes
     }
 
+    /// The elements that every run uses.
     pub fn len(&self) -> usize {
-        self.window
-            .saturating_add(self.panels)
-            .saturating_add(self.sums)
-            .saturating_add(self.carried)
+        [self.factor, self.products, self.sums].into_iter().fold(self.window, usize::saturating_add)
     }
 
-    pub fn split<'a>(&self, mut slot: &'a mut [f32]) -> Slot<'a> {
-        let mut take =
-            |len| slot.split_off_mut(..len).expect("the slot was sized by these lengths");
+    pub fn size(&self) -> ScratchSize {
+        // Each length is a whole number of cache lines.
+        ScratchSize::default()
+            .with::<f32>(self.len().saturating_add(self.addend))
+            .with::<f64>(self.carried)
+    }
+
+    pub fn split<'a>(&self, memory: &mut Arena<'a>) -> Slot<'a> {
+        let (window, factor) = (memory.take(self.window), memory.take(self.factor));
         Slot {
-            window: take(self.window),
-            panels: take(self.panels),
-            sums: take(self.sums),
-            carried: take(self.carried),
+            room: Room { window, factor, products: memory.take(self.products) },
+            sums: memory.take(self.sums),
+            addend: memory.take(self.addend),
+            carried: memory.take(self.carried),
         }
     }
+}
+
+/// The most partial sums that a block of the weight gradient adds to each weight.
+pub(crate) fn additions(lowering: &Lowering, block: &Subproblem) -> usize {
+    let borders = if lowering.peels(block) { MAX_PIECES - 1 } else { 0 };
+    product(&block.position_lens()).div_ceil(DEPTH_BLOCK) + borders
 }
 
 impl Buffers {
@@ -116,16 +151,18 @@ impl Buffers {
         let (problem, slice) = (&lowering.problem, lowering.slice(0));
         let partials = lowering.cuts(&slice).partials();
         let packs = !problem.writes_weights() && !problem.reuses_weights;
-        let mut weights =
-            lowering.in_weights(&lowering.largest_slice()).panel_shape(lowering.panel_width);
+        let mut weights = lowering.packed_shape(&lowering.largest_slice());
         weights[0] *= usize::from(packs);
         let [repeats, columns] = lowering.method().arrange(problem.groups, problem.outs);
         let biases = if problem.writes_weights() { partials } else { 1 };
         let partials = if partials > 1 || lowering.slices_add_up() { partials } else { 0 };
+        let sums = lowering.written(&slice).lens();
+        let is_long = lowering.slices_add_up() && lowering.slices() > MAX_ADDITIONS;
         Self {
             weights,
             bias: [if problem.bias { biases } else { 0 }, repeats, columns],
-            sums: lowering.written(&slice).lens(),
+            sums,
+            carried: if is_long { product(&sums.into_array()) } else { 0 },
             partials,
             has_total: lowering.slices_add_up(),
             slot: SlotSizes::new(lowering),
@@ -140,10 +177,6 @@ impl Buffers {
         self.sums.stacked(usize::from(self.has_total))
     }
 
-    pub fn slot_size(&self) -> ScratchSize {
-        ScratchSize::default().with::<f32>(self.slot.len())
-    }
-
     /// The bytes of each part of the scratch.
     pub fn items(&self, slots: usize) -> [(&'static str, usize); 6] {
         let bytes = |shape: &[usize]| ScratchSize::default().with::<f32>(product(shape)).bytes();
@@ -151,8 +184,8 @@ impl Buffers {
             ("packed weights", bytes(&self.weights)),
             ("bias", bytes(&self.bias)),
             ("partial sums", bytes(&self.partials_shape())),
-            ("running total", bytes(&self.total_shape())),
-            ("slots", self.slot_size().bytes().saturating_mul(slots)),
+            ("running total", bytes(&self.total_shape()).saturating_add(bytes(&[self.carried, 2]))),
+            ("slots", self.slot.size().bytes().saturating_mul(slots)),
             ("alignment", ScratchSize::SLACK),
         ]
     }

@@ -1,44 +1,39 @@
-//! The planner's model of time, in nanoseconds. It only has to rank partitions.
+//! The planner's model of time. It counts cycles, and only has to rank partitions.
 
-use tilekit_codelets::conv as vertices;
+use tilekit_codelets::conv::{
+    self as vertices, SHORT_ROWS, SLIDING_WIDTH, TILE_ROWS, register_tile,
+};
 
 use super::buffers::Buffers;
 use super::geometry;
 use super::lowering::Lowering;
+use super::machine::Machine;
 use super::partition::{Field, Method};
 use super::problem::Subproblem;
+use super::tiling::Points;
 use super::window::{Window, padded};
 use crate::arrays::{array_of, reals};
 use crate::conv::params::Layout;
 use crate::plan::{BARRIER_NANOS, Cost, Phase, wake_nanos};
 
-/// One cycle of the core that the model was fitted on.
-const CYCLE: f64 = 1.0 / 3.0;
-/// The `f32` elements that stay in a core's own cache.
-const CACHE: f64 = 80_000.0;
-/// Moving one element to or from the shared cache or memory.
-const FAR: f64 = 0.45 * CYCLE;
-/// What remains of that when a product, which keeps computing meanwhile, does the moving.
-const HIDDEN: f64 = 0.15 * CYCLE;
-/// Moving one within the core's own caches.
-const NEAR: f64 = 0.05 * CYCLE;
-/// Starting to read or write a run of neighbouring elements there.
-const RUN: f64 = 80.0 * CYCLE;
-/// The elements of a run that cost double, until the hardware prefetcher has caught up.
-const RAMP: f64 = 800.0;
-/// Setting up the views and vertices of a phase, and of a tile.
-const CALL: f64 = 1500.0 * CYCLE;
-/// Starting and storing a register tile.
-const TILE_ENDS: f64 = 24.0 * CYCLE;
-/// The shape of the vertices' register tile and of their blocking.
-const TILE_ROWS: f64 = vertices::TILE_ROWS as f64;
+/// The cycles that a multiply-add takes to issue, and until its sum can be used again.
+const MULTIPLY_ADD: f64 = 0.5;
+const LATENCY: f64 = 4.0;
+/// Starting a register tile, and a band of them.
+const TILE_START: f64 = 12.0;
+const BAND_START: f64 = 50.0;
+/// A Winograd transform, for each vector of each point along each transformed axis.
+const TRANSFORM: f64 = 1.8;
+/// Copying an element that is no part of a vector.
+const SINGLE: f64 = 1.5;
+/// The shape of the vertices' blocking.
 const ROW_BLOCK: f64 = vertices::ROW_BLOCK as f64;
 const DEPTH_BLOCK: f64 = vertices::DEPTH_BLOCK as f64;
 
 struct Model<'a> {
     lowering: &'a Lowering,
+    machine: &'static Machine,
     lanes: f64,
-    depthwise: bool,
     channels_first: bool,
 }
 
@@ -52,14 +47,22 @@ fn run_len(lens: [f64; 4], whole: [usize; 4]) -> f64 {
     lens[cut..].iter().product::<f64>().max(1.0)
 }
 
+/// How a block's part of a caller's tensor reaches a vertex, or comes from one.
+#[derive(Clone, Copy, PartialEq)]
+enum Passage {
+    InPlace,
+    Copied,
+    Transposed,
+}
+
 impl Model<'_> {
-    /// A copy of `field` by `channels` between a caller's tensor and a slot.
-    fn copy(
+    /// `field` by `channels` of a tensor whose field and channels are `whole`.
+    fn pass(
         &self,
         field: [f64; 3],
         channels: usize,
         whole: ([usize; 3], usize),
-        transposes: bool,
+        passage: Passage,
     ) -> Cost {
         let ([d, h, w], c, ([all_d, all_h, all_w], all_c)) = (field, channels as f64, whole);
         let run = if self.channels_first {
@@ -67,63 +70,178 @@ impl Model<'_> {
         } else {
             run_len([d, h, w, c], [all_d, all_h, all_w, all_c])
         };
-        let elements = d * h * w * c;
-        let per_vector = if transposes { 3.0 } else { 1.2 };
-        let vector = self.lanes.min(run);
-        Cost::compute(elements * per_vector * CYCLE / vector)
-            + Cost::exchange(elements * (FAR + (RUN + FAR * run.min(RAMP)) / run.max(4.0)))
+        let (machine, elements) = (self.machine, d * h * w * c);
+        let (moving, vectors) = (machine.fetch(elements, run), elements / self.lanes.min(run));
+        match passage {
+            Passage::InPlace => Cost::exchange(moving - elements * (machine.far - machine.hidden)),
+            Passage::Copied => Cost::compute(vectors * machine.copy) + Cost::exchange(moving),
+            Passage::Transposed => {
+                Cost::compute(vectors * machine.transposition) + Cost::exchange(moving)
+            }
+        }
     }
 
     /// One repeat of the direct or the depthwise vertex.
     fn product(&self, rows: f64, depth: f64, columns: usize) -> f64 {
-        let vectors = (columns as f64 / self.lanes).ceil();
-        let (wide, narrow) = ((vectors / 2.0).floor(), vectors % 2.0);
-        let (full, rest) = ((rows / TILE_ROWS).floor(), (rows % TILE_ROWS).ceil());
-        let (full, half) = (full + f64::from(rest > 3.0), f64::from(rest > 0.0 && rest <= 3.0));
-        let step = if self.depthwise { 8.0 } else { 6.0 };
-        let per_term = wide * (full * step + half * 4.0) + narrow * (full + half) * 4.0;
-        let passes = (depth / DEPTH_BLOCK).ceil();
-        per_term * CYCLE * depth + (wide + narrow) * (full + half) * passes * TILE_ENDS
+        let (lowering, lanes) = (self.lowering, self.lowering.level.lanes());
+        let (lanewise, passes) =
+            (lowering.method() == Method::Depthwise, (depth / DEPTH_BLOCK).ceil());
+        let band = |columns: usize| {
+            let [tall, wide] = register_tile(lowering.level, columns);
+            let [tall, short, wide] = reals(if lanewise {
+                [TILE_ROWS, TILE_ROWS / 2, wide]
+            } else {
+                [tall, SHORT_ROWS, wide]
+            });
+            let tile = |rows: f64| {
+                let loads = wide + if lanewise { rows * wide } else { rows };
+                let term = (rows * wide * MULTIPLY_ADD).max(loads * self.machine.load).max(LATENCY);
+                term * depth + passes * (TILE_START + rows * wide / 2.0)
+            };
+            let full =
+                ((rows - if rows == tall { 0.0 } else { 2.0 * short }) / tall).ceil().max(0.0);
+            let cycles =
+                full * tile(tall) + ((rows - full * tall) / short).ceil().max(0.0) * tile(short);
+            (cycles + passes * BAND_START) * (columns.div_ceil(lanes) as f64 / wide)
+        };
+        let (width, rest) = (lowering.panel_width, columns % lowering.panel_width);
+        (columns / width) as f64 * band(width) + if rest > 0 { band(rest) } else { 0.0 }
     }
 
     /// One repeat of the spatial vertex, whose rows come in runs of `width`.
     fn spatial_product(&self, rows: f64, depth: f64, columns: usize, width: usize) -> f64 {
         let vectors = rows / width as f64 * padded(width) as f64 / self.lanes;
-        let per_term = if columns == 1 { 0.9 } else { 0.56 * columns as f64 };
-        (vectors / 4.0).ceil() * 4.0 * (per_term * depth + 2.0 * (columns + 1) as f64) * CYCLE
+        let per_term = if columns == 1 { 0.9 } else { 0.7 * columns as f64 };
+        (vectors / 4.0).ceil() * 4.0 * (per_term * depth + 4.0 * (columns + 1) as f64) + BAND_START
     }
 
-    fn staging(&self, block: &Subproblem, window: &Window) -> Cost {
+    /// The same for the sliding vertex.
+    fn sliding_product(&self, rows: f64, depth: f64, columns: usize, width: usize) -> f64 {
+        let tiles = rows / width as f64 * width.div_ceil(SLIDING_WIDTH) as f64;
+        let tile = SLIDING_WIDTH as f64 * depth * 0.65 + 2.0 * TILE_START;
+        tiles * (columns as f64 / self.lanes).ceil() * tile
+    }
+
+    /// `is_unpadded` tells that the vertex takes its source without padding.
+    fn staging(&self, block: &Subproblem, window: &Window, is_unpadded: bool) -> (Cost, Passage) {
         let (lowering, problem) = (self.lowering, &self.lowering.problem);
-        let field = reals(window.extents());
         let source = (array_of(|axis| problem.axes[axis].source.len), problem.groups * problem.ins);
-        let planar = match lowering.method() {
-            Method::Spatial => true,
-            Method::Depthwise => false,
-            Method::Direct | Method::Pointwise => lowering.window_layout() == Layout::ChannelsFirst,
+        let (extents, method) = (window.extents(), lowering.method());
+        let field =
+            array_of(
+                |axis| if is_unpadded { extents[axis].min(source.0[axis]) } else { extents[axis] },
+            );
+        let planar = method == Method::Spatial
+            || (method != Method::Depthwise && lowering.window_layout() == Layout::ChannelsFirst);
+        let peels = !is_unpadded && lowering.peels(block);
+        // Along one axis, only the first and the last block have padding.
+        let is_inside = || {
+            let is_line =
+                problem.axes[1].result.len == 1 && block.positions[3].len() * 4 < source.0[2];
+            is_line || problem.axes.iter().all(|axis| !axis.is_padded())
         };
-        let item = self.copy(
-            field,
-            block.groups.len() * block.ins.len(),
-            source,
-            planar != self.channels_first,
-        );
+        let passage = if method == Method::Pointwise
+            || (lowering.has_lanes_in_place() && (is_unpadded || peels || is_inside()))
+        {
+            Passage::InPlace
+        } else if planar != self.channels_first || (method == Method::Depthwise && problem.ins > 1)
+        {
+            Passage::Transposed
+        } else {
+            Passage::Copied
+        };
+        let item = self.pass(reals(field), block.groups.len() * block.ins.len(), source, passage);
         let mut cost = item * block.positions[0].len() as f64;
-        cost.compute += CALL / 2.0 * count(&window.pieces());
-        // Strided rows are copied an element at a time.
-        if window.spans[2].step > 1 && (self.channels_first || planar) {
-            cost.compute += window.len() as f64 * CYCLE;
+        if passage != Passage::InPlace {
+            cost.compute += self.machine.call / 2.0 * count(&window.pieces());
+            // Strided rows are copied an element at a time.
+            if window.spans[2].step > 1 && (self.channels_first || planar) {
+                cost.compute += window.len() as f64;
+            }
+        } else if peels {
+            cost.compute += 3.0 * self.machine.call;
         }
-        cost
+        (cost, passage)
+    }
+
+    /// What a product loses by fetching `panels` again for each block of its rows.
+    fn fetching(&self, panels: f64, rows: f64, working_set: f64, computing: f64) -> f64 {
+        let (machine, fetched) = (self.machine, panels * (rows / ROW_BLOCK).ceil());
+        let from_afar = machine.spilled(working_set) * fetched;
+        machine.near * fetched
+            + (machine.hidden * from_afar).max(machine.far * from_afar - computing)
+    }
+
+    /// The transforms and products of a block, beside `staged` other elements in the cache.
+    fn winograd(&self, block: &Subproblem, staged: f64) -> Cost {
+        let (lowering, machine) = (self.lowering, self.machine);
+        let Points { input, products } = Points::largest(lowering, block);
+        let (mut residues, mut depth, mut axes) = (1.0, block.ins.len() as f64, 0.0);
+        for (axis, tiling) in lowering.tilings.iter().enumerate() {
+            residues *= tiling.spacing.min(block.positions[axis + 1].len()) as f64;
+            depth *= tiling.pieces as f64;
+            axes += f64::from(tiling.tile.points() > 1);
+        }
+        let (repeats, rows, columns) =
+            (count(&products[..2]), count(&products[2..6]), block.outs.len());
+        let strips = (columns as f64 / products[6] as f64).ceil();
+        let (panels, transformed) = (repeats * depth * padded(columns) as f64, count(&input));
+        let (moved, held) =
+            (transformed + repeats * rows * padded(columns) as f64, transformed + count(&products));
+        let computing = repeats * self.product(rows, depth, columns);
+        let compute =
+            computing + moved / self.lanes * TRANSFORM * axes + machine.call * (0.5 + strips);
+        let exchange = self.fetching(panels, rows, panels + held + staged, computing)
+            + moved * 2.0 * (machine.near + machine.spilled(held + staged) * machine.far)
+            + held * machine.spilled(held + panels.min(machine.cache)) * machine.hidden;
+        (Cost::compute(compute) + Cost::exchange(exchange)) * residues
+    }
+
+    /// The products of one of the `phase_count` phases of a block, likewise.
+    fn direct(
+        &self,
+        block: &Subproblem,
+        [results, phase_count, staged]: [f64; 3],
+        width: usize,
+        slides: bool,
+    ) -> Cost {
+        let (machine, method) = (self.machine, self.lowering.method());
+        let (gradient, terms) =
+            (self.lowering.problem.writes_weights(), block.terms() as f64 / phase_count);
+        let [repeats, columns] = method.arrange(block.groups.len(), block.outs.len());
+        let (rows, depth) = if gradient { (terms, results) } else { (results, terms) };
+        let computing = repeats as f64
+            * match method {
+                Method::Spatial => self.spatial_product(rows, depth, columns, width),
+                _ if slides => self.sliding_product(rows, depth, columns, width),
+                _ => self.product(rows, depth, columns),
+            };
+        // What does not stay in the cache is fetched again for each block of rows or of terms.
+        let line_up =
+            (repeats * if method == Method::Spatial { columns } else { padded(columns) }) as f64;
+        let (panels, sums) = (line_up * depth, line_up * rows);
+        let revisited = 2.0 * sums * (depth / DEPTH_BLOCK).ceil();
+        let staged = staged + if gradient { panels } else { sums };
+        let working_set = staged + if gradient { sums } else { panels } * phase_count;
+        let exchange = self.fetching(panels, rows, working_set, computing)
+            + (machine.near + machine.spilled(working_set) * machine.hidden) * revisited
+            + machine.spilled(1.5 * staged) * 2.0 * machine.far * staged;
+        Cost::compute(computing + 2.0 * (rows + depth) + machine.call) + Cost::exchange(exchange)
     }
 
     fn tile(&self, tile: &Subproblem) -> Cost {
         let (lowering, problem) = (self.lowering, &self.lowering.problem);
-        let (method, gradient) = (lowering.method(), problem.writes_weights());
-        let counts = tile.block_counts(lowering.partition.block());
-        let mut block = tile.clone();
+        let (method, gradient, grains) =
+            (lowering.method(), problem.writes_weights(), lowering.grains());
+        let counts = tile.block_counts(lowering.block);
+        let (mut block, mut blocks) = (tile.clone(), 1.0);
         for axis in 0..4 {
-            block.positions[axis].end = block.positions[axis].end.div_ceil(counts[axis].max(1));
+            let (len, grain) = (tile.positions[axis].end, grains[axis]);
+            let widest = len.div_ceil(grain).div_ceil(counts[axis].max(1));
+            block.positions[axis].end = (widest * grain).min(len);
+            // Some blocks are a grain shorter, which matters where there are few grains.
+            blocks *=
+                (counts[axis] as f64 + len.div_ceil(grain) as f64 / widest.max(1) as f64) / 2.0;
         }
         let (block, phases) = lowering.largest_block(&block);
         let [batch, field @ ..] = block.position_lens();
@@ -134,76 +252,121 @@ impl Model<'_> {
                 own.step.min(field[axis]).min(taps.step.min(block.kernel[axis].len())) as f64;
             results *= own.count as f64;
         }
-        let phase_count = phase_count.max(1.0);
-        let terms = block.ins.len() as f64 * count(&block.kernel_lens()) / phase_count;
-        let [repeats, columns] = method.arrange(block.groups.len(), block.outs.len());
-        let (rows, depth) = if gradient { (terms, results) } else { (results, terms) };
-        let spatial = method == Method::Spatial;
-        let products = if spatial {
-            self.spatial_product(rows, depth, columns, phases[2].results.count.max(1))
-        } else {
-            self.product(rows, depth, columns)
-        };
+        let (phase_count, shares) = (phase_count.max(1.0), problem.phases_share_window());
+        let slides = lowering.may_slide(&block)
+            && (shares || phase_count == 1.0)
+            && Window::is_dense(&phases);
         let window = Window::new(lowering, &block, &phases);
-        let stagings = if problem.phases_share_window() { 1.0 / phase_count } else { 1.0 };
-        let mut phase = self.staging(&block, &window) * stagings;
-        phase.compute += repeats as f64 * products + 2.0 * CYCLE * (rows + depth) + CALL;
+        let (staging, passage) = self.staging(&block, &window, slides || method.is_winograd());
+        let staged = if slides && passage == Passage::InPlace { 0.0 } else { window.len() as f64 };
+        let products = if method.is_winograd() {
+            self.winograd(&block, staged)
+        } else {
+            self.direct(
+                &block,
+                [results, phase_count, staged],
+                phases[2].results.count.max(1),
+                slides,
+            )
+        };
 
-        // What does not stay in the cache is fetched again for each block of rows or of terms.
-        let line_up = (repeats * padded(columns)) as f64;
-        let (panels, sums) = (line_up * depth, line_up * rows);
-        let fetched = panels * (rows / ROW_BLOCK).ceil();
-        let revisited = 2.0 * sums * (depth / DEPTH_BLOCK).ceil();
-        let staged = window.len() as f64 + if gradient { panels } else { sums };
-        let spilled = |elements: f64| (elements / CACHE - 1.0).clamp(0.0, 1.0);
-        let kept = if gradient { sums } else { panels } * phase_count;
-        phase.exchange += (NEAR + spilled(staged + kept) * HIDDEN) * (fetched + revisited)
-            + spilled(staged) * 2.0 * FAR * staged;
-
+        let scatters = method == Method::Depthwise && problem.outs > 1;
+        let passage = if self.channels_first != (method == Method::Spatial) || scatters {
+            Passage::Transposed
+        } else if gradient || method == Method::Spatial {
+            Passage::Copied
+        } else {
+            Passage::InPlace
+        };
         let result =
             (array_of(|axis| problem.axes[axis].result.len), problem.groups * problem.outs);
-        let channels = block.groups.len() * block.outs.len();
-        let result = self.copy(reals(field), channels, result, self.channels_first != spatial);
-        let block = phase * phase_count + result * batch as f64;
-        let stored =
-            if gradient { count(&lowering.in_weights(tile).lens().into_array()) } else { 0.0 };
-        block * count(&counts) + Cost::compute(CALL) + plain_copy(stored)
+        let mut result =
+            self.pass(reals(field), block.groups.len() * block.outs.len(), result, passage);
+        if method == Method::Spatial && phases[2].results.step > 1 {
+            result.compute +=
+                count(&field) * count(&[block.groups.len(), block.outs.len()]) * SINGLE;
+        }
+        let block = products * phase_count
+            + staging * if shares { 1.0 } else { phase_count }
+            + result * batch as f64;
+        let stored = match gradient {
+            // The sums are cleared first, and read once more.
+            true => self.weights(tile) + self.stash(count(&lowering.in_weights(tile).lens().into_array())) * 2.0,
+            false => Cost::default(),
+        };
+        block * blocks + Cost::compute(self.machine.call) + stored
+    }
+
+    /// Packing the weights of `region`, or storing their gradient.
+    fn weights(&self, region: &Subproblem) -> Cost {
+        let (lowering, problem) = (self.lowering, &self.lowering.problem);
+        let lens = lowering.in_weights(region).lens();
+        let (elements, whole) =
+            (count(&lens.into_array()), lowering.in_weights(&problem.whole()).lens());
+        // The input gradient's columns are the inner channels of the weights.
+        let run = match (problem.pass == crate::conv::Pass::InputGrad, self.channels_first) {
+            (false, _) => run_len(reals(lens.middle), whole.middle),
+            (true, false) => lens.column as f64,
+            (true, true) => lens.column as f64 * count(&region.kernel_lens()),
+        };
+        let each = if run < 8.0 { SINGLE } else { self.machine.transposition / self.lanes };
+        Cost::compute(elements * each) + Cost::exchange(self.machine.fetch(elements, run))
+    }
+
+    /// Writing `elements` of scratch that a later step reads.
+    fn stash(&self, elements: f64) -> Cost {
+        let machine = self.machine;
+        Cost::compute(elements * machine.copy / self.lanes)
+            + Cost::exchange(elements * (machine.near + machine.spilled(elements) * machine.far))
     }
 }
 
 /// The wall time of each phase of a plan.
 pub(crate) fn phases(lowering: &Lowering, buffers: &Buffers) -> [Phase; 3] {
+    let machine = Machine::of(lowering.level);
     let model = Model {
         lowering,
+        machine,
         lanes: lowering.level.lanes() as f64,
-        depthwise: lowering.method() == Method::Depthwise,
         channels_first: lowering.problem.layout == Layout::ChannelsFirst,
     };
-    let (threads, tiles) =
-        (lowering.partition[Field::Threads], lowering.cuts(&lowering.slice(0)).tiles());
-    let [slots, slices, tiles] = reals([threads, lowering.slices(), tiles]);
+    let (threads, slice) = (lowering.partition[Field::Threads], lowering.slice(0));
+    let [slots, slices, tiles] = reals([threads, lowering.slices(), lowering.cuts(&slice).tiles()]);
     // Threads never finish together, and smaller tiles even them out.
     let rounds = (tiles / slots).ceil() + if slots > 1.0 && tiles > 1.0 { 0.15 } else { 0.0 };
-    // The shared cache is not ours to count on, so a larger slot must earn its keep. Wider
-    // vectors lose more work while they wait.
-    let doublings = (buffers.slot.len() as f64 / CACHE).log2().max(0.0);
-    let caution = 1.0 + 0.015 * (model.lanes / 8.0).max(1.0) * doublings;
-    let convolve = model.tile(&lowering.largest_tile()) * (rounds * slices * caution);
-    let copying = |elements: f64, barriers: f64| {
-        let barriers = if elements > 0.0 { barriers * slices * BARRIER_NANOS } else { 0.0 };
-        plain_copy(elements) * (slices / slots) + Cost::sync(barriers)
+    // The shared cache is not ours to count on, so a larger slot must earn its keep.
+    let doublings = (buffers.slot.len() as f64 / machine.cache).log2().max(0.0);
+    let convolve =
+        model.tile(&lowering.largest_tile()) * (rounds * slices * (1.0 + machine.caution * doublings));
+    let barrier = if threads > 1 { BARRIER_NANOS } else { 0.0 };
+    let step = |elements: f64, cycles: Cost, barriers: f64| match elements > 0.0 {
+        true => {
+            (cycles * (1.0 / slots) + Cost::compute(barriers * machine.call / 2.0))
+                * (slices * machine.cycle)
+                + Cost::sync(barriers * slices * barrier)
+        }
+        false => Cost::default(),
     };
+    let (packed, sums) =
+        (count(&buffers.weights), count(&buffers.partials_shape()) + count(&buffers.total_shape()));
+    let mut packing = Cost::default();
+    if packed > 0.0 {
+        packing = model.weights(&slice) + model.stash(packed);
+        if lowering.method().is_winograd() {
+            packing = packing
+                + model.stash(packed) * 2.0
+                + Cost::compute(
+                    slice.terms() as f64 * count(&[slice.groups.len(), slice.outs.len()]) * SINGLE,
+                );
+        }
+    }
     let gathering = if threads > 1 { wake_nanos(threads) + BARRIER_NANOS * slots } else { 0.0 };
     [
-        copying(count(&buffers.weights), 1.0).named("weights"),
-        (convolve + Cost::sync(gathering + slices * BARRIER_NANOS)).named("tiles"),
-        copying(count(&buffers.partials_shape()) + count(&buffers.total_shape()), 2.0)
+        step(packed, packing, 1.0).named("weights"),
+        (convolve * machine.cycle + Cost::sync(gathering + slices * barrier)).named("tiles"),
+        step(sums, model.stash(sums) * 2.0 + Cost::exchange(sums * machine.hidden), 2.0)
             .named("sums"),
     ]
-}
-
-fn plain_copy(elements: f64) -> Cost {
-    Cost::compute(elements / 2.0 * CYCLE) + Cost::exchange(elements * FAR)
 }
 
 /// Upper estimates for pacing a monitor: an element in a copy of any layout, and a multiply-add.

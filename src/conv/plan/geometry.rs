@@ -8,6 +8,7 @@
 
 use std::ops::Range;
 
+use crate::conv::PaddingMode;
 use crate::conv::axis::{Axis, Transform};
 use crate::conv::params::Pass;
 
@@ -21,6 +22,13 @@ pub(crate) struct Relation {
     pub flip_taps: bool,
     /// Whether `i` counts from the source's end.
     pub flip_source: bool,
+    /// What the source's padding holds.
+    pub source_padding: PaddingMode,
+    /// The same for the result, if that is a padded input's gradient. The gradient of each copy is
+    /// then *folded* into its original's.
+    result_padding: PaddingMode,
+    /// The padding that is folded, at each end.
+    folded: [usize; 2],
     result_step: i64,
     tap_step: i64,
     offset: i64,
@@ -109,7 +117,13 @@ impl Relation {
         let result = result.times(sign);
         let (taps, flip_taps) = taps.times(sign).ascending();
         let (source, flip_source) = source.times(sign).ascending();
+        let padding = axis.input_transform.padding;
+        let mode = if padding == [0; 2] { PaddingMode::Zeros } else { axis.padding_mode };
+        let folds = pass == Pass::InputGrad && mode != PaddingMode::Zeros;
         Self {
+            source_padding: if folds { PaddingMode::Zeros } else { mode },
+            result_padding: if folds { mode } else { PaddingMode::Zeros },
+            folded: if folds { padding } else { [0; 2] },
             result: result.live,
             taps: taps.live,
             source: source.live,
@@ -134,8 +148,58 @@ impl Relation {
             && whole(self.source)
     }
 
+    /// Whether neighbouring results read neighbouring positions, with every tap.
+    pub fn is_plain(&self) -> bool {
+        let Phase { results, taps, stride, .. } = self.steps();
+        [results.step, taps.step, stride] == [1; 3]
+            && self.taps.end - self.taps.start == self.taps.len
+    }
+
+    /// Whether some result reads past an end of the source.
+    pub fn is_padded(&self) -> bool {
+        let last = self.result_step * (self.result.len as i64 - 1)
+            + self.tap_step * (self.taps.len as i64 - 1);
+        self.offset < 0 || last + self.offset > self.source_step * (self.source.len as i64 - 1)
+    }
+
+    pub fn folds(&self) -> bool {
+        self.folded != [0; 2]
+    }
+
+    /// The relation whose results are those of the padded input.
+    pub fn unfolded(&self) -> Self {
+        let (Live { len, start, end }, [lower, upper]) = (self.result, self.folded);
+        let result = Live { len: len + lower + upper, start, end: end + lower + upper };
+        let offset = self.offset - lower as i64 * self.result_step;
+        Self { result, offset, result_padding: PaddingMode::Zeros, folded: [0; 2], ..*self }
+    }
+
+    /// Where `results` are in the unfolded relation, and then their copies below and above.
+    pub fn with_copies(&self, results: &Range<usize>) -> [Range<usize>; 3] {
+        let shifted = |range: Range<i64>| match range.is_empty() {
+            true => 0..0,
+            false => {
+                (range.start + self.folded[0] as i64) as usize
+                    ..(range.end + self.folded[0] as i64) as usize
+            }
+        };
+        let [below, above] = self.result_padding.copies(results, self.result.len, self.folded);
+        [shifted(results.start as i64..results.end as i64), shifted(below), shifted(above)]
+    }
+
+    /// The result that a result of the unfolded relation is folded into.
+    pub fn original(&self, unfolded: usize) -> usize {
+        self.result_padding.original(unfolded as i64 - self.folded[0] as i64, self.result.len)
+    }
+
     /// The steps of every phase: through results, through taps, and through the source for each.
     pub fn steps(&self) -> Phase {
+        // The usual case needs no division, which shows in a short run.
+        if self.source_step == 1 {
+            let every = Progression { step: 1, ..Progression::default() };
+            let (stride, dilation) = (self.result_step as usize, self.tap_step as usize);
+            return Phase { results: every, taps: every, origin: 0, stride, dilation };
+        }
         let by_result = gcd(self.result_step, self.source_step);
         let by_tap = gcd(self.tap_step, self.source_step);
         let every = |divisor| Progression {
@@ -152,32 +216,89 @@ impl Relation {
     }
 
     /// The phases that join some of `results` with some of `taps`. They share no result or tap.
-    pub fn phases(
-        &self,
-        results: &Range<usize>,
-        taps: &Range<usize>,
-    ) -> impl Iterator<Item = Phase> + Clone + use<> {
-        let (relation, steps) = (*self, self.steps());
-        let (results, taps) = (self.result.clip(results), self.taps.clip(taps));
-        // result_step·o ≡ -(tap_step·k + offset) has one solution for o in each period, or none.
-        let period = steps.results.step as i64;
-        let divisor = self.source_step / period;
-        let inverse = inverse_modulo(steps.stride as i64, period);
-        taps.clone().take(steps.taps.step).filter_map(move |tap| {
+    pub fn phases(&self, results: &Range<usize>, taps: &Range<usize>) -> Phases<'_> {
+        let (steps, taps) = (self.steps(), self.taps.clip(taps));
+        let first_taps = taps.start..taps.end.min(taps.start.saturating_add(steps.taps.step));
+        Phases {
+            relation: self,
+            steps,
+            results: self.result.clip(results),
+            first_taps,
+            taps_end: taps.end,
+        }
+    }
+}
+
+/// See [`Relation::phases`].
+#[derive(Clone)]
+pub(crate) struct Phases<'a> {
+    relation: &'a Relation,
+    steps: Phase,
+    results: Range<usize>,
+    /// The taps that may begin a phase which is yet to come.
+    first_taps: Range<usize>,
+    taps_end: usize,
+}
+
+impl Iterator for Phases<'_> {
+    type Item = Phase;
+
+    fn next(&mut self) -> Option<Phase> {
+        let (relation, steps, results) = (self.relation, self.steps, &self.results);
+        loop {
+            let tap = self.first_taps.next()?;
             let fixed = relation.tap_step * tap as i64 + relation.offset;
-            let residue = (-fixed / divisor).rem_euclid(period) * inverse;
-            let first = results.start as i64 + (residue - results.start as i64).rem_euclid(period);
-            (fixed % divisor == 0 && first < results.end as i64).then(|| Phase {
-                results: steps.results.within(first as usize, results.end),
-                taps: steps.taps.within(tap, taps.end),
-                origin: (relation.result_step * first + fixed) / relation.source_step,
-                ..steps
-            })
-        })
+            let mut first = results.start as i64;
+            let mut origin = relation.result_step * first + fixed;
+            if relation.source_step > 1 {
+                // result_step·o ≡ -fixed has one solution for o in each period, or none.
+                let period = steps.results.step as i64;
+                let divisor = relation.source_step / period;
+                if fixed % divisor != 0 {
+                    continue;
+                }
+                let residue = (-fixed / divisor).rem_euclid(period)
+                    * inverse_modulo(steps.stride as i64, period);
+                first += (residue - first).rem_euclid(period);
+                origin = (relation.result_step * first + fixed) / relation.source_step;
+            }
+            if first < results.end as i64 {
+                let results = steps.results.within(first as usize, results.end);
+                return Some(Phase {
+                    results,
+                    taps: steps.taps.within(tap, self.taps_end),
+                    origin,
+                    ..steps
+                });
+            }
+        }
     }
 }
 
 impl Phase {
+    /// The source positions from the first that it reads to the last.
+    pub fn extent(&self) -> usize {
+        let reach = |count: usize, step: usize| count.saturating_sub(1).saturating_mul(step);
+        reach(self.results.count, self.stride)
+            .saturating_add(reach(self.taps.count, self.dilation))
+            .saturating_add(1)
+    }
+
+    /// Which of its results read only live positions of `source`.
+    pub fn inside(&self, source: &Live) -> Range<usize> {
+        let last_tap = self.origin + ((self.taps.count - 1) * self.dilation) as i64;
+        let start = source.among(self.origin, self.stride, self.results.count).start;
+        start..source.among(last_tap, self.stride, self.results.count).end.max(start)
+    }
+
+    /// The phase of some of its results.
+    pub fn part(mut self, results: Range<usize>) -> Self {
+        self.origin += (results.start * self.stride) as i64;
+        self.results.first += results.start * self.results.step;
+        self.results.count = results.len();
+        self
+    }
+
     /// A phase that reads all that two do, whose stride and dilation are one.
     pub fn hull(mut self, other: Self) -> Self {
         let end = |phase: &Self| phase.origin + (phase.results.count + phase.taps.count) as i64;
@@ -199,7 +320,9 @@ impl Live {
     pub fn among(&self, first: i64, step: usize, count: usize) -> Range<usize> {
         let step = step as i64;
         let reach = |bound: usize| {
-            (bound as i64 - first + step - 1).div_euclid(step).clamp(0, count as i64) as usize
+            let distance = bound as i64 - first;
+            let steps = if step == 1 { distance } else { (distance + step - 1).div_euclid(step) };
+            steps.clamp(0, count as i64) as usize
         };
         reach(self.start)..reach(self.end)
     }
@@ -216,7 +339,8 @@ impl Progression {
     }
 
     fn within(self, first: usize, end: usize) -> Self {
-        Self { first, step: self.step, count: (end - first).div_ceil(self.step) }
+        let count = if self.step == 1 { end - first } else { (end - first).div_ceil(self.step) };
+        Self { first, step: self.step, count }
     }
 }
 

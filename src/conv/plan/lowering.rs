@@ -3,18 +3,22 @@
 use std::ops::Range;
 
 use tilekit_codelets::Level;
-use tilekit_codelets::conv::PANEL_GRAIN;
+use tilekit_codelets::conv::{PANEL_GRAIN, SLIDING_TERMS, SLIDING_WIDTH, WinogradTile};
 
 use super::axes::{Axes, Ranges};
 use super::geometry::Phase;
 use super::partition::{Field, Method, Partition};
-use super::problem::{Problem, Subproblem, digits};
+use super::problem::{Problem, Subproblem, digits, short_box};
+use super::tiling::Tiling;
 use crate::arrays::{array_of, ranges_of};
 use crate::conv::params::Layout;
-use crate::plan::sizes::{part, product};
+use crate::plan::sizes::{part, product, round_up};
 
 /// See [`Lowering::window_layout`].
 const REPAYING_USES: usize = 256;
+/// See [`Lowering::peels`]: the most products that an element is in, and the fewest elements.
+const PEELING_USES: usize = 600;
+const PEELING_ELEMENTS: usize = 8192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Lowering {
@@ -23,6 +27,9 @@ pub(crate) struct Lowering {
     pub level: Level,
     /// The columns of a packed panel.
     pub panel_width: usize,
+    /// The largest block. It has whole Winograd tiles, and a weight gradient's is no long sum.
+    pub block: [usize; 4],
+    pub tilings: [Tiling; 3],
     /// The output and input channels of a full serial slice.
     slice_outs: usize,
     slice_ins: usize,
@@ -86,7 +93,12 @@ fn widest(len: usize, count: usize, grain: usize) -> usize {
 
 impl Lowering {
     pub fn new(problem: &Problem, partition: Partition, level: Level) -> Self {
-        let method = partition.method;
+        let problem = &partition.method.posed(problem);
+        let method = if partition.method == Method::Broadcast {
+            Method::Depthwise
+        } else {
+            partition.method
+        };
         let [_, columns] = method.arrange(problem.groups, problem.outs);
         // Depthwise products load a vector each, so wide panels would mostly add padding.
         let vectors = match (method, problem.layout) {
@@ -95,7 +107,16 @@ impl Lowering {
             _ => level.registers() / 8,
         };
         let strip = level.lanes() * vectors;
-        let panel_width = strip.min(columns.next_power_of_two()).max(PANEL_GRAIN);
+        let panel_width = match strip.min(round_up(columns, PANEL_GRAIN)).max(PANEL_GRAIN) {
+            // Three vectors are as fast as four, and some counts of columns then need no narrow band.
+            64 if columns.is_multiple_of(48) && !columns.is_multiple_of(64) => 48,
+            width => width,
+        };
+        let tilings = Tiling::of(problem, method.tile());
+        let mut block = partition.block();
+        for axis in 1..3 {
+            block[axis + 1] = round_up(block[axis + 1], tilings[axis].grain());
+        }
         let serial = partition[Field::SerialOuts];
         let [_, slice_grain] = method.arrange(1, grain(problem.outs, serial, panel_width));
         let outs = widest(problem.outs, serial, slice_grain).max(1);
@@ -108,20 +129,98 @@ impl Lowering {
             partition,
             level,
             panel_width,
+            block: if problem.writes_weights() { short_box(block) } else { block },
+            tilings,
             slice_outs: outs,
             slice_ins: ins,
             column_grain,
         }
     }
 
+    /// The method of the problem as it is posed.
     pub fn method(&self) -> Method {
-        self.partition.method
+        if self.partition.method == Method::Broadcast {
+            Method::Depthwise
+        } else {
+            self.partition.method
+        }
+    }
+
+    /// The same plan for the gradient of the padded input.
+    pub fn unfolded(&self) -> Self {
+        let axes = array_of(|axis| self.problem.axes[axis].unfolded());
+        Self { problem: Problem { axes, ..self.problem }, ..*self }
+    }
+
+    /// Positions are cut at multiples of these.
+    pub fn grains(&self) -> [usize; 4] {
+        [1, 1, self.tilings[1].grain(), self.tilings[2].grain()]
+    }
+
+    /// The Winograd tiles along the height and the width.
+    pub fn tiles(&self) -> [WinogradTile; 2] {
+        [self.tilings[1].tile, self.tilings[2].tile]
+    }
+
+    /// The points of a tile, each of which has weights of its own. A direct sum has one.
+    pub fn points(&self) -> usize {
+        self.tilings[1].tile.points() * self.tilings[2].tile.points()
+    }
+
+    /// The shape of the packed weights of `region`.
+    pub fn packed_shape(&self, region: &Subproblem) -> [usize; 7] {
+        let mut shape = self.in_weights(region).panel_shape(self.panel_width);
+        if self.method().is_winograd() {
+            shape[0] = shape[0].saturating_mul(self.points());
+            for axis in 0..3 {
+                shape[2 + axis] = self.tilings[axis].pieces;
+            }
+        }
+        shape
+    }
+
+    /// Whether a row-major source of `f32` has the layout that the vertex reads.
+    pub fn has_lanes_in_place(&self) -> bool {
+        let problem = &self.problem;
+        let suits = match self.method() {
+            Method::Spatial => false,
+            Method::Depthwise => problem.ins == 1,
+            _ => self.window_layout() == Layout::ChannelsLast,
+        };
+        suits
+            && problem.layout == Layout::ChannelsLast
+            && !problem.axes.iter().any(|axis| axis.flip_source)
+    }
+
+    /// Whether the results that read padding are computed apart from the others of `block`, which
+    /// can then read the source in place. That pays where the copy would be much of the work.
+    pub fn peels(&self, block: &Subproblem) -> bool {
+        let problem = &self.problem;
+        let channels = block.groups.len().saturating_mul(block.ins.len());
+        product(&block.position_lens()).saturating_mul(channels) >= PEELING_ELEMENTS
+            && block.positions[3].len() >= 2 * SLIDING_WIDTH
+            && product(&block.kernel_lens()).saturating_mul(block.outs.len()) <= PEELING_USES
+            && self.has_lanes_in_place()
+            && (self.method() != Method::Depthwise || problem.groups.is_multiple_of(PANEL_GRAIN))
+            && !problem.phases_share_window()
+    }
+
+    /// Whether the sliding vertex takes `block`, if its window is dense too.
+    pub fn may_slide(&self, block: &Subproblem) -> bool {
+        self.method() == Method::Depthwise
+            && !self.problem.writes_weights()
+            && block.terms() <= SLIDING_TERMS
+            && block.positions[3].len()
+                >= SLIDING_WIDTH / 2 * self.problem.axes[2].steps().results.step
     }
 
     /// The layout of a staged window. The products are fastest where the terms of a sum are
     /// neighbours, which repays a transposition if each element is in enough products. It takes
     /// fewer beside a wide panel, which drives scattered terms out of the first-level cache.
     pub fn window_layout(&self) -> Layout {
+        if self.method().is_winograd() {
+            return Layout::ChannelsLast;
+        }
         let outs = self.slice_outs / self.partition[Field::Outs];
         let uses = product(&self.problem.whole().kernel_lens()).saturating_mul(outs);
         let enough = REPAYING_USES * PANEL_GRAIN / self.panel_width;
@@ -192,6 +291,11 @@ impl Lowering {
             array_of(|axis| if axis == longest(lens) { count(field, lens[axis]) } else { 1 })
         };
         let [batch, field @ ..] = slice.position_lens();
+        let grains = self.grains();
+        let field =
+            array_of(
+                |i| if grains[i + 1] > 1 { field[i].div_ceil(grains[i + 1]) } else { field[i] },
+            );
         let [depth, height, width] = along_longest(Field::Positions, field);
         let positions = [count(Field::Batch, batch), depth, height, width];
         let kernel = along_longest(Field::Kernel, slice.kernel_lens());
@@ -227,7 +331,9 @@ impl Lowering {
         );
         let kernel = ranges_of(|i| part(&slice.kernel[i], tap_index[i], kernel[i], 1));
         Subproblem {
-            positions: ranges_of(|i| part(&slice.positions[i], at[i], positions[i], 1)),
+            positions: ranges_of(|i| {
+                part(&slice.positions[i], at[i], positions[i], self.grains()[i])
+            }),
             groups,
             outs,
             ins: part(&slice.ins, in_index, ins, 1),
@@ -272,7 +378,9 @@ impl Lowering {
             + self.slack(self.column_grain != self.panel_width);
         let [groups, outs] = method.arrange(most(&repeats, counts.repeat), 0..columns.min(all));
         Subproblem {
-            positions: ranges_of(|i| most(&slice.positions[i], positions[i])),
+            positions: ranges_of(|i| {
+                0..widest(slice.positions[i].len(), positions[i], self.grains()[i])
+            }),
             groups,
             outs,
             ins: most(&slice.ins, ins),
@@ -283,8 +391,7 @@ impl Lowering {
     /// The same for the blocks of `tile` and of any smaller tile, and for the phases that shape
     /// their windows.
     pub fn largest_block(&self, tile: &Subproblem) -> (Subproblem, [Phase; 3]) {
-        let most = self.partition.block();
-        let positions = ranges_of(|i| 0..tile.positions[i].len().min(most[i]));
+        let positions = ranges_of(|i| 0..tile.positions[i].len().min(self.block[i]));
         let block = Subproblem { positions, ..tile.clone() };
         let shared = self.problem.phases_share_window();
         let phases = array_of(|axis| {

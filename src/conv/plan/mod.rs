@@ -5,10 +5,12 @@ pub(super) mod buffers;
 pub(super) mod cost;
 pub(super) mod geometry;
 pub(super) mod lowering;
+pub(super) mod machine;
 pub(super) mod partition;
 mod planner;
 pub(super) mod problem;
 pub(super) mod program;
+pub(super) mod tiling;
 pub(super) mod window;
 
 use std::fmt;
@@ -41,6 +43,13 @@ impl Plan {
     /// If the parameters or a constraint are invalid, or no plan fits the memory limit.
     pub fn new(params: &Params, options: &Options) -> Result<Self> {
         let (shapes, problem) = params.check()?;
+        Ok(Self::lowered(params, shapes, planner::search(&problem, options)?))
+    }
+
+    /// A plan whose runs may have an epilogue, and whose weights are packed to suit it.
+    pub(super) fn for_layer(params: &Params, options: &Options) -> Result<Self> {
+        let (shapes, mut problem) = params.check()?;
+        problem.has_epilogue = true;
         Ok(Self::lowered(params, shapes, planner::search(&problem, options)?))
     }
 
@@ -96,7 +105,7 @@ impl fmt::Display for Plan {
         let (input, weight, output) = (&input[..rank], &weights[..rank], &output[..rank]);
         write!(f, "convolution: {pass}, {layout}, input {input:?}, weight {weight:?}, ")?;
         write!(f, "output {output:?}, groups {groups}")?;
-        let method = self.lowering.method().name();
+        let method = self.lowering.partition.method.name();
         let mut fields: Vec<(_, &dyn fmt::Display)> = vec![("method", &method)];
         for &(field, name) in &Field::ALL {
             fields.push((name, &self.lowering.partition[field]));

@@ -2,8 +2,13 @@
 
 use std::ops::{Index, IndexMut};
 
+use tilekit_codelets::conv::WinogradTile;
+
 use super::problem::Problem;
+use super::tiling::Tiling;
 use crate::arrays::array_of;
+use crate::conv::Layout;
+use crate::plan::sizes::product;
 
 /// The vertex that does the arithmetic, and how its source reaches it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,10 +21,24 @@ pub(crate) enum Method {
     Depthwise,
     /// Neighbouring positions in the lanes. The weight gradient has no such form.
     Spatial,
+    /// Input channels in the lanes, for a weight gradient of few output channels. It is the depthwise
+    /// method, with each input channel as a group and the output's gradient broadcast to all of them.
+    Broadcast,
+    /// Direct products between Winograd transforms, on tiles of two or four results a side.
+    Winograd2,
+    Winograd4,
 }
 
 impl Method {
-    pub const ALL: [Self; 4] = [Self::Pointwise, Self::Direct, Self::Depthwise, Self::Spatial];
+    pub const ALL: [Self; 7] = [
+        Self::Pointwise,
+        Self::Direct,
+        Self::Depthwise,
+        Self::Spatial,
+        Self::Broadcast,
+        Self::Winograd2,
+        Self::Winograd4,
+    ];
 
     /// What the method needs and `problem` lacks, if anything.
     pub fn obstacle(self, problem: &Problem) -> Option<&'static str> {
@@ -30,8 +49,41 @@ impl Method {
             Self::Spatial if problem.writes_weights() => {
                 Some("a pass other than the weight gradient")
             }
+            Self::Broadcast
+                if !problem.writes_weights() || problem.groups > 1 || problem.ins == 0 =>
+            {
+                Some("the weight gradient of one group with some input channels")
+            }
+            Self::Broadcast => {
+                let positions = product(&problem.whole().position_lens());
+                let fits = product(&[positions, problem.ins, problem.outs]) <= isize::MAX as usize;
+                (!fits)
+                    .then_some("a gradient that fits the address space once for each input channel")
+            }
+            Self::Winograd2 | Self::Winograd4 => Tiling::obstacle(problem),
             _ => None,
         }
+    }
+
+    /// `problem` as the method sees it. Its plan's fields refer to this.
+    pub fn posed(self, problem: &Problem) -> Problem {
+        match self {
+            Self::Broadcast => Problem { groups: problem.groups * problem.ins, ins: 1, ..*problem },
+            _ if self.is_winograd() => Problem { filter_layout: Layout::ChannelsLast, ..*problem },
+            _ => *problem,
+        }
+    }
+
+    pub fn tile(self) -> WinogradTile {
+        match self {
+            Self::Winograd2 => WinogradTile::Two,
+            Self::Winograd4 => WinogradTile::Four,
+            _ => WinogradTile::One,
+        }
+    }
+
+    pub fn is_winograd(self) -> bool {
+        self.tile() != WinogradTile::One
     }
 
     pub fn name(self) -> &'static str {
@@ -40,13 +92,20 @@ impl Method {
             Self::Pointwise => "pointwise",
             Self::Depthwise => "depthwise",
             Self::Spatial => "spatial",
+            Self::Broadcast => "broadcast",
+            Self::Winograd2 => "winograd2",
+            Self::Winograd4 => "winograd4",
         }
     }
 
     /// Groups and output channels as the vertex sees them: `[repeats, columns]`. Applied twice, it
     /// gives them back.
     pub fn arrange<T>(self, groups: T, outs: T) -> [T; 2] {
-        if self == Self::Depthwise { [outs, groups] } else { [groups, outs] }
+        if matches!(self, Self::Depthwise | Self::Broadcast) {
+            [outs, groups]
+        } else {
+            [groups, outs]
+        }
     }
 }
 

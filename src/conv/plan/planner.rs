@@ -4,15 +4,18 @@
 //! time, until nothing does. Where that needs too much memory, it searches again with a penalty on
 //! the excess, under each of a few serial splits.
 
-use super::buffers::Buffers;
+use super::buffers::{Buffers, MAX_ADDITIONS};
 use super::cost;
 use super::lowering::Lowering;
+use super::machine::Machine;
 use super::partition::{Field, Method, Partition};
 use super::problem::Problem;
+use super::tiling::Tiling;
 use crate::arrays::array_of;
 use crate::conv::params::Layout;
+use crate::plan::sizes::{product, round_up};
 use crate::plan::{Pins, total_nanos};
-use crate::{Level, Options, Result};
+use crate::{Error, Level, Options, Result};
 
 /// The most tiles in one compute set. Only constraints come near it.
 const MAX_TILES: usize = 1 << 24;
@@ -22,6 +25,14 @@ const START_BLOCK: usize = 256;
 const MAX_BLOCK_SIDE: usize = 4096;
 /// A job that is shorter than this cannot repay a wider search.
 const SHORT_NANOS: f64 = 300_000.0;
+/// One that is shorter than this cannot repay any search.
+const TINY_NANOS: f64 = 15_000.0;
+/// The wider search leaves out a method that is this much slower than another.
+const HOPELESS: f64 = 1.4;
+/// The estimated slowdown under the limit that an error recommends. It promises two, and the model errs.
+const RECOMMENDED_SLOWDOWN: f64 = 1.3;
+/// Under a memory limit, a plan that is no more than this much slower ends the search.
+const NEARLY_AS_FAST: f64 = 1.15;
 /// Descents end sooner in practice.
 const MAX_ROUNDS: usize = 8;
 /// A step changes a field by less than this factor, unless it goes to an extreme.
@@ -41,8 +52,8 @@ struct Candidate {
 /// What a descent minimises: the first number, then the second.
 type Score<'a> = &'a dyn Fn(&Candidate) -> (usize, f64);
 
-struct Descent<'a> {
-    problem: &'a Problem,
+struct Descent {
+    problem: Problem,
     level: Level,
     threads: usize,
     pins: [Option<usize>; Field::ALL.len()],
@@ -50,47 +61,43 @@ struct Descent<'a> {
 
 pub(crate) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
     let mut descent = Descent {
-        problem,
+        problem: *problem,
         level: options.level,
         threads: options.checked_threads()?,
         pins: [None; _],
     };
-    let methods = Pins::read(options, |pins| {
-        descent.read_pins(pins)?;
-        methods(problem, options.level, pins)
+    let methods = Pins::read(options, |pins| descent.read_methods(pins))?;
+    let (fastest, target) = (descent.fastest(&methods), options.memory_target());
+    let best = if fastest.bytes <= target { fastest } else { descent.within(&methods, &fastest, target) };
+    options.check_memory(best.bytes).map_err(|mut error| {
+        if let Error::MemoryLimit { recommended, .. } = &mut error {
+            *recommended = descent.recommended_limit(&methods, &best, &fastest);
+        }
+        error
     })?;
-    let best = descent.within(&methods, options.memory_target());
-    options.check_memory(best.bytes)?;
     Ok(Lowering::new(problem, best.partition, options.level))
 }
 
-fn methods(problem: &Problem, level: Level, pins: &mut Pins) -> Result<Vec<Method>> {
-    let choices: [_; Method::ALL.len()] =
-        array_of(|index| (Method::ALL[index].name(), Method::ALL[index]));
-    if let Some(method) = pins.choice("method", &choices)? {
-        return match method.obstacle(problem) {
-            Some(need) => {
-                Err(pins.refuse("method", &format!("another method: this one needs {need}")))
-            }
-            None => Ok(vec![method]),
-        };
-    }
+/// Whether `method` can be the fastest for `problem`.
+fn is_promising(method: Method, problem: &Problem, lanes: usize) -> bool {
     // Reading in place beats staging only where the terms of a sum are neighbours in memory.
     let in_place = problem.is_pointwise()
         && (problem.layout == Layout::ChannelsLast) != problem.writes_weights();
-    let promising = |method: &Method| match method {
+    // Transformed weights must serve other sizes, so the channels alone decide what their lanes hold.
+    if problem.reuses_weights && !problem.has_epilogue && problem.groups > 1 {
+        let filled = |count: usize| count as f64 / round_up(count.max(1), lanes) as f64;
+        if (method == Method::Depthwise) != (0.6 * filled(problem.groups) > filled(problem.outs)) {
+            return false;
+        }
+    }
+    match method {
         Method::Pointwise => in_place,
         Method::Direct => !in_place,
         Method::Depthwise => problem.groups > 1,
-        Method::Spatial => problem.outs < 2 * level.lanes(),
-    };
-    let mut methods = Vec::new();
-    for method in &Method::ALL {
-        if method.obstacle(problem).is_none() && promising(method) {
-            methods.push(*method);
-        }
+        Method::Spatial => problem.outs < 2 * lanes,
+        Method::Broadcast => 2 * problem.outs < lanes && problem.ins >= lanes,
+        Method::Winograd2 | Method::Winograd4 => problem.ins >= 8 && problem.outs >= 8,
     }
-    Ok(methods)
 }
 
 /// 1, 2, 3, 4, 6, 8, 12, … and last `most`.
@@ -115,7 +122,48 @@ fn lowest(candidates: &[Candidate], score: Score<'_>) -> Candidate {
     *best
 }
 
-impl Descent<'_> {
+impl Descent {
+    /// Reads all pins, and gives the methods to try. They all pose the problem with the same extents.
+    fn read_methods(&mut self, pins: &mut Pins) -> Result<Vec<Method>> {
+        let choices: [_; Method::ALL.len()] =
+            array_of(|index| (Method::ALL[index].name(), Method::ALL[index]));
+        if let Some(method) = pins.choice("method", &choices)? {
+            if let Some(need) = method.obstacle(&self.problem) {
+                return Err(
+                    pins.refuse("method", &format!("another method: this one needs {need}"))
+                );
+            }
+            self.problem = method.posed(&self.problem);
+            self.read_pins(pins)?;
+            if method.is_winograd() && self.pin(Field::Kernel) > Some(1) {
+                return Err(pins.refuse("parallel.kernel", "1, since the method is Winograd's"));
+            }
+            return Ok(vec![method]);
+        }
+        self.read_pins(pins)?;
+        let mut methods = Vec::new();
+        for method in Method::ALL {
+            let is_free = |field| self.pin(field).is_none();
+            let keeps_pins = match method {
+                Method::Broadcast => {
+                    is_free(Field::Groups) && is_free(Field::Ins) && is_free(Field::SerialIns)
+                }
+                _ => !method.is_winograd() || self.pin(Field::Kernel) <= Some(1),
+            };
+            if keeps_pins
+                && is_promising(method, &self.problem, self.level.lanes())
+                && method.obstacle(&self.problem).is_none()
+            {
+                methods.push(method);
+            }
+        }
+        if methods.contains(&Method::Broadcast) {
+            (self.problem, methods) =
+                (Method::Broadcast.posed(&self.problem), vec![Method::Broadcast]);
+        }
+        Ok(methods)
+    }
+
     fn read_pins(&mut self, pins: &mut Pins) -> Result<()> {
         let mut tiles = 1usize;
         for &(field, name) in &Field::ALL {
@@ -140,25 +188,35 @@ impl Descent<'_> {
     }
 
     fn extent(&self, field: Field) -> usize {
-        field.extent(self.problem, self.threads)
+        field.extent(&self.problem, self.threads)
     }
 
     /// The values worth trying. `frugal` adds those that only ever save memory.
-    fn values(&self, field: Field, frugal: bool) -> Vec<usize> {
+    fn values(&self, method: Method, field: Field, frugal: bool) -> Vec<usize> {
         let (extent, gradient) = (self.extent(field), self.problem.writes_weights());
         let for_threads = if self.threads > 1 { 8 * self.threads } else { 1 };
         match field {
             _ if self.pin(field).is_some() => Vec::new(),
             Field::SerialOuts | Field::SerialIns => Vec::new(),
+            Field::Kernel if method.is_winograd() => Vec::new(),
             Field::Batch | Field::Positions => ladder(extent.min(for_threads)),
+            // The parts of a short kernel read nearly the same window.
+            Field::Kernel if extent < 8 && !frugal => ladder(extent.min(self.threads)),
             Field::Ins | Field::Kernel if !gradient && !frugal => ladder(extent.min(self.threads)),
             Field::Groups | Field::Outs | Field::Ins | Field::Kernel | Field::Threads => {
                 ladder(extent)
             }
             _ => {
-                let mut sides = ladder(extent.min(MAX_BLOCK_SIDE));
+                let [_, height, width] = Tiling::of(&self.problem, method.tile());
+                let grain = match field {
+                    Field::BlockHeight => height.grain(),
+                    Field::BlockWidth => width.grain(),
+                    _ => 1,
+                };
+                let grains = extent.div_ceil(grain);
+                let mut sides = ladder(grains.min(MAX_BLOCK_SIDE));
                 for side in &mut sides {
-                    *side = extent.div_ceil(extent.div_ceil(*side));
+                    *side = (grains.div_ceil(grains.div_ceil(*side)) * grain).min(extent);
                 }
                 sides.dedup();
                 sides
@@ -167,7 +225,7 @@ impl Descent<'_> {
     }
 
     fn evaluate(&self, partition: Partition) -> Candidate {
-        let lowering = Lowering::new(self.problem, partition, self.level);
+        let lowering = Lowering::new(&self.problem, partition, self.level);
         if self.problem.is_void() {
             return Candidate { partition, nanos: 0.0, bytes: 0 };
         }
@@ -201,8 +259,8 @@ impl Descent<'_> {
     }
 
     /// Other starts, since one field at a time cannot trade channels for positions, nor a block's
-    /// width for its height.
-    fn variations(&self, start: Partition) -> [Partition; 2] {
+    /// width for its height. Slices keep the weights in the cache between packing and use.
+    fn variations(&self, start: Partition) -> [Partition; 4] {
         let [_, columns] = start.method.arrange(Field::Groups, Field::Outs);
         let (mut narrow, mut square) = (start, start);
         let width = if start.method == Method::Depthwise { 16 } else { 64 };
@@ -210,13 +268,25 @@ impl Descent<'_> {
         square[Field::BlockWidth] = start[Field::BlockWidth].min(START_BLOCK.isqrt() * 2);
         square[Field::BlockHeight] =
             self.extent(Field::BlockHeight).min(START_BLOCK / square[Field::BlockWidth]);
-        [self.pinned(narrow), self.pinned(square)]
+        let (problem, [mut by_outs, mut by_ins]) = (&self.problem, [start; 2]);
+        let is_pinned = self.pin(Field::SerialOuts).or(self.pin(Field::SerialIns)).is_some();
+        if !problem.reuses_weights && !problem.writes_weights() && !is_pinned {
+            let lowering = Lowering::new(problem, start, self.level);
+            let packed = product(&lowering.packed_shape(&problem.whole()));
+            let slices = (packed as f64 / Machine::of(self.level).cache * 2.0) as usize;
+            if slices > 2 {
+                by_outs[Field::SerialOuts] =
+                    slices.min(problem.outs.div_ceil(lowering.panel_width));
+                by_ins[Field::SerialIns] = slices.min(problem.ins.div_ceil(16)).min(MAX_ADDITIONS);
+            }
+        }
+        [self.pinned(narrow), self.pinned(square), by_outs, by_ins]
     }
 
     fn descend(&self, start: Partition, frugal: bool, score: Score<'_>) -> Candidate {
         let mut choices = Vec::new();
         for &(field, _) in &Field::ALL {
-            choices.push((field, self.values(field, frugal)));
+            choices.push((field, self.values(start.method, field, frugal)));
         }
         let (mut best, mut unchanged) = (self.evaluate(start), 0);
         for turn in 0..MAX_ROUNDS * choices.len() {
@@ -267,40 +337,83 @@ impl Descent<'_> {
 
     fn fastest(&self, methods: &[Method]) -> Candidate {
         let by_time: Score<'_> = &|candidate| (0, candidate.nanos);
-        let start = |method| self.start(method, START_BLOCK, self.threads);
+        let start = |method: Method| {
+            self.start(method, START_BLOCK * method.tile().results(), self.threads)
+        };
         let mut found = Vec::new();
         for &method in methods {
-            found.push(self.descend(start(method), false, by_time));
+            found.push(self.evaluate(self.start(method, MAX_BLOCK_SIDE, 1)));
         }
-        if lowest(&found, by_time).nanos > SHORT_NANOS {
-            for &method in methods {
-                for &other in &self.variations(start(method)) {
-                    if other != start(method) {
-                        found.push(self.descend(other, false, by_time));
-                    }
+        if lowest(&found, by_time).nanos < TINY_NANOS {
+            return lowest(&found, by_time);
+        }
+        for (index, &method) in methods.iter().enumerate() {
+            found[index] = self.descend(start(method), false, by_time);
+        }
+        let best = lowest(&found, by_time).nanos;
+        for (index, &method) in methods.iter().enumerate() {
+            for &other in &self.variations(start(method)) {
+                if best > SHORT_NANOS
+                    && found[index].nanos < HOPELESS * best
+                    && other != start(method)
+                {
+                    found.push(self.descend(other, false, by_time));
                 }
             }
         }
         lowest(&found, by_time)
     }
 
+    /// A small limit under which the plan is not much slower than the `fastest`.
+    fn recommended_limit(
+        &self,
+        methods: &[Method],
+        smallest: &Candidate,
+        fastest: &Candidate,
+    ) -> Option<usize> {
+        let (mut tight, mut ample) = (smallest.bytes, fastest.bytes);
+        while ample / 2 > tight {
+            let middle = (tight as f64 * ample as f64).sqrt() as usize;
+            let nanos = self.fitting(methods, smallest, middle).nanos;
+            *if nanos <= RECOMMENDED_SLOWDOWN * fastest.nanos { &mut ample } else { &mut tight } =
+                middle;
+        }
+        (ample <= isize::MAX as usize).then_some(ample.max(smallest.bytes))
+    }
+
+    /// A plan near the `fastest` that is within `target` bytes, if a short search finds one.
+    fn shrunk(&self, fastest: &Candidate, target: usize) -> Candidate {
+        let fitting: Score<'_> = &|candidate| (candidate.bytes.max(target), candidate.nanos);
+        let (start, mut found) = (fastest.partition, vec![self.descend(fastest.partition, true, fitting)]);
+        for (field, other) in [(Field::SerialOuts, Field::SerialIns), (Field::SerialIns, Field::SerialOuts)] {
+            if self.pin(field).is_none() && start[other] == 1 {
+                let (mut split, factor) = (start, fastest.bytes.div_ceil(target.max(1)).saturating_mul(2));
+                split[field] = start[field].saturating_mul(factor).min(self.extent(field));
+                found.push(self.descend(split, true, fitting));
+            }
+        }
+        lowest(&found, fitting)
+    }
+
     /// The fastest plan within `target` bytes or, if there is none, the smallest.
-    fn within(&self, methods: &[Method], target: usize) -> Candidate {
-        let fastest = self.fastest(methods);
-        if fastest.bytes <= target {
-            return fastest;
+    fn within(&self, methods: &[Method], fastest: &Candidate, target: usize) -> Candidate {
+        let near = self.shrunk(fastest, target);
+        if near.bytes <= target && near.nanos <= NEARLY_AS_FAST * fastest.nanos {
+            return near;
         }
         // The smallest plan does not depend on the target, so the least that an error reports fits.
         let by_size: Score<'_> = &|candidate| (candidate.bytes, candidate.nanos);
         let smallest = lowest(&self.descend_serially(methods, [1, 1], by_size), by_size);
-        if smallest.bytes > target {
-            return smallest;
-        }
+        if smallest.bytes > target { smallest } else { self.fitting(methods, &smallest, target) }
+    }
+
+    /// The fastest plan within `target` bytes, which the `smallest` is.
+    fn fitting(&self, methods: &[Method], smallest: &Candidate, target: usize) -> Candidate {
         let excess = |candidate: &Candidate| (candidate.bytes as f64 / target as f64).max(1.0);
         let penalised: Score<'_> = &|candidate| (0, candidate.nanos * excess(candidate).powi(2));
         let fitting: Score<'_> = &|candidate| (candidate.bytes.max(target), candidate.nanos);
         let mut near = self.descend_serially(methods, [START_BLOCK, self.threads], penalised);
-        near.push(smallest);
+        near.push(*smallest);
         for candidate in &mut near {
             *candidate = self.descend(candidate.partition, true, fitting);
         }

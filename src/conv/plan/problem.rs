@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::geometry::{Phase, Progression, Relation};
+use super::buffers::LONG_SUM;
+use super::geometry::{Phase, Phases, Progression, Relation};
 use crate::arrays::{array_of, lens, ranges_of};
 use crate::conv::params::{Layout, Pass};
 use crate::plan::sizes::{part, product};
@@ -15,8 +16,13 @@ use crate::plan::sizes::{part, product};
 pub(crate) struct Problem {
     pub pass: Pass,
     pub layout: Layout,
+    /// The order of the terms of a sum. It is the weights' own, except in the Winograd methods.
+    pub filter_layout: Layout,
     pub bias: bool,
     pub reuses_weights: bool,
+    pub allows_winograd: bool,
+    /// Whether runs may add a residual and activate, as those of a layer do.
+    pub has_epilogue: bool,
     pub batch: usize,
     pub groups: usize,
     /// The source's channels in one group.
@@ -41,6 +47,9 @@ pub(crate) struct Subproblem {
 pub(crate) fn digits<const N: usize>(mut number: usize, radices: [usize; N]) -> [usize; N] {
     let mut digits = [0; N];
     for place in (0..N).rev() {
+        if number == 0 {
+            break;
+        }
         (digits[place], number) = (number % radices[place], number / radices[place]);
     }
     digits
@@ -62,19 +71,24 @@ impl Problem {
         self.pass == Pass::WeightGrad
     }
 
+    /// Whether it is the gradient of an input whose padding holds copies.
+    pub fn folds(&self) -> bool {
+        self.axes.iter().any(Relation::folds)
+    }
+
     pub fn is_pointwise(&self) -> bool {
-        self.axes.iter().all(Relation::is_identity)
+        self.axes.iter().all(Relation::is_identity) && !self.folds()
     }
 
     /// Whether the pass writes nothing at all.
     pub fn is_void(&self) -> bool {
-        let no_positions = self.whole().positions.iter().any(Range::is_empty);
+        let no_positions = self.batch == 0 || self.axes.iter().any(|axis| axis.result.len == 0);
         self.outs == 0 || (no_positions && !self.writes_weights())
     }
 
-    /// Input channels and the kernel's axes, in the order that the weights have in memory.
+    /// Input channels and the kernel's axes, in the order of the terms.
     pub fn filter_order<T>(&self, ins: T, [depth, height, width]: [T; 3]) -> [T; 4] {
-        match self.layout {
+        match self.filter_layout {
             Layout::ChannelsFirst => [ins, depth, height, width],
             Layout::ChannelsLast => [depth, height, width, ins],
         }
@@ -90,7 +104,7 @@ impl Problem {
 
     /// The inverse of [`filter_order`](Self::filter_order).
     pub fn split_filter(&self, filter: [usize; 4]) -> (usize, [usize; 3]) {
-        match (self.layout, filter) {
+        match (self.filter_layout, filter) {
             (Layout::ChannelsFirst, [ins, kernel @ ..])
             | (Layout::ChannelsLast, [kernel @ .., ins]) => (ins, kernel),
         }
@@ -132,18 +146,83 @@ impl Problem {
         Some([hull(0)?, hull(1)?, hull(2)?])
     }
 
+    /// The taps along each axis and the input channels that one result of `block` has at most.
+    fn sum_lens(&self, block: &Subproblem) -> [usize; 4] {
+        let taps = |axis: usize| match self.axes[axis].steps().taps.step {
+            1 => block.kernel[axis].len(),
+            step => block.kernel[axis].len().div_ceil(step),
+        };
+        [taps(0), taps(1), taps(2), block.ins.len()]
+    }
+
+    /// Whether a result of `block` may have more than [`LONG_SUM`] terms.
+    pub fn is_long(&self, block: &Subproblem) -> bool {
+        product(&self.sum_lens(block)) > LONG_SUM
+    }
+
+    /// One or more even parts of the terms of `block`, none of which is long.
+    pub fn short_sums<'a>(
+        &self,
+        block: &'a Subproblem,
+    ) -> impl Iterator<Item = Subproblem> + use<'a> {
+        let ([depth, height, width], lens) = (block.kernel.clone(), self.sum_lens(block));
+        let (terms, most) = ([depth, height, width, block.ins.clone()], short_box(lens));
+        let counts: [usize; 4] = array_of(|axis| lens[axis].div_ceil(most[axis]).max(1));
+        (0..product(&counts)).map(move |number| {
+            let index = digits(number, counts);
+            let [kernel @ .., ins] = ranges_of::<4>(|i| part(&terms[i], index[i], counts[i], 1));
+            Subproblem { kernel, ins, ..block.clone() }
+        })
+    }
+
     /// Every combination of one phase per axis within `block`.
-    pub fn phases(&self, block: &Subproblem) -> impl Iterator<Item = [Phase; 3]> + use<> {
+    pub fn phases(&self, block: &Subproblem) -> BlockPhases<'_> {
         let along = |axis: usize| {
             let taps = if block.ins.is_empty() { &(0..0) } else { &block.kernel[axis] };
             self.axes[axis].phases(&block.positions[axis + 1], taps)
         };
-        let (height, width) = (along(1), along(2));
-        along(0).flat_map(move |d| {
-            let width = width.clone();
-            height.clone().flat_map(move |h| width.clone().map(move |w| [d, h, w]))
-        })
+        let all = [along(0), along(1), along(2)];
+        BlockPhases { left: all.clone(), all, current: None }
     }
+}
+
+/// See [`Problem::phases`].
+pub(crate) struct BlockPhases<'a> {
+    all: [Phases<'a>; 3],
+    left: [Phases<'a>; 3],
+    current: Option<[Phase; 3]>,
+}
+
+impl Iterator for BlockPhases<'_> {
+    type Item = [Phase; 3];
+
+    fn next(&mut self) -> Option<[Phase; 3]> {
+        let Some(current) = &mut self.current else {
+            let [depth, height, width] = &mut self.left;
+            self.current = Some([depth.next()?, height.next()?, width.next()?]);
+            return self.current;
+        };
+        for axis in (0..3).rev() {
+            let Some(phase) = self.left[axis].next() else { continue };
+            current[axis] = phase;
+            for inner in axis + 1..3 {
+                self.left[inner] = self.all[inner].clone();
+                current[inner] = self.left[inner].next()?;
+            }
+            return Some(*current);
+        }
+        None
+    }
+}
+
+/// The largest sides, from the last on, of a box within `lens` that has at most [`LONG_SUM`] elements.
+pub(crate) fn short_box(mut lens: [usize; 4]) -> [usize; 4] {
+    let mut room = LONG_SUM;
+    for len in lens.iter_mut().rev() {
+        *len = (*len).clamp(1, room);
+        room /= *len;
+    }
+    lens
 }
 
 impl Subproblem {
@@ -151,14 +230,20 @@ impl Subproblem {
         array_of(|axis| self.positions[axis].len().div_ceil(most[axis]))
     }
 
-    /// Even parts of the positions, none larger than `most`.
-    pub fn blocks(&self, most: [usize; 4]) -> impl Iterator<Item = Self> {
+    /// Even parts of the positions, cut at multiples of `grains`. None is larger than `most`, which
+    /// has such multiples.
+    pub fn blocks(&self, most: [usize; 4], grains: [usize; 4]) -> impl Iterator<Item = Self> {
         let counts = self.block_counts(most);
         (0..product(&counts)).map(move |number| {
             let index = digits(number, counts);
-            let positions = ranges_of(|i| part(&self.positions[i], index[i], counts[i], 1));
+            let positions = ranges_of(|i| part(&self.positions[i], index[i], counts[i], grains[i]));
             Self { positions, ..self.clone() }
         })
+    }
+
+    /// The input channels times the taps.
+    pub fn terms(&self) -> usize {
+        product(&self.kernel_lens()).saturating_mul(self.ins.len())
     }
 
     pub fn position_lens(&self) -> [usize; 4] {

@@ -3,12 +3,14 @@
 use tilekit_codelets::Worker;
 use tilekit_codelets::conv::{Direct, Start};
 
-use super::copies::{add, copy};
+use super::carried::{carry, settle};
+use super::copies::copy;
+use super::epilogue::Fusion;
 use super::panels::{dense, pack, sums_view};
 use super::stage::Stage;
 use super::tile::{Tile, result_steps, stepped};
 use crate::conv::plan::axes::{Axes, MIDDLE};
-use crate::conv::plan::buffers::{Slot, sums_len};
+use crate::conv::plan::buffers::{MAX_ADDITIONS, Room, Slot, additions, sums_len};
 use crate::schedule::TileResult;
 use crate::{Floats, FloatsMut, View, ViewMut};
 
@@ -20,11 +22,15 @@ impl Tile<'_> {
         gradient: Floats<'_, 6>,
         target: FloatsMut<'_, 6>,
         bias_target: Option<ViewMut<'_, f32, 6>>,
-        slot: &mut [f32],
+        slot: &mut Slot<'_>,
     ) -> TileResult {
         let (lowering, tile) = (self.lowering, self.region.clone());
-        let Slot { window: staged, panels: packed, sums: recent, carried: earlier } =
-            self.sizes.split(slot);
+        let Slot {
+            room: Room { window: staged, factor: packed, .. },
+            sums: recent,
+            carried: earlier,
+            ..
+        } = slot;
         let ranges = lowering.in_weights(&tile);
         let bias_ranges = Axes { middle: [const { 0..1 }; 4], ..ranges.clone() };
         let bias_len = sums_len(&bias_ranges);
@@ -32,11 +38,20 @@ impl Tile<'_> {
         recent.fill(0.0);
         earlier.fill(0.0);
         self.clean_lanes(&tile, staged);
-        for (number, block) in tile.blocks(lowering.partition.block()).enumerate() {
-            if number > 0 && number.is_multiple_of(self.sizes.carry_period) {
-                add(lowering.level, recent, &mut earlier[..recent.len()])?;
+        let mut added = 0;
+        let mut blocks = tile.blocks(lowering.block, [1; 4]).peekable();
+        while let Some(block) = blocks.next() {
+            self.look_ahead(
+                blocks
+                    .peek()
+                    .map(|next| (next, gradient.region(lowering.in_result(next).into_array()))),
+            );
+            if added >= MAX_ADDITIONS && !earlier.is_empty() {
+                carry(recent, earlier);
                 recent.fill(0.0);
+                added = 0;
             }
+            added += additions(lowering, &block);
             let (bias_sums, sums) = recent.split_at_mut(bias_len);
             let in_result = lowering.in_result(&block);
             let mut panels = dense(packed, in_result.panel_shape(lowering.panel_width))?;
@@ -45,21 +60,29 @@ impl Tile<'_> {
                 self.pace.run(vertex, lowering.level, nanos, &mut [])
             })?;
             let panels = panels.into_view();
-            for phases in lowering.problem.phases(&block) {
-                let panels = stepped!(
-                    panels,
-                    MIDDLE + 1,
-                    result_steps(&block, &phases),
-                    in_result.starts().middle
-                );
-                let sums = sums_view(sums, &ranges)?;
-                let sums = stepped!(
-                    sums,
-                    MIDDLE,
-                    lowering.problem.tap_steps(&block, &phases),
-                    ranges.starts().middle
-                );
-                self.convolve((&block, &phases), (staged, None), panels, Start::Sums, sums)?;
+            for phase in lowering.problem.phases(&block) {
+                for phases in self.pieces(&block, &phase) {
+                    let panels = stepped!(
+                        panels,
+                        MIDDLE + 1,
+                        result_steps(&block, &phases),
+                        in_result.starts().middle
+                    );
+                    let sums = sums_view(sums, &ranges)?;
+                    let sums = stepped!(
+                        sums,
+                        MIDDLE,
+                        lowering.problem.tap_steps(&block, &phases),
+                        ranges.starts().middle
+                    );
+                    self.convolve(
+                        (&block, &phases),
+                        (staged, None),
+                        panels,
+                        Start::Sums,
+                        (sums, Fusion::NONE),
+                    )?;
+                }
             }
             if bias_target.is_some() {
                 // The bias is a weight whose input is always one.
@@ -75,9 +98,7 @@ impl Tile<'_> {
             self.laps.end(Stage::Convolve);
             self.finish_block(&block)?;
         }
-        if !earlier.is_empty() {
-            add(lowering.level, &earlier[..recent.len()], recent)?;
-        }
+        settle(earlier, recent);
         let (bias_sums, sums) = recent.split_at_mut(bias_len);
         copy(
             lowering.level,

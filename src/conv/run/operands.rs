@@ -1,9 +1,10 @@
 //! Checks a caller's tensors, and puts their axes in the order that tiles use.
 
-use super::{Factor, Operands, run};
+use super::{Added, Epilogue, Factor, Operands, run};
 use crate::conv::params::{Layout, Pass};
 use crate::conv::plan::Plan;
 use crate::conv::plan::axes::Axes;
+use crate::conv::plan::partition::Method;
 use crate::conv::weight::{Given, Weight};
 use crate::{ArgumentError, Context, Element, Floats, FloatsMut, Result};
 
@@ -54,7 +55,14 @@ impl Plan {
     ) -> Result<()> {
         self.check_call(Pass::Forward, N, bias.is_some())?;
         let (input, output) = (input.into().insert_axes(N), output.into().insert_axes(N));
-        self.run_data(input, weight.into().widened(), bias, output, context)
+        self.run_data(
+            ("input", input),
+            weight.into().widened(),
+            bias,
+            ("output", output),
+            Epilogue::default(),
+            context,
+        )
     }
 
     /// Computes `grad_input` from `grad_output` and the forward pass's `weight`. This is also
@@ -72,7 +80,14 @@ impl Plan {
     ) -> Result<()> {
         self.check_call(Pass::InputGrad, N, bias.is_some())?;
         let (from, to) = (grad_output.into().insert_axes(N), grad_input.into().insert_axes(N));
-        self.run_data(from, weight.into().widened(), bias, to, context)
+        self.run_data(
+            ("grad_output", from),
+            weight.into().widened(),
+            bias,
+            ("grad_input", to),
+            Epilogue::default(),
+            context,
+        )
     }
 
     /// Computes `grad_weight` and, if the parameters have a bias, `grad_bias`. Both are
@@ -150,27 +165,35 @@ impl Plan {
             .permute(self.weight_order()))
     }
 
-    fn run_data(
+    /// The source and the result come with the names that the caller knows them by.
+    pub(in crate::conv) fn run_data(
         &self,
-        source: Floats<'_, 5>,
+        (source_name, source): (&'static str, Floats<'_, 5>),
         weights: Given<'_, 5>,
         bias: Option<Floats<'_, 1>>,
-        result: FloatsMut<'_, 5>,
+        (result_name, result): (&'static str, FloatsMut<'_, 5>),
+        Epilogue { added, activation }: Epilogue<'_, 5>,
         context: &mut Context<'_>,
     ) -> Result<()> {
         let problem = &self.lowering.problem;
         let (input, output) = (self.shapes.input, self.shapes.output);
-        let (from, to) = match problem.pass {
-            Pass::InputGrad => (("grad_output", output), ("grad_input", input)),
-            _ => (("input", input), ("output", output)),
-        };
-        let source = checked!(self, from.0, source, from.1);
+        let (from, to) =
+            if problem.pass == Pass::InputGrad { (output, input) } else { (input, output) };
+        let source = checked!(self, source_name, source, from);
         let factor = self.factor(weights)?;
         let channels = [problem.groups, problem.outs];
         if let Some(bias) = bias {
             ArgumentError::check_shape("bias", bias.shape(), [problem.groups * problem.outs])?;
         }
-        let result = checked!(self, to.0, result, to.1);
+        let result = checked!(self, result_name, result, to);
+        let added = match added {
+            Added::Nothing => Added::Nothing,
+            Added::Output => Added::Output,
+            Added::Residual(residual) => {
+                let residual = checked!(self, "residual", residual, to);
+                Added::Residual(residual.split_axis(4, channels).permute(self.result_order()))
+            }
+        };
         let operands = Operands {
             source: source.split_axis(4, [problem.groups, problem.ins]),
             factor,
@@ -179,6 +202,7 @@ impl Plan {
             }),
             output: result.split_axis(4, channels).permute(self.result_order()),
             bias_output: None,
+            epilogue: Epilogue { added, activation },
         };
         run(self, operands, context)
     }
@@ -197,11 +221,20 @@ impl Plan {
             ArgumentError::check_shape("grad_bias", bias.shape(), [self.params.out_channels])?;
         }
         let channels = self.grouped(self.params.out_channels);
+        let problem = &self.lowering.problem;
+        let (mut gradient, mut weights) =
+            (gradient.split_axis(4, channels), weights.split_axis(0, channels));
+        if self.lowering.partition.method == Method::Broadcast {
+            let mut shape = gradient.shape();
+            shape[4] = problem.groups;
+            (gradient, weights) = (gradient.broadcast(shape), weights.permute([5, 1, 2, 3, 4, 0]));
+        }
         let operands = Operands {
-            source: input.split_axis(4, self.grouped(self.params.in_channels)),
-            factor: Factor::Plain(gradient.split_axis(4, channels).permute(self.result_order())),
+            source: input.split_axis(4, [problem.groups, problem.ins]),
+            factor: Factor::Plain(gradient.permute(self.result_order())),
             bias: None,
-            output: weights.split_axis(0, channels).permute(self.weight_order()),
+            epilogue: Epilogue::default(),
+            output: weights.permute(self.weight_order()),
             bias_output: bias.map(|bias| {
                 bias.split_axis(0, channels).permute(self.lowering.method().arrange(0, 1))
             }),

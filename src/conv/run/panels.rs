@@ -1,12 +1,16 @@
 //! Operands packed so that the columns of a panel lie together: weights, or a result's gradient.
 
-use tilekit_codelets::conv::Rearrange;
+use tilekit_codelets::conv::{Rearrange, WinogradWeights};
 
+use super::winograd::pack_taps;
+use crate::arrays::whole;
 use crate::conv::plan::axes::{Axes, COLUMN, Ranges};
 use crate::conv::plan::buffers::padded_shape;
 use crate::conv::plan::cost::ELEMENT_NANOS;
+use crate::conv::plan::lowering::Lowering;
+use crate::conv::plan::problem::Subproblem;
 use crate::plan::sizes::product;
-use crate::schedule::TileResult;
+use crate::schedule::{Set, TileResult};
 use crate::{ArgumentError, Floats, View, ViewMut};
 
 /// The places of the panel and of the lane among the axes of packed panels.
@@ -30,8 +34,29 @@ pub(super) fn sums_view<'a>(
     Ok(dense(buffer, padded_shape(ranges))?.slice(COLUMN, 0..ranges.column.len()))
 }
 
+/// Packs `region` of all the `weights` into the corner of `buffer`, an array of `shape`.
+pub(crate) fn pack_weights(
+    lowering: &Lowering,
+    region: &Subproblem,
+    weights: Floats<'_, 6>,
+    (buffer, shape): (&mut [f32], [usize; 7]),
+    set: &mut Set,
+) -> TileResult {
+    let weights = weights.region(lowering.in_weights(region).into_array());
+    let panels = dense(buffer, shape)?.region(whole(lowering.packed_shape(region)));
+    let run = &mut |vertex: Rearrange<'_>, nanos| set.split(vertex, lowering.level, nanos);
+    if !lowering.method().is_winograd() {
+        return pack(weights, lowering.weight_flips(), panels, run);
+    }
+    pack_taps(lowering, weights, panels, run)?;
+    let taps =
+        dense(buffer, [shape[0] / lowering.points(), lowering.points(), product(&shape[1..])])?;
+    let nanos = taps.len() as f64 * ELEMENT_NANOS;
+    set.split(WinogradWeights::new(taps, lowering.tiles())?, lowering.level, nanos)
+}
+
 /// Packs `from` into `panels`, with zeros past the last column. `run` gets each vertex and its time.
-pub(crate) fn pack(
+pub(super) fn pack(
     from: Floats<'_, 6>,
     flip: Axes<bool>,
     panels: ViewMut<'_, f32, 7>,

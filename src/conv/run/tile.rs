@@ -1,8 +1,12 @@
 //! The work of one tile: for each of its blocks, transform-pre, convolve and transform-post.
 
-use tilekit_codelets::conv::{Depthwise, Direct, PANEL_GRAIN, Spatial, Start};
+use std::ops::Range;
 
+use tilekit_codelets::conv::{Ahead, Depthwise, Direct, PANEL_GRAIN, Spatial, Start};
+
+use super::epilogue::Fusion;
 use super::stage::{Laps, Stage};
+use crate::arrays::ranges_of;
 use crate::conv::plan::axes::COLUMN;
 use crate::conv::plan::buffers::SlotSizes;
 use crate::conv::plan::cost::{ELEMENT_NANOS, PRODUCT_NANOS};
@@ -10,7 +14,7 @@ use crate::conv::plan::geometry::{Phase, Progression};
 use crate::conv::plan::lowering::Lowering;
 use crate::conv::plan::partition::Method;
 use crate::conv::plan::problem::Subproblem;
-use crate::conv::plan::window::Window;
+use crate::conv::plan::window::{Window, padded};
 use crate::plan::sizes::product;
 use crate::schedule::{Pace, TileResult};
 use crate::{ArgumentError, Floats, View, ViewMut};
@@ -26,6 +30,10 @@ pub(super) struct Tile<'a> {
     pub region: Subproblem,
     /// The whole source, as `[batch, field…, group, channel]`.
     pub source: Floats<'a, 6>,
+    /// The weights that the next slice will pack.
+    pub next_weights: Option<Floats<'a, 6>>,
+    /// What is left to fetch during this block.
+    pub ahead: [Ahead; 2],
     pub laps: Laps<'a>,
     pub pace: &'a Pace<'a>,
 }
@@ -51,7 +59,37 @@ pub(super) fn result_steps(
     [Progression::all(&block.positions[0]), depth.results, height.results, width.results]
 }
 
-impl Tile<'_> {
+/// See [`Tile::pieces`].
+pub(super) struct Pieces {
+    rest: Option<[Phase; 3]>,
+    /// The results of the rest that read no padding.
+    inside: [Range<usize>; 3],
+}
+
+impl Iterator for Pieces {
+    type Item = [Phase; 3];
+
+    fn next(&mut self) -> Option<[Phase; 3]> {
+        let mut piece = self.rest.take()?;
+        for (axis, inside) in self.inside.iter_mut().enumerate() {
+            let (phase, count, mut rest) = (piece[axis], piece[axis].results.count, piece);
+            if inside.start == inside.end {
+                break;
+            }
+            let (border, kept) = match inside.start {
+                0 if inside.end >= count => continue,
+                0 => (inside.end..count, inside.clone()),
+                start => (0..start, start..count),
+            };
+            (piece[axis], rest[axis]) = (phase.part(border), phase.part(kept));
+            (*inside, self.rest) = (0..inside.len(), Some(rest));
+            break;
+        }
+        Some(piece)
+    }
+}
+
+impl<'a> Tile<'a> {
     /// Notes the copies of one block, which the vertices' estimates leave out.
     pub fn finish_block(&self, block: &Subproblem) -> TileResult {
         let results = product(&self.lowering.in_result(block).lens().into_array());
@@ -61,7 +99,7 @@ impl Tile<'_> {
     /// Dirty lanes past the last group or position would change no result, but subnormal ones
     /// cost time.
     pub fn clean_lanes(&self, tile: &Subproblem, window: &mut [f32]) {
-        let ragged = !tile.groups.len().is_multiple_of(self.lowering.panel_width);
+        let ragged = !tile.groups.len().is_multiple_of(self.lowering.level.lanes());
         let method = self.lowering.method();
         if method == Method::Spatial || (method == Method::Depthwise && ragged) {
             window.fill(0.0);
@@ -77,6 +115,78 @@ impl Tile<'_> {
         let window = Window::new(self.lowering, block, phases);
         window.stage(self.lowering, block, self.source, staged)?;
         Ok(window)
+    }
+
+    /// The source that `phases` read, without the zeros of its padding and with the lanes last, and
+    /// where they begin in it. It is the caller's own memory if that suits.
+    pub fn unpadded<'s>(
+        &self,
+        block: &Subproblem,
+        phases: &[Phase; 3],
+        staged: &'s mut [f32],
+    ) -> Result<(View<'s, f32, 6>, [i64; 3]), ArgumentError>
+    where
+        'a: 's,
+    {
+        let (lowering, window) = (self.lowering, Window::unpadded(self.lowering, block, phases));
+        let origins = [0, 1, 2].map(|axis| phases[axis].origin - window.phases[axis].origin);
+        let is_depthwise = lowering.method() == Method::Depthwise;
+        let order = if is_depthwise { [0, 1, 2, 3, 5, 4] } else { [0, 1, 2, 3, 4, 5] };
+        if let Some(source) =
+            self.part_of_source(block, &window).map(|source| source.permute(order))
+            && source.has_dense_rows()
+        {
+            return Ok((source, origins));
+        }
+        window.stage(lowering, block, self.source, staged)?;
+        let mut shape = window.shape;
+        shape[4] = if is_depthwise { padded(shape[4]) } else { shape[4] };
+        Ok((View::strided(staged, shape, window.strides)?.permute(order), origins))
+    }
+
+    /// A dense `window` within the caller's source, if that is of `f32` and has all of it in order.
+    fn part_of_source(&self, block: &Subproblem, window: &Window) -> Option<View<'a, f32, 6>> {
+        let (source, mut ranges) =
+            (self.source.downcast::<f32>()?, ranges_of(|_| block.positions[0].clone()));
+        for (axis, relation) in self.lowering.problem.axes.iter().enumerate() {
+            let (origin, len) = (window.phases[axis].origin, window.spans[axis].len);
+            if relation.flip_source || len == 0 || relation.source.among(origin, 1, len).len() < len
+            {
+                return None;
+            }
+            ranges[axis + 1] = origin as usize..origin as usize + len;
+        }
+        (ranges[4], ranges[5]) = (block.groups.clone(), block.ins.clone());
+        Some(source.region(ranges))
+    }
+
+    /// The window of `phases` within the caller's source, if a product can read it there, and the
+    /// source from the window on.
+    fn window_in_place(
+        &self,
+        block: &Subproblem,
+        phases: &[Phase; 3],
+    ) -> Option<(Window, &'a [f32])> {
+        let (lowering, groups) = (self.lowering, &block.groups);
+        let lacks_lanes = lowering.method() == Method::Depthwise
+            && groups.start + padded(groups.len()) > lowering.problem.groups;
+        if lacks_lanes || !lowering.has_lanes_in_place() {
+            return None;
+        }
+        let all = self.source.downcast::<f32>()?.as_slice()?;
+        let window = Window::within(self.source.strides(), block, phases);
+        let start = self.part_of_source(block, &window)?.as_ptr().addr() - all.as_ptr().addr();
+        Some((window, &all[start / size_of::<f32>()..]))
+    }
+
+    /// `phases`, with the results that read padding apart if the plan [peels](Lowering::peels).
+    pub fn pieces(&self, block: &Subproblem, phases: &[Phase; 3]) -> Pieces {
+        let mut pieces = Pieces { rest: Some(*phases), inside: [const { 0..usize::MAX }; 3] };
+        if self.lowering.peels(block) {
+            pieces.inside =
+                ranges_of(|axis| phases[axis].inside(&self.lowering.problem.axes[axis].source));
+        }
+        pieces
     }
 
     /// Stages the window that all the phases of `block` share, if they do.
@@ -96,7 +206,7 @@ impl Tile<'_> {
         (staged, shared): (&mut [f32], Option<Window>),
         panels: View<'_, f32, 7>,
         start: Start<'_>,
-        sums: ViewMut<'_, f32, 6>,
+        (sums, Fusion { addend, activation }): (ViewMut<'_, f32, 6>, Fusion<'_>),
     ) -> TileResult {
         let Lowering { problem, level, .. } = self.lowering;
         let method = self.lowering.method();
@@ -110,7 +220,13 @@ impl Tile<'_> {
                     .insert_axes(6)
             }
             _ => {
-                let window = shared.map_or_else(|| self.stage(block, phases, staged), Ok)?;
+                let (window, staged) = match shared {
+                    Some(window) => (window, &*staged),
+                    None => match self.window_in_place(block, phases) {
+                        Some(in_place) => in_place,
+                        None => (self.stage(block, phases, staged)?, &*staged),
+                    },
+                };
                 window.unfolded(staged, phases, method, block.outs.len())?
             }
         };
@@ -125,16 +241,20 @@ impl Tile<'_> {
         let source = window.index_axis(LANES, 0);
         let columns = sums.shape()[COLUMN] as f64;
         let nanos = source.len() as f64 * columns.max(PANEL_GRAIN as f64) * PRODUCT_NANOS;
+        let results = phases.iter().fold(1.0, |count, phase| count * phase.results.count as f64);
+        let ahead = self.portion_ahead(results / product(&block.position_lens()[1..]) as f64);
         let (pace, level) = (self.pace, *level);
         match method {
-            Method::Direct | Method::Pointwise => {
-                pace.run(Direct::new(source, panels, start, sums)?, level, nanos, &mut [])
-            }
             Method::Depthwise => {
-                pace.run(Depthwise::new(window, panels, start, sums)?, level, nanos, &mut [])
+                let vertex = Depthwise::new(window, panels, start, sums)?.fetching(ahead);
+                pace.run(vertex.fused(addend, activation)?, level, nanos, &mut [])
             }
             Method::Spatial => {
                 pace.run(Spatial::new(source, panels, start, sums)?, level, nanos, &mut [])
+            }
+            _ => {
+                let vertex = Direct::new(source, panels, start, sums)?.fetching(ahead);
+                pace.run(vertex.fused(addend, activation)?, level, nanos, &mut [])
             }
         }?;
         self.laps.end(Stage::Convolve);

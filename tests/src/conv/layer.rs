@@ -1,11 +1,12 @@
 //! The tensors of one pass, in any layout, behind channels-first values.
 
 use arbitrary::Unstructured;
-use tilekit::conv::{Layout, Params, Pass, Plan, Weight};
-use tilekit::{Context, ElementType, Floats, FloatsMut};
+use tilekit::conv::{self, LayerParams, Layout, Params, Pass, Plan, Weight};
+use tilekit::{Context, ElementType, Floats, FloatsMut, Options};
 
 use super::reference::{self, roles, shapes};
 use crate::cases;
+use crate::runs::shuffled;
 use crate::tensor::{Tensor, arbitrary_strides, strides};
 
 /// The operands of one pass, and poisoned room for its results.
@@ -27,6 +28,40 @@ fn order(params: &Params) -> [usize; 5] {
     order
 }
 
+/// What a layer object adds to its sums.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Added {
+    Nothing,
+    Output,
+    /// One with the output's type and strides.
+    Residual,
+    /// One of `bf16`, channels first.
+    OtherResidual,
+}
+
+/// Evaluates `$body` with `$narrow!` dropping the axes of a view that are past the rank of `$params`.
+macro_rules! at_rank {
+    ($params:expr, |$narrow:ident| $body:expr) => {
+        at_rank!(@ ($) $params, $narrow, $body)
+    };
+    (@ ($d:tt) $params:expr, $narrow:ident, $body:expr) => {
+        match $params.axes.len() {
+            1 => {
+                macro_rules! $narrow { ($d view:expr) => { $d view.index_axis::<4>(4, 0).index_axis::<3>(3, 0) }; }
+                $body
+            }
+            2 => {
+                macro_rules! $narrow { ($d view:expr) => { $d view.index_axis::<4>(4, 0) }; }
+                $body
+            }
+            _ => {
+                macro_rules! $narrow { ($d view:expr) => { $d view }; }
+                $body
+            }
+        }
+    };
+}
+
 /// Runs any pass on views padded to five axes. `bias` is read or written as the pass demands.
 pub fn call(
     plan: &Plan,
@@ -35,28 +70,20 @@ pub fn call(
     result: FloatsMut<5>,
     context: &mut Context,
 ) -> tilekit::Result<()> {
-    macro_rules! at_rank {
-        (|$view:ident| $narrow:expr) => {{
-            let [first, second] = [first, second].map(|$view| $narrow);
-            let $view = result;
-            if plan.params().pass == Pass::WeightGrad {
-                return plan.weight_grad(first, second, $narrow, bias, context);
-            }
-            let reused =
-                plan.params().reuse_weight.then(|| plan.transform_weight(second)).transpose()?;
-            let weights = reused.as_ref().map_or(Weight::from(second), Weight::from);
-            let bias = bias.map(FloatsMut::into_view);
-            match plan.params().pass {
-                Pass::Forward => plan.forward(first, weights, bias, $narrow, context),
-                _ => plan.input_grad(first, weights, bias, $narrow, context),
-            }
-        }};
-    }
-    match plan.params().axes.len() {
-        1 => at_rank!(|view| view.index_axis::<4>(4, 0).index_axis::<3>(3, 0)),
-        2 => at_rank!(|view| view.index_axis::<4>(4, 0)),
-        _ => at_rank!(|view| view),
-    }
+    at_rank!(plan.params(), |narrow| {
+        let (first, second, result) = (narrow!(first), narrow!(second), narrow!(result));
+        if plan.params().pass == Pass::WeightGrad {
+            return plan.weight_grad(first, second, result, bias, context);
+        }
+        let reused =
+            plan.params().reuse_weight.then(|| plan.transform_weight(second)).transpose()?;
+        let weights = reused.as_ref().map_or(Weight::from(second), Weight::from);
+        let bias = bias.map(FloatsMut::into_view);
+        match plan.params().pass {
+            Pass::Forward => plan.forward(first, weights, bias, result, context),
+            _ => plan.input_grad(first, weights, bias, result, context),
+        }
+    })
 }
 
 impl Layer {
@@ -127,6 +154,49 @@ impl Layer {
         let operands = [first.view().permute(order), second.view().permute(order)];
         let bias = self.params.bias.then(|| layer.bias.view_mut());
         call(plan, operands, bias, result.view_mut().permute(order), context).unwrap();
+        layer
+    }
+
+    /// A copy of the layer after a run of a layer object, on two threads. `addend` is channels-first.
+    pub(super) fn after_object(
+        &self,
+        settings: &LayerParams,
+        options: &Options,
+        added: Added,
+        addend: &[f32],
+    ) -> Self {
+        let (mut layer, order) = (self.clone(), order(&self.params));
+        let [input, weight, result] = &mut layer.tensors;
+        let residual = match added {
+            Added::OtherResidual => Tensor::dense(ElementType::Bf16, result.view().shape()),
+            _ => result.clone(),
+        };
+        let residual = residual.holding(addend);
+        if added == Added::Output {
+            *result = residual.clone();
+        }
+        at_rank!(self.params, |narrow| {
+            let [input, weight, residual] =
+                [&*input, &*weight, &residual].map(|tensor| narrow!(tensor.view().permute(order)));
+            let (output, bias) = (
+                narrow!(result.view_mut().permute(order)),
+                self.params.bias.then(|| self.bias.view()),
+            );
+            let object = conv::Layer::new(settings, weight, bias, options).unwrap();
+            assert_eq!(object.output_dims(input.shape()), Ok(output.shape()));
+            let run =
+                shuffled(
+                    object.scratch_bytes(input.shape()).unwrap(),
+                    2,
+                    1,
+                    |context| match added {
+                        Added::Nothing => object.run(input, output, context),
+                        Added::Output => object.accumulate(input, output, context),
+                        _ => object.run_with_residual(input, residual, output, context),
+                    },
+                );
+            run.unwrap();
+        });
         layer
     }
 

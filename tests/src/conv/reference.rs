@@ -1,6 +1,6 @@
 //! Convolution in f64, by spelling out every transform.
 
-use tilekit::conv::{Axis, Params, Pass, Transform};
+use tilekit::conv::{Activation, Axis, PaddingMode, Params, Pass, Transform};
 
 /// The original index behind each element of a transformed axis; `None` is an inserted zero.
 fn transformed(len: usize, transform: &Transform) -> Vec<Option<usize>> {
@@ -18,6 +18,33 @@ fn transformed(len: usize, transform: &Transform) -> Vec<Option<usize>> {
     indices
 }
 
+/// The same for an input, whose padding may hold copies.
+fn padded_input(axis: &Axis) -> Vec<Option<usize>> {
+    let (mut indices, len) = (transformed(axis.input, &axis.input_transform), axis.input);
+    let [lower, upper] = axis.input_transform.padding;
+    let (below, above): (Vec<_>, Vec<_>) = match axis.padding_mode {
+        _ if len == 0 => return indices,
+        PaddingMode::Reflect => {
+            ((1..=lower).rev().collect(), (0..len - 1).rev().take(upper).collect())
+        }
+        PaddingMode::Replicate => (vec![0; lower], vec![len - 1; upper]),
+        PaddingMode::Circular => ((len - lower..len).collect(), (0..upper).collect()),
+        _ => return indices,
+    };
+    indices.splice(..lower, below.into_iter().map(Some));
+    indices.splice(lower + len.., above.into_iter().map(Some));
+    indices
+}
+
+/// What `activation` makes of a number.
+pub fn activate(activation: Activation, value: f64) -> f64 {
+    match activation {
+        Activation::Clamp { low, high } => value.clamp(low.into(), high.into()),
+        Activation::LeakyRelu { slope } if value < 0.0 => value * f64::from(slope),
+        _ => value,
+    }
+}
+
 /// The lengths of output, input and kernel, and every triple of their indices that is multiplied.
 struct Products {
     lens: [usize; 3],
@@ -26,7 +53,7 @@ struct Products {
 
 impl Products {
     fn of_axis(axis: &Axis) -> Self {
-        let input = transformed(axis.input, &axis.input_transform);
+        let input = padded_input(axis);
         let kernel = transformed(axis.kernel, &axis.kernel_transform);
         let transform = &axis.output_transform;
         let kept = transform.truncate[0]..input.len() - kernel.len() + 1 - transform.truncate[1];

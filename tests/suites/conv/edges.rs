@@ -6,17 +6,9 @@ use tilekit_tests::allocator::with_cap;
 use tilekit_tests::conv::Layer;
 use tilekit_tests::runs::serially;
 
-use crate::exact_plan;
+use crate::{exact_plan, row, single};
 
 const PASSES: [Pass; 3] = [Pass::Forward, Pass::InputGrad, Pass::WeightGrad];
-
-fn single(axis: Axis) -> Params {
-    Params::new(Layout::ChannelsFirst, 1, 1, 1, &[axis])
-}
-
-fn row(values: &[f32]) -> View<'_, f32, 3> {
-    View::<f32, 1>::from(values).insert_axes(0)
-}
 
 #[test]
 fn a_strides_remainder_does_not_shorten_the_input_gradient() {

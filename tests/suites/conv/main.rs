@@ -3,11 +3,13 @@
 mod data;
 mod edges;
 mod guards;
+mod layers;
+mod long_sums;
 mod plans;
 mod properties;
 
-use tilekit::conv::{Params, Plan};
-use tilekit::{ElementType, Options};
+use tilekit::conv::{Axis, Layout, Params, Plan};
+use tilekit::{ElementType, Options, View};
 use tilekit_tests::allocator::Counting;
 use tilekit_tests::cases::Rng;
 use tilekit_tests::conv::Layer;
@@ -15,6 +17,14 @@ use tilekit_tests::runs::serially;
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
+
+fn single(axis: Axis) -> Params {
+    Params::new(Layout::ChannelsFirst, 1, 1, 1, &[axis])
+}
+
+fn row(values: &[f32]) -> View<'_, f32, 3> {
+    View::<f32, 1>::from(values).insert_axes(0)
+}
 
 /// A layer of small whole numbers, whose sums are exact.
 fn whole_numbers(params: &Params) -> Layer {

@@ -175,6 +175,57 @@ fn a_tight_limit_brings_a_serial_split_and_too_tight_a_one_an_error() {
 }
 
 #[test]
+fn the_recommended_limit_is_small_and_keeps_most_of_the_speed() {
+    let params = Params::new(Layout::ChannelsLast, 1, 256, 256, &[Axis::new(28, 3); 2]);
+    let plan = |options: Options| Plan::new(&params, &options);
+    let error = plan(Options::new().memory_limit(0)).unwrap_err();
+    let Error::MemoryLimit { least, recommended: Some(limit), .. } = error else {
+        panic!("{error}")
+    };
+    assert!(error.to_string().contains(&format!("{limit} bytes would at most double")), "{error}");
+    let (free, limited) =
+        (plan(Options::new()).unwrap(), plan(Options::new().memory_limit(limit)).unwrap());
+    assert!(least < limit && limit <= free.scratch_bytes(), "{error}");
+    assert!(limited.estimate().time() <= 2 * free.estimate().time());
+}
+
+#[test]
+fn low_intensity_layers_read_in_place_around_their_borders() {
+    for (groups, outs) in [(1, 20), (32, 32)] {
+        for pass in PASSES {
+            let axes = [Axis::new(18, 3).padding(1, 2), Axis::new(37, 3).stride(2).padding(3, 1)];
+            let params = Params::new(Layout::ChannelsLast, 1, 32, outs, &axes).groups(groups);
+            exact_plan(&params.pass(pass), &pinned(&[("block.height", 18)]));
+        }
+    }
+}
+
+#[test]
+fn small_groups_are_interleaved_exactly() {
+    for (size, pass) in [2, 4, 8].into_iter().zip(PASSES) {
+        let params = Params::new(Layout::ChannelsLast, 1, 19 * size, 19 * size, &[Axis::new(9, 3)]);
+        for level in tilekit::Level::available() {
+            exact_plan(
+                &params.clone().groups(19).pass(pass),
+                &Options::new().level(level).constrain("method", "depthwise"),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_weight_gradient_of_one_output_channel_fills_its_lanes() {
+    let params = Params::new(Layout::ChannelsLast, 2, 35, 1, &[Axis::new(20, 3).padding(1, 1)]);
+    let params = params.pass(Pass::WeightGrad).bias(true);
+    assert!(exact_plan(&params, &Options::new()).to_string().contains("method = broadcast"));
+    assert!(
+        exact_plan(&params, &pinned(&[("parallel.in_channels", 2)]))
+            .to_string()
+            .contains("method = direct")
+    );
+}
+
+#[test]
 fn impossible_constraints_are_refused() {
     for (options, message) in [
         (pinned(&[("parallel.time", 2)]), "parallel.batch"),

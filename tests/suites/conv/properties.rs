@@ -32,3 +32,28 @@ fn rearrange_moves_every_element() {
 fn reduce_adds_in_order() {
     for_each_case(200, conv::check_reduce);
 }
+
+#[test]
+fn any_winograd_plan_matches_the_reference() {
+    for_each_case(200, conv::check_winograd);
+}
+
+#[test]
+fn a_layer_matches_the_reference_with_any_epilogue() {
+    for_each_case(300, conv::check_layer);
+}
+
+#[test]
+fn the_winograd_vertices_give_the_convolution() {
+    for_each_case(150, conv::check_winograd_vertices);
+}
+
+#[test]
+fn sliding_gives_exact_sums() {
+    for_each_case(200, conv::check_sliding);
+}
+
+#[test]
+fn activate_gives_the_references_values() {
+    for_each_case(200, conv::check_activate);
+}

@@ -87,6 +87,60 @@ fn rearrange_along_any_axis() {
 }
 
 #[test]
+fn sliding() {
+    let (values, slide) = (random(5, 12 * 40 * 19), Slide::new(-1, 1, 1).unwrap());
+    let (source, panels) = (
+        View::new(&values, [1, 1, 12, 40, 1, 19]).unwrap(),
+        View::new(&values[..288], [1, 2, 1, 1, 3, 3, 16]).unwrap(),
+    );
+    check_shares(&|trial| {
+        let (mut sums, slides) =
+            (poison(values.len()), [Slide::new(0, 1, 1).unwrap(), slide, slide]);
+        let view = ViewMut::new(&mut sums, [1, 1, 1, 12, 40, 19]).unwrap();
+        trial.apply(Sliding::new(source, slides, panels, Start::Zero, view).unwrap(), Sliding::run);
+        bits(&[&sums])
+    });
+}
+
+#[test]
+fn the_winograd_transforms() {
+    let (tiles, shape) = ([WinogradTile::Two, WinogradTile::Four], [1, 24, 1, 1, 5, 6, 16]);
+    let values = random(6, shape.iter().product());
+    check_shares(&|trial| {
+        let (mut points, slides) =
+            (poison(values.len()), [1, 2, 4].map(|step| Slide::new(0, step, 1).unwrap()));
+        let source = View::new(&values[..11 * 25 * 16], [1, 1, 11, 25, 1, 16]).unwrap();
+        let vertex =
+            WinogradInput::new(source, slides, tiles, ViewMut::new(&mut points, shape).unwrap());
+        trial.apply(vertex.unwrap(), WinogradInput::run);
+        bits(&[&points])
+    });
+    check_shares(&|trial| {
+        let mut sums = poison(10 * 23 * 13);
+        let view = ViewMut::new(&mut sums, [1, 1, 1, 10, 23, 13]).unwrap();
+        let vertex =
+            WinogradOutput::new(View::new(&values, shape).unwrap(), tiles, Start::Zero, view);
+        trial.apply(vertex.unwrap(), WinogradOutput::run);
+        bits(&[&sums])
+    });
+    check_shares(&|trial| {
+        let mut weights = values.clone();
+        let view = ViewMut::new(&mut weights, [1, 24, 480]).unwrap();
+        trial.apply(WinogradWeights::new(view, tiles).unwrap(), WinogradWeights::run);
+        bits(&[&weights])
+    });
+}
+
+#[test]
+fn activate() {
+    check_shares(&|trial| {
+        let mut values = [-1.0; 411];
+        trial.apply(Activate::new(&mut values, Activation::RELU).unwrap(), Activate::run);
+        bits(&[&values])
+    });
+}
+
+#[test]
 fn reduce() {
     let partials = random(3, 3 * 411);
     check_shares(&|trial| {

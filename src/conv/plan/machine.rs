@@ -1,0 +1,78 @@
+//! The constants of the cost model, for each instruction set.
+
+use crate::Level;
+
+/// A typical core. Times are in its cycles, and sizes in `f32` elements.
+pub(crate) struct Machine {
+    /// The nanoseconds of one cycle.
+    pub cycle: f64,
+    /// What stays in a core's own cache.
+    pub cache: f64,
+    /// Moving one element to or from the shared cache or memory.
+    pub far: f64,
+    /// What remains of that when a product, which keeps computing meanwhile, does the moving.
+    pub hidden: f64,
+    /// Moving one within the core's own caches.
+    pub near: f64,
+    /// Starting to read or write a run of neighbouring elements far away.
+    pub run: f64,
+    /// The elements of a run that cost double, until the hardware prefetcher has caught up.
+    pub ramp: f64,
+    /// Setting up the views and vertices of a phase, and of a tile.
+    pub call: f64,
+    /// Copying one vector, and doing so with a transposition.
+    pub copy: f64,
+    pub transposition: f64,
+    /// Loading one vector, where loads are what limits a product.
+    pub load: f64,
+    /// The share of its time that a tile is charged for each doubling of its slot past the cache.
+    pub caution: f64,
+}
+
+impl Machine {
+    /// Fitted on a Zen 5.
+    const AVX512: Self = Self {
+        cycle: 0.29,
+        cache: 130_000.0,
+        far: 0.3,
+        hidden: 0.1,
+        near: 0.03,
+        run: 20.0,
+        ramp: 150.0,
+        call: 1200.0,
+        copy: 1.5,
+        transposition: 4.0,
+        load: 0.6,
+ caution: 0.03,
+    };
+
+    /// Fitted on a Zen 3. NEON and the portable levels have no fit of their own.
+    const AVX2: Self = Self {
+        cycle: 1.0 / 3.0,
+        cache: 80_000.0,
+        far: 0.45,
+        hidden: 0.15,
+        near: 0.05,
+        run: 80.0,
+        ramp: 800.0,
+        call: 1200.0,
+        copy: 1.2,
+        transposition: 3.0,
+        load: 0.57,
+ caution: 0.015,
+    };
+
+    pub fn of(level: Level) -> &'static Self {
+        if level.lanes() == 16 { &Self::AVX512 } else { &Self::AVX2 }
+    }
+
+    /// How much of a working set does not stay in the cache, from zero to one.
+    pub fn spilled(&self, elements: f64) -> f64 {
+        (elements / self.cache - 1.0).clamp(0.0, 1.0)
+    }
+
+    /// Moving `elements` in runs of `len` to or from far away.
+    pub fn fetch(&self, elements: f64, len: f64) -> f64 {
+        elements * (self.far + (self.run + self.far * len.min(self.ramp)) / len.max(4.0))
+    }
+}
