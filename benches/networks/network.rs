@@ -63,9 +63,11 @@ pub fn tensor(file: &SafeTensors, name: &str) -> Result<(Vec<f32>, [usize; 4])> 
 }
 
 fn layer(file: &SafeTensors, step: &Value, options: &Options) -> Result<Layer> {
-    let number = |key: &str| step[key].as_u64().map(|number| number as usize).ok_or(format!("no {key}"));
+    let number =
+        |key: &str| step[key].as_u64().map(|number| number as usize).ok_or(format!("no {key}"));
     let name = step["name"].as_str().ok_or("no name")?;
-    let ((weight, shape), (bias, _)) = (tensor(file, &format!("{name}.weight"))?, tensor(file, &format!("{name}.bias"))?);
+    let ((weight, shape), (bias, _)) =
+        (tensor(file, &format!("{name}.weight"))?, tensor(file, &format!("{name}.bias"))?);
     let activation = match step["activation"].as_str() {
         Some("relu") => Activation::RELU,
         Some("relu6") => Activation::RELU6,
@@ -76,7 +78,12 @@ fn layer(file: &SafeTensors, step: &Value, options: &Options) -> Result<Layer> {
         .padding(&[shape[2] / 2], &[shape[2] / 2])
         .groups(number("groups")?)
         .activation(activation);
-    Ok(Layer::new(&params, View::new(&weight, shape)?.permute(TO_LAST), conv::bias(&bias), options)?)
+    Ok(Layer::new(
+        &params,
+        View::new(&weight, shape)?.permute(TO_LAST),
+        conv::bias(&bias),
+        options,
+    )?)
 }
 
 impl Network {
@@ -84,13 +91,18 @@ impl Network {
         let image = tensor(file, "image")?;
         let (mut steps, mut shapes, mut bytes) = (Vec::new(), [[0; 4]; 3], 0);
         for step in described {
-            let [from, to] = ["source", "target"].map(|key| step[key].as_u64().map(|number| number as usize));
-            let input @ [batch, height, width, channels] = from.map_or(TO_LAST.map(|axis| image.1[axis]), |from| shapes[from]);
+            let [from, to] =
+                ["source", "target"].map(|key| step[key].as_u64().map(|number| number as usize));
+            let input @ [batch, height, width, channels] =
+                from.map_or(TO_LAST.map(|axis| image.1[axis]), |from| shapes[from]);
             let (operation, output) = match step["kind"].as_str() {
-                Some("max-pool") => (Operation::MaxPool, [batch, height.div_ceil(2), width.div_ceil(2), channels]),
+                Some("max-pool") => {
+                    (Operation::MaxPool, [batch, height.div_ceil(2), width.div_ceil(2), channels])
+                }
                 Some("mean") => (Operation::Mean, [batch, 1, 1, channels]),
                 _ => {
-                    let (layer, accumulates) = (Box::new(layer(file, step, options)?), step["accumulates"] == true);
+                    let (layer, accumulates) =
+                        (Box::new(layer(file, step, options)?), step["accumulates"] == true);
                     bytes = layer.scratch_bytes(input)?.max(bytes);
                     let output = layer.output_dims(input)?;
                     (Operation::Convolution { layer, accumulates }, output)
@@ -116,7 +128,9 @@ impl Network {
             };
             let output = ViewMut::new(target.holding(step.output), step.output)?;
             match &step.operation {
-                Operation::Convolution { layer, accumulates: true } => layer.accumulate(input, output, context)?,
+                Operation::Convolution { layer, accumulates: true } => {
+                    layer.accumulate(input, output, context)?
+                }
                 Operation::Convolution { layer, .. } => layer.run(input, output, context)?,
                 Operation::MaxPool => pooling::max(input, output),
                 Operation::Mean => pooling::mean(input, output),

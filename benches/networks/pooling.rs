@@ -6,7 +6,8 @@ use tilekit::{View, ViewMut};
 pub fn max(input: View<f32, 4>, output: ViewMut<f32, 4>) {
     let ([_, height, width, channels], across) = (input.shape(), output.shape()[2]);
     let (input, output) = (input.as_slice().unwrap(), output.into_slice().unwrap());
-    let near = |at: usize, len: usize| [(2 * at).saturating_sub(1), 2 * at, (2 * at + 1).min(len - 1)];
+    let near =
+        |at: usize, len: usize| [(2 * at).saturating_sub(1), 2 * at, (2 * at + 1).min(len - 1)];
     let mut columns = vec![0.0; width * channels];
     for (y, row) in output.chunks_exact_mut(across * channels).enumerate() {
         largest(near(y, height).map(|y| &input[y * width * channels..]), &mut columns);

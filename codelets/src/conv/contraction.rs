@@ -189,7 +189,8 @@ impl<'a> Contraction<'a> {
             return;
         }
         let row_loops = merged(row_loops);
-        let (mut row_table, mut depth_table) = ([MaybeUninit::uninit(); ROW_BLOCK], [MaybeUninit::uninit(); DEPTH_BLOCK]);
+        let (mut row_table, mut depth_table) =
+            ([MaybeUninit::uninit(); ROW_BLOCK], [MaybeUninit::uninit(); DEPTH_BLOCK]);
         let mut depth_walk =
             Walk::at(if terms > 0 { merged(self.depth) } else { [Loop::ONCE; 4] }, 0);
         let (strides, store) = (self.repeat_strides, self.sink.store);

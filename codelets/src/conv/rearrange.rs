@@ -114,7 +114,8 @@ impl<'a> Rearrange<'a> {
         let (mut origin, mut reach, mut repeats) = ([0; 2], [0; 2], false);
         for axis in (0..AXES).rev().filter(|&axis| shape[axis] > 1) {
             let mut level = Loop::new(shape[axis], [from[axis], to[axis]]);
-            reach = [reach[0] + (level.len - 1) * from[axis], reach[1] + (level.len - 1) * to[axis]];
+            reach =
+                [reach[0] + (level.len - 1) * from[axis], reach[1] + (level.len - 1) * to[axis]];
             repeats |= from[axis] == 0;
             if self.flip[axis] {
                 // Either side may run backwards; a dense one is faster forwards.

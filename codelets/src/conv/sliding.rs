@@ -242,7 +242,7 @@ impl Line {
     }
 }
 
-type Sums<I> = [[<I as Isa>::Float; 1]; 8];
+type Sums<I> = [[<I as Vectors>::Float; 1]; 8];
 
 impl Tile<'_> {
     /// # Safety
@@ -300,8 +300,8 @@ impl Tile<'_> {
                     );
                 }
                 for r in 0..SLIDING_WIDTH {
-sums[r][0] = sums[r][0] + nothing;
-}
+                    sums[r][0] = sums[r][0] + nothing;
+                }
             } else if self.lanes < I::LANES {
                 add_any!(ENDS_AND_LANES);
             } else if x >= 0 && (last as u64) < width {

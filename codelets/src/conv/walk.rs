@@ -46,7 +46,9 @@ pub(super) fn merged<const N: usize>(loops: [Loop; N]) -> [Loop; N] {
 pub(super) fn sort_by_step(loops: &mut [Loop], side: usize) {
     for next in 1..loops.len() {
         let mut at = next;
-        while at > 0 && loops[at - 1].steps[side].unsigned_abs() < loops[at].steps[side].unsigned_abs() {
+        while at > 0
+            && loops[at - 1].steps[side].unsigned_abs() < loops[at].steps[side].unsigned_abs()
+        {
             loops.swap(at - 1, at);
             at -= 1;
         }

@@ -291,7 +291,10 @@ impl Model<'_> {
             + result * batch as f64;
         let stored = match gradient {
             // The sums are cleared first, and read once more.
-            true => self.weights(tile) + self.stash(count(&lowering.in_weights(tile).lens().into_array())) * 2.0,
+            true => {
+                self.weights(tile)
+                    + self.stash(count(&lowering.in_weights(tile).lens().into_array())) * 2.0
+            }
             false => Cost::default(),
         };
         block * blocks + Cost::compute(self.machine.call) + stored
@@ -336,8 +339,8 @@ pub(crate) fn phases(lowering: &Lowering, buffers: &Buffers) -> [Phase; 3] {
     let rounds = (tiles / slots).ceil() + if slots > 1.0 && tiles > 1.0 { 0.15 } else { 0.0 };
     // The shared cache is not ours to count on, so a larger slot must earn its keep.
     let doublings = (buffers.slot.len() as f64 / machine.cache).log2().max(0.0);
-    let convolve =
-        model.tile(&lowering.largest_tile()) * (rounds * slices * (1.0 + machine.caution * doublings));
+    let convolve = model.tile(&lowering.largest_tile())
+        * (rounds * slices * (1.0 + machine.caution * doublings));
     let barrier = if threads > 1 { BARRIER_NANOS } else { 0.0 };
     let step = |elements: f64, cycles: Cost, barriers: f64| match elements > 0.0 {
         true => {

@@ -43,7 +43,7 @@ impl Machine {
         copy: 1.5,
         transposition: 4.0,
         load: 0.6,
- caution: 0.03,
+        caution: 0.03,
     };
 
     /// Fitted on a Zen 3. NEON and the portable levels have no fit of their own.
@@ -59,7 +59,7 @@ impl Machine {
         copy: 1.2,
         transposition: 3.0,
         load: 0.57,
- caution: 0.015,
+        caution: 0.015,
     };
 
     pub fn of(level: Level) -> &'static Self {

@@ -68,7 +68,8 @@ pub(crate) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
     };
     let methods = Pins::read(options, |pins| descent.read_methods(pins))?;
     let (fastest, target) = (descent.fastest(&methods), options.memory_target());
-    let best = if fastest.bytes <= target { fastest } else { descent.within(&methods, &fastest, target) };
+    let best =
+        if fastest.bytes <= target { fastest } else { descent.within(&methods, &fastest, target) };
     options.check_memory(best.bytes).map_err(|mut error| {
         if let Error::MemoryLimit { recommended, .. } = &mut error {
             *recommended = descent.recommended_limit(&methods, &best, &fastest);
@@ -384,10 +385,14 @@ impl Descent {
     /// A plan near the `fastest` that is within `target` bytes, if a short search finds one.
     fn shrunk(&self, fastest: &Candidate, target: usize) -> Candidate {
         let fitting: Score<'_> = &|candidate| (candidate.bytes.max(target), candidate.nanos);
-        let (start, mut found) = (fastest.partition, vec![self.descend(fastest.partition, true, fitting)]);
-        for (field, other) in [(Field::SerialOuts, Field::SerialIns), (Field::SerialIns, Field::SerialOuts)] {
+        let (start, mut found) =
+            (fastest.partition, vec![self.descend(fastest.partition, true, fitting)]);
+        for (field, other) in
+            [(Field::SerialOuts, Field::SerialIns), (Field::SerialIns, Field::SerialOuts)]
+        {
             if self.pin(field).is_none() && start[other] == 1 {
-                let (mut split, factor) = (start, fastest.bytes.div_ceil(target.max(1)).saturating_mul(2));
+                let (mut split, factor) =
+                    (start, fastest.bytes.div_ceil(target.max(1)).saturating_mul(2));
                 split[field] = start[field].saturating_mul(factor).min(self.extent(field));
                 found.push(self.descend(split, true, fitting));
             }

@@ -50,8 +50,8 @@ impl Piece<'_> {
             (to, rest) = rest.split_at(axis + 1, part.len());
             if is_padding && mode == PaddingMode::Zeros {
                 if !self.is_clear {
- zero(level, to.into())?;
-}
+                    zero(level, to.into())?;
+                }
                 continue;
             }
             let original = |at: usize| {

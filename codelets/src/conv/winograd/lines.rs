@@ -15,7 +15,7 @@ pub(super) const MAX_RESULTS: usize = 4;
 const NEAR: f32 = 0.625;
 const FAR: f32 = 1.5;
 
-pub(super) type Line<I> = [<I as Isa>::Float; MAX_POINTS];
+pub(super) type Line<I> = [<I as Vectors>::Float; MAX_POINTS];
 
 /// Room for a tile between its two passes, as `[row][column][lane]`.
 #[repr(C, align(64))]
