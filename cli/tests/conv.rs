@@ -45,6 +45,36 @@ fn each_pass_writes_channels_first_tensors_in_either_layout() {
 }
 
 #[test]
+fn weights_may_be_reused_and_winograd_allowed() {
+    let folder = folder(&[INPUT, WEIGHT, BIAS, GRADIENT], &SETTINGS);
+    assert_eq!(result(&folder, "--reuse-weight --winograd", "output"), [50.5, 72.5, 1.0, -3.0]);
+    let gradient = result(&folder, "--reuse-weight --pass input-grad", "grad_input");
+    assert_eq!(gradient, [3.0, 2.0, 4.0, 0.0, 10.0, -4.0, 20.0, 0.0]);
+    let explains = |flags| folder.text(&format!("conv in --out out --explain {flags}"));
+    assert!(explains("").contains("weights-transpose"));
+    assert!(!explains("--reuse-weight").contains("weights-transpose"));
+    folder.fails("conv in --out out --reuse-weight --pass weight-grad", 2, &["reads no weights"]);
+
+    let folder = self::folder(&[INPUT, ("weight", &[1, 2, 3], &WEIGHT.2[..6])], &[]);
+    assert_eq!(result(&folder, "--winograd --constrain method=winograd2", "output"), [58.0, 70.0]);
+    folder.fails("conv in --out out --constrain method=winograd2", 1, &["allow Winograd"]);
+}
+
+#[test]
+fn the_metadata_says_what_the_padding_holds() {
+    let tensors = [("input", &[1, 1, 3][..], &INPUT.2[..3]), ("weight", &[1, 1, 1], &[1.0])];
+    for (mode, [below, above]) in [
+        ("zeros", [0.0, 0.0]),
+        ("reflect", [2.0, 2.0]),
+        ("replicate", [1.0, 3.0]),
+        ("circular", [3.0, 1.0]),
+    ] {
+        let folder = folder(&tensors, &[("padding", "1"), ("padding_mode", mode)]);
+        assert_eq!(result(&folder, "", "output"), [below, 1.0, 2.0, 3.0, above]);
+    }
+}
+
+#[test]
 fn the_result_has_the_type_of_the_input() {
     let (folder, halves) = (Folder::new(), [1.0, 2.0].map(f16::from_f32));
     let tensors = [
@@ -115,6 +145,7 @@ fn bad_files_and_flags_get_a_message_and_no_output() {
         (("padding", "-1"), "expected whole numbers"),
         (("dilation", "4"), "the kernel spans 5, but the padded input only 4"),
         (("groups", "2"), "needs [2, 1, 2]"),
+        (("padding_mode", "edge"), "expected zeros, reflect"),
         (("strides", "2"), "use `stride`"),
     ] {
         fails(&[INPUT, WEIGHT], &[setting], "", cause);

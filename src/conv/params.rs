@@ -72,7 +72,7 @@ pub struct Params {
     pub reuse_weight: bool,
     /// Whether the planner may choose a Winograd method, which multiplies less. Its results are
     /// not exact on whole numbers, and NaN or ±∞ in the input spreads to neighbouring results.
-    /// The weight gradient has no such method, and refuses this.
+    /// It has such methods for the forward pass and the input gradient, at a stride of one.
     pub winograd: bool,
 }
 
@@ -275,10 +275,6 @@ impl Params {
         if self.reuse_weight && self.pass == Pass::WeightGrad {
             let expected = "false, since the weight gradient reads no weights";
             return Err(ArgumentError::mismatch("reuse_weight", "true", expected).into());
-        }
-        if self.winograd && self.pass == Pass::WeightGrad {
-            let expected = "false, since the weight gradient has no Winograd method";
-            return Err(ArgumentError::mismatch("winograd", "true", expected).into());
         }
         ArgumentError::check(groups > 0, "groups", groups, "at least 1")?;
         ArgumentError::check_limit("groups", groups, MAX_EXTENT)?;

@@ -1,26 +1,28 @@
 //! The `conv` command.
 
+mod aligned;
 mod layer;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tilekit::conv::{Layout, Pass, Plan};
-use tilekit::{Context, Floats};
+use tilekit::Context;
+use tilekit::conv::{Layout, Pass, Plan, Weight};
 
+use self::aligned::Aligned;
 use self::layer::Layer;
 use crate::files::tensor::{Tensor, with_values};
 use crate::files::tensors::{self, Entry, Tensors};
 use crate::files::{about, check_output};
-use crate::flags::{PlanFlags, RunFlags};
+use crate::flags::{PlanFlags, RunFlags, UsageError};
 use crate::report::Report;
-use crate::timing;
+use crate::timing::{self, Timing};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A .safetensors file of channels-first tensors: `input`, `weight`, `grad_output` and an
     /// optional `bias`, as the pass needs them. Its metadata may give `stride`, `dilation`,
-    /// `groups`, and `padding` or `padding_lower` and `padding_upper`.
+    /// `groups`, `padding_mode`, and `padding` or `padding_lower` and `padding_upper`.
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The .safetensors file to write.
@@ -32,6 +34,12 @@ pub struct Arguments {
     /// Runs on channels-last tensors in memory. The files stay channels-first.
     #[arg(long)]
     channels_last: bool,
+    /// Lets the planner choose a Winograd method, which is faster but not exact on whole numbers.
+    #[arg(long)]
+    winograd: bool,
+    /// Transforms the weights before the clock starts. The weight gradient reads none.
+    #[arg(long)]
+    reuse_weight: bool,
     #[command(flatten)]
     run: RunFlags,
     #[command(flatten)]
@@ -51,6 +59,10 @@ pub fn run(arguments: &Arguments) -> Result<String> {
         PassName::InputGrad => Pass::InputGrad,
         PassName::WeightGrad => Pass::WeightGrad,
     };
+    if arguments.reuse_weight && pass == Pass::WeightGrad {
+        let message = "--reuse-weight does not go with --pass weight-grad, which reads no weights";
+        return Err(UsageError(message.into()).into());
+    }
     let options = arguments.plan.apply(arguments.run.options()?);
     check_output(&arguments.out, "safetensors", [&arguments.input])?;
     let file = Tensors::read(&arguments.input)?;
@@ -60,15 +72,15 @@ pub fn run(arguments: &Arguments) -> Result<String> {
             layer.params.layout = Layout::ChannelsLast;
             layer.operands = layer.operands.map(to_channels_last);
         }
+        layer.params.winograd = arguments.winograd;
+        layer.params.reuse_weight = arguments.reuse_weight;
         let plan = Plan::new(&layer.params, &options)?;
-        let mut results = layer.blank_results()?;
-        let call = [call::<3>, call::<4>, call::<5>][layer.params.axes.len() - 1];
-        let timing = timing::time(
-            &arguments.run,
-            plan.scratch_bytes(),
-            arguments.plan.explain,
-            |context| call(&plan, &layer, &mut results, context),
-        )?;
+        let (names, results): (Vec<_>, Vec<_>) = layer.blank_results()?.into_iter().unzip();
+        let mut results: Vec<_> = results.into_iter().map(Aligned::new).collect();
+        let time = [time::<3>, time::<4>, time::<5>][layer.params.axes.len() - 1];
+        let timing = time(arguments, &plan, layer, &mut results)?;
+        let mut results: Vec<_> =
+            names.into_iter().zip(results.into_iter().map(Aligned::into_tensor)).collect();
         if arguments.channels_last {
             let (name, tensor) = results.remove(0);
             results.insert(0, (name, to_channels_first(tensor)));
@@ -89,29 +101,28 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     Ok(report.finish())
 }
 
-fn call<const N: usize>(
+/// Runs the plan on tensors of `N` axes.
+fn time<const N: usize>(
+    arguments: &Arguments,
     plan: &Plan,
-    layer: &Layer,
-    results: &mut [(&str, Tensor)],
-    context: &mut Context,
-) -> tilekit::Result<()> {
-    fn shape<const N: usize>(tensor: &Tensor) -> [usize; N] {
-        std::array::from_fn(|axis| tensor.shape[axis])
-    }
-    let [first, second] = layer.operands.each_ref().map(|tensor| tensor.view::<N>(shape(tensor)));
-    let (first, second): (Floats<N>, Floats<N>) = (first?, second?);
-    let bias = layer.bias.as_ref().map(|bias| bias.view(shape(bias))).transpose()?;
-    let mut results = results.iter_mut().map(|(_, tensor)| tensor);
-    let result = results.next().expect("every pass has a result");
-    let result = result.view_mut::<N>(shape(result))?;
-    match layer.params.pass {
-        Pass::Forward => plan.forward(first, second, bias, result, context),
-        Pass::InputGrad => plan.input_grad(first, second, bias, result, context),
+    layer: Layer,
+    results: &mut [Aligned],
+) -> Result<Timing> {
+    let ([first, second], bias) = (layer.operands.map(Aligned::new), layer.bias.map(Aligned::new));
+    let (first, second) = (first.view::<N>()?, second.view::<N>()?);
+    let bias = bias.as_ref().map(Aligned::view).transpose()?;
+    let transformed = arguments.reuse_weight.then(|| plan.transform_weight(second)).transpose()?;
+    let weight = transformed.as_ref().map_or(second.into(), Weight::from);
+    let (result, others) = results.split_first_mut().expect("every pass has a result");
+    let call = |context: &mut Context| match layer.params.pass {
+        Pass::Forward => plan.forward(first, weight, bias, result.view_mut()?, context),
+        Pass::InputGrad => plan.input_grad(first, weight, bias, result.view_mut()?, context),
         _ => {
-            let bias = results.next().map(|bias| bias.view_mut(shape(bias))).transpose()?;
-            plan.weight_grad(first, second, result, bias, context)
+            let bias = others.first_mut().map(Aligned::view_mut).transpose()?;
+            plan.weight_grad(first, second, result.view_mut()?, bias, context)
         }
-    }
+    };
+    timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, call)
 }
 
 /// Transposes each of the matrices, of `rows` rows, that the tensor's outermost axis counts.

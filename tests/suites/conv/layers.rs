@@ -200,12 +200,8 @@ fn a_layer_uses_winograd_unless_forbidden_and_a_plan_only_if_allowed() {
             .contains("parameters that allow Winograd")
     );
     let gradient = params.winograd(true).pass(Pass::WeightGrad);
-    assert!(
-        Plan::new(&gradient, &Options::new())
-            .unwrap_err()
-            .to_string()
-            .contains("winograd: found true")
-    );
+    let plan = Plan::new(&gradient, &Options::new()).unwrap();
+    assert!(plan.to_string().contains("method = direct"));
 }
 
 #[test]

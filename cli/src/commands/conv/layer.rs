@@ -1,7 +1,7 @@
 //! The convolution that a file's tensors and metadata describe.
 
 use anyhow::{Context, Result, bail, ensure};
-use tilekit::conv::{Axis, Layout, Params, Pass};
+use tilekit::conv::{Axis, Layout, PaddingMode, Params, Pass};
 
 use crate::files::tensor::Tensor;
 use crate::files::tensors::Tensors;
@@ -69,13 +69,28 @@ fn least_input(axis: &Axis, outputs: usize) -> usize {
     axis.input_transform.padding.into_iter().fold(span, usize::saturating_sub)
 }
 
+/// By PyTorch's names.
+fn padding_mode(file: &Tensors) -> Result<PaddingMode> {
+    Ok(match file.metadata("padding_mode").unwrap_or("zeros").trim() {
+        "zeros" => PaddingMode::Zeros,
+        "reflect" => PaddingMode::Reflect,
+        "replicate" => PaddingMode::Replicate,
+        "circular" => PaddingMode::Circular,
+        other => bail!(
+            "metadata `padding_mode` is {other:?}, expected zeros, reflect, replicate or circular"
+        ),
+    })
+}
+
 fn axes(file: &Tensors, kernel: &[usize]) -> Result<Vec<Axis>> {
     let list = |key, default: &[usize]| per_axis(file, key, kernel.len(), default);
     let (stride, dilation, padding) =
         (list("stride", &[1])?, list("dilation", &[1])?, list("padding", &[0])?);
     let (lower, upper) = (list("padding_lower", &padding)?, list("padding_upper", &padding)?);
+    let mode = padding_mode(file)?;
     let axis = |i: usize| {
-        Axis::new(0, kernel[i]).stride(stride[i]).dilation(dilation[i]).padding(lower[i], upper[i])
+        let axis = Axis::new(0, kernel[i]).stride(stride[i]).dilation(dilation[i]);
+        axis.padding(lower[i], upper[i]).padding_mode(mode)
     };
     Ok((0..kernel.len()).map(axis).collect())
 }
