@@ -16,20 +16,30 @@ use crate::simd::prelude::*;
 /// The terms of one turn of the inner loop. On a core that another thread shares, every instruction
 /// besides the loads and multiply-adds shows in the time.
 const UNROLL: usize = 4;
-/// The rows of the tile that takes what full tiles leave over.
-pub const SHORT_ROWS: usize = 4;
 
 /// With more rows than this, waiting for the weights is a small part of a band's time.
 const FEW_ROWS: usize = 128;
+
+/// The rows of the tile that takes what those of so many `rows` leave over.
+pub const fn short_rows(rows: usize) -> usize {
+    if rows > 4 { 4 } else { rows - 1 }
+}
 
 /// The rows and the vectors of the register tile that [`Direct`](super::Direct) takes for `columns`.
 pub fn register_tile(level: Level, columns: usize) -> [usize; 2] {
     fn of<I: Isa>(_: I, columns: usize) -> [usize; 2] {
         let tiles = const { Tiles::of::<I>().channels };
-        let tile = tiles.iter().find(|tile| columns > (tile.vectors - 1) * I::LANES);
+        let tile = tiles.iter().find(|tile| suits::<I>(tile.vectors, columns));
         tile.map_or([TILE_ROWS, 1], |tile| [tile.rows, tile.vectors])
     }
     dispatch!(level, |isa| of(isa, columns))
+}
+
+/// Whether a band of `vectors` should begin so many `columns`. Three vectors only finish them: they
+/// would leave an odd one over.
+#[inline(always)]
+fn suits<I: Isa>(vectors: usize, columns: usize) -> bool {
+    columns > (vectors - 1) * I::LANES && (vectors != 3 || columns <= 3 * I::LANES)
 }
 
 /// # Safety
@@ -86,7 +96,7 @@ unsafe fn sweep<I: Isa, const LANEWISE: bool>(
         };
         for_each_tile!(I, channels, |ROWS, VECTORS| {
             // A lanewise product loads a vector for each multiply-add, so larger tiles save nothing.
-            if const { !LANEWISE || VECTORS <= 2 } && band.columns > (VECTORS - 1) * I::LANES {
+            if const { !LANEWISE || VECTORS <= 2 } && suits::<I>(VECTORS, band.columns) {
                 // SAFETY: the band's last vector begins within the columns, so it ends within the
                 // panel and within the padding that the caller vouches for.
                 column += unsafe {
@@ -96,7 +106,7 @@ unsafe fn sweep<I: Isa, const LANEWISE: bool>(
                             &mut gathered,
                         )
                     } else {
-                        band.cover::<I, ROWS, SHORT_ROWS, VECTORS, false>(isa, &mut gathered)
+                        band.cover::<I, ROWS, { short_rows(ROWS) }, VECTORS, false>(isa, &mut gathered)
                     }
                 };
                 continue;
@@ -107,7 +117,7 @@ unsafe fn sweep<I: Isa, const LANEWISE: bool>(
 
 /// The step between terms that a band of `VECTORS` expects of its panel.
 const fn term_step<I: Isa, const VECTORS: usize>() -> usize {
-    if VECTORS * I::LANES > PANEL_GRAIN { VECTORS * I::LANES } else { PANEL_GRAIN }
+    (VECTORS * I::LANES).next_multiple_of(PANEL_GRAIN)
 }
 
 /// Room for the terms of a panel that has another step. It lies on the stack, so it is small.

@@ -51,7 +51,7 @@ pub use activate::{Activate, Activation};
 #[doc(hidden)]
 pub use ahead::Ahead;
 #[doc(hidden)]
-pub use bands::{SHORT_ROWS, register_tile};
+pub use bands::{register_tile, short_rows};
 #[doc(hidden)]
 pub use contraction::{DEPTH_BLOCK, ROW_BLOCK};
 pub use contraction::{PANEL_GRAIN, Start};
@@ -63,6 +63,6 @@ pub use sink::Addend;
 pub use slide::Slide;
 pub use sliding::Sliding;
 #[doc(hidden)]
-pub use sliding::{SLIDING_TERMS, SLIDING_WIDTH};
+pub use sliding::{SLIDING_TERMS, SLIDING_WIDTH, rolls};
 pub use spatial::Spatial;
 pub use winograd::{WinogradInput, WinogradOutput, WinogradTile, WinogradWeights};

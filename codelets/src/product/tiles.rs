@@ -53,7 +53,7 @@ impl Tiles {
             (8, _) => Self {
                 update: tiles![6 x 2],
                 solve: tiles![4 x 2],
-                channels: tiles![TILE_ROWS x 2, TILE_ROWS x 1],
+                channels: tiles![3 x 3, TILE_ROWS x 2, 8 x 1],
                 positions,
             },
             // NEON.
@@ -105,7 +105,7 @@ impl Tile {
 macro_rules! for_each_tile {
     ($I:ty, $kernel:ident, |$ROWS:ident, $VECTORS:ident| $body:expr) => {
         for_each_tile!(@ $I, $kernel, $ROWS, $VECTORS, $body;
-            3 x 4, 2 x 6, 1 x 8, 6 x 4, 4 x 4, 2 x 4, 8 x 3, 8 x 2, 6 x 2, 4 x 2, 8 x 1, 6 x 1, 4 x 1)
+            3 x 4, 2 x 6, 1 x 8, 6 x 4, 4 x 4, 2 x 4, 8 x 3, 3 x 3, 8 x 2, 6 x 2, 4 x 2, 8 x 1, 6 x 1, 4 x 1)
     };
     (@ $I:ty, $kernel:ident, $ROWS:ident, $VECTORS:ident, $body:expr; $($rows:literal x $vectors:literal),*) => {{
         use $crate::product::tiles::{Tile, Tiles};

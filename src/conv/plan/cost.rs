@@ -1,7 +1,7 @@
 //! The planner's model of time. It counts cycles, and only has to rank partitions.
 
 use tilekit_codelets::conv::{
-    self as vertices, SHORT_ROWS, SLIDING_WIDTH, TILE_ROWS, register_tile,
+    self as vertices, SLIDING_WIDTH, TILE_ROWS, register_tile, rolls, short_rows,
 };
 
 use super::buffers::Buffers;
@@ -91,7 +91,7 @@ impl Model<'_> {
             let [tall, short, wide] = reals(if lanewise {
                 [TILE_ROWS, TILE_ROWS / 2, wide]
             } else {
-                [tall, SHORT_ROWS, wide]
+                [tall, short_rows(tall), wide]
             });
             let tile = |rows: f64| {
                 let loads = wide + if lanewise { rows * wide } else { rows };
@@ -116,10 +116,16 @@ impl Model<'_> {
     }
 
     /// The same for the sliding vertex.
-    fn sliding_product(&self, rows: f64, depth: f64, columns: usize, width: usize) -> f64 {
-        let tiles = rows / width as f64 * width.div_ceil(SLIDING_WIDTH) as f64;
-        let tile = SLIDING_WIDTH as f64 * depth * 0.65 + 2.0 * TILE_START;
-        tiles * (columns as f64 / self.lanes).ceil() * tile
+    fn sliding_product(&self, rows: f64, ins: usize, columns: usize, phases: &[geometry::Phase; 3]) -> f64 {
+        let (taps, across) = (array_of(|axis| phases[axis].taps.count), &phases[2]);
+        let (width, depth) = (across.results.count.max(1), count(&taps) * ins as f64);
+        let row = if rolls(ins, taps, across.stride, across.dilation) {
+            width as f64 * (0.65 * depth + 1.5) + 2.0 * TILE_START
+        } else {
+            let tile = SLIDING_WIDTH as f64 * depth * 0.75 + 4.0 * TILE_START;
+            width.div_ceil(SLIDING_WIDTH) as f64 * tile
+        };
+        rows / width as f64 * (columns as f64 / self.lanes).ceil() * row
     }
 
     /// `is_unpadded` tells that the vertex takes its source without padding.
@@ -168,8 +174,10 @@ impl Model<'_> {
     fn fetching(&self, panels: f64, rows: f64, working_set: f64, computing: f64) -> f64 {
         let (machine, fetched) = (self.machine, panels * (rows / ROW_BLOCK).ceil());
         let from_afar = machine.spilled(working_set) * fetched;
-        machine.near * fetched
-            + (machine.hidden * from_afar).max(machine.far * from_afar - computing)
+        let whole = self.lowering.packed_shape(&self.lowering.slice(0));
+        let past_all = (count(&whole) / machine.shared_cache - 1.0).clamp(0.0, 1.0);
+        let far = machine.far + past_all * (machine.memory - machine.far);
+        machine.near * fetched + (machine.hidden * from_afar).max(far * from_afar - computing)
     }
 
     /// The transforms and products of a block, beside `staged` other elements in the cache.
@@ -202,7 +210,7 @@ impl Model<'_> {
         &self,
         block: &Subproblem,
         [results, phase_count, staged]: [f64; 3],
-        width: usize,
+        phases: &[geometry::Phase; 3],
         slides: bool,
     ) -> Cost {
         let (machine, method) = (self.machine, self.lowering.method());
@@ -212,8 +220,8 @@ impl Model<'_> {
         let (rows, depth) = if gradient { (terms, results) } else { (results, terms) };
         let computing = repeats as f64
             * match method {
-                Method::Spatial => self.spatial_product(rows, depth, columns, width),
-                _ if slides => self.sliding_product(rows, depth, columns, width),
+                Method::Spatial => self.spatial_product(rows, depth, columns, phases[2].results.count.max(1)),
+                _ if slides => self.sliding_product(rows, block.ins.len(), columns, phases),
                 _ => self.product(rows, depth, columns),
             };
         // What does not stay in the cache is fetched again for each block of rows or of terms.
@@ -265,7 +273,7 @@ impl Model<'_> {
             self.direct(
                 &block,
                 [results, phase_count, staged],
-                phases[2].results.count.max(1),
+                &phases,
                 slides,
             )
         };

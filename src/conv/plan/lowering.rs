@@ -110,6 +110,8 @@ impl Lowering {
         let panel_width = match strip.min(round_up(columns, PANEL_GRAIN)).max(PANEL_GRAIN) {
             // Three vectors are as fast as four, and some counts of columns then need no narrow band.
             64 if columns.is_multiple_of(48) && !columns.is_multiple_of(64) => 48,
+            // On AVX2 they spare a band of a single vector.
+            16 if method != Method::Depthwise && level.lanes() == 8 && (17..=24).contains(&columns) => 32,
             width => width,
         };
         let tilings = Tiling::of(problem, method.tile());

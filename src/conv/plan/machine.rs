@@ -8,7 +8,11 @@ pub(crate) struct Machine {
     pub cycle: f64,
     /// What stays in a core's own cache.
     pub cache: f64,
-    /// Moving one element to or from the shared cache or memory.
+    /// What it can count on in the cache that it shares.
+    pub shared_cache: f64,
+    /// Reading one element from memory, past both.
+    pub memory: f64,
+    /// Moving one element to or from the shared cache.
     pub far: f64,
     /// What remains of that when a product, which keeps computing meanwhile, does the moving.
     pub hidden: f64,
@@ -34,6 +38,8 @@ impl Machine {
     const AVX512: Self = Self {
         cycle: 0.29,
         cache: 130_000.0,
+        shared_cache: 4e6,
+        memory: 0.6,
         far: 0.3,
         hidden: 0.1,
         near: 0.03,
@@ -50,6 +56,8 @@ impl Machine {
     const AVX2: Self = Self {
         cycle: 1.0 / 3.0,
         cache: 80_000.0,
+        shared_cache: 4e6,
+        memory: 0.7,
         far: 0.45,
         hidden: 0.15,
         near: 0.05,

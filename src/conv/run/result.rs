@@ -233,8 +233,9 @@ impl Tile<'_> {
                 Layout::ChannelsLast => [0, 1, 5, 2, 3, 4, 6],
             });
         let nanos = (sums.len() * product(&panels.shape()[2..6])) as f64 * PRODUCT_NANOS;
-        let vertex =
-            Sliding::new(source, [slide(0)?, slide(1)?, slide(2)?], panels, filter.start(), sums)?;
+        let slides = [slide(0)?, slide(1)?, slide(2)?];
+        let vertex = Sliding::new(source, slides, panels, filter.start(), sums)?
+            .streaming(self.lowering.has_lanes_in_place() && self.outgrows_caches());
         self.pace.run(
             vertex.fused(fusion.addend, fusion.activation)?,
             self.lowering.level,

@@ -1,0 +1,145 @@
+//! Kernels of up to 3×3 taps, whose weights stay in registers while the sums roll along a row.
+//!
+//! Each column of the source is loaded once. It finishes one sum, and adds to those that follow.
+
+use super::{PADDING, Sheet};
+use crate::conv::PANEL_GRAIN;
+use crate::simd::prelude::*;
+
+/// Defines `rolls` and `Sheet::roll` from one list of `(height, width, stride)`.
+macro_rules! shapes {
+    ($(($height:literal, $width:literal, $stride:literal)),*) => {
+        /// Whether [`Sliding`](super::Sliding) keeps such a kernel in registers. The stride and the
+        /// dilation are those along the width.
+        pub fn rolls(ins: usize, taps: [usize; 3], stride: usize, dilation: usize) -> bool {
+            [ins, taps[0], dilation] == [1; 3]
+                && matches!((taps[1], taps[2], stride), $(($height, $width, $stride))|*)
+        }
+
+        impl Sheet<'_> {
+            /// # Safety
+            /// The sheet must be valid, have a whole vector of columns, and a kernel that [`rolls`].
+            #[inline(always)]
+            pub(super) unsafe fn roll<I: Isa>(&self, isa: I, start: I::Float) {
+                let [.., height, width, _] = self.operands.panels.shape();
+                // SAFETY: the caller's promise, and the constants are the kernel's.
+                unsafe {
+                    match (height, width, self.operands.source.slides[2].stride) {
+                        $(($height, $width, $stride) => {
+                            self.roll_as::<I, $height, $width, $stride>(isa, start)
+                        })*
+                        _ => unreachable!("the kernel rolls"),
+                    }
+                }
+            }
+        }
+    };
+}
+
+// Three taps a side, and the phases of their input gradient at a stride of two.
+shapes!((3, 3, 1), (3, 3, 2), (1, 3, 1), (2, 2, 1), (2, 1, 1), (1, 2, 1), (1, 1, 1));
+
+/// The rows of the source that one row of results reads, at position `x`. A row of padding stands
+/// still. Invariant: if `x` is below `width`, a vector is readable at each of `rows`.
+struct Column<const HEIGHT: usize> {
+    rows: [*const f32; HEIGHT],
+    steps: [isize; HEIGHT],
+    x: i64,
+    width: u64,
+}
+
+impl<const HEIGHT: usize> Column<HEIGHT> {
+    #[inline(always)]
+    fn next<I: Isa>(&mut self, isa: I) -> [I::Float; HEIGHT] {
+        let mut values = [isa.zero(); HEIGHT];
+        if (self.x as u64) < self.width {
+            for row in 0..HEIGHT {
+                // SAFETY: the invariant.
+                values[row] = unsafe { isa.read(self.rows[row]) };
+            }
+        }
+        for row in 0..HEIGHT {
+            self.rows[row] = self.rows[row].wrapping_offset(self.steps[row]);
+        }
+        self.x += 1;
+        values
+    }
+
+    /// Asks for what lies `ahead` of the positions that only the next result reads.
+    #[inline(always)]
+    fn fetch<I: Isa, const STRIDE: usize>(&self, isa: I, ahead: isize) {
+        for row in HEIGHT - STRIDE..HEIGHT {
+            let first = self.rows[row].wrapping_offset(ahead);
+            for place in 0..STRIDE as isize {
+                isa.prefetch_far(first.wrapping_offset(place * self.steps[row]));
+            }
+        }
+    }
+}
+
+impl Sheet<'_> {
+    /// # Safety
+    /// As for `roll`, and the constants must be the kernel's.
+    #[inline(always)]
+    unsafe fn roll_as<I: Isa, const HEIGHT: usize, const WIDTH: usize, const STRIDE: usize>(
+        &self,
+        isa: I,
+        start: I::Float,
+    ) {
+        outline!(isa, {
+            let (source, by) = (&self.operands.source, self.operands.panels.strides());
+            let (to, along_y, store) = (self.operands.sink.strides, source.slides[1], self.store);
+            let mut weights = [[isa.zero(); HEIGHT]; WIDTH];
+            for tap in 0..WIDTH {
+                for row in 0..HEIGHT {
+                    // SAFETY: the kernel has this tap.
+                    weights[tap][row] = unsafe { isa.read(self.panel.add(row * by[4] + tap * by[5])) };
+                }
+            }
+            // The hardware cannot foresee a sheet's order, so each asks for the one below it. Where a
+            // cache line holds several sheets, the first does.
+            let streams = self.operands.streams && self.column.is_multiple_of(PANEL_GRAIN);
+            let source_ahead = source.distance(1, self.height as i64 * along_y.stride);
+            let ([z, top, x], sums_ahead) = (self.corner, self.height.wrapping_mul(to[3]));
+            let width = if source.has(0, z) { source.shape[3] as u64 } else { 0 };
+            for y in 0..self.height {
+                let mut column = Column { rows: [PADDING.as_ptr(); HEIGHT], steps: [0; HEIGHT], x, width };
+                for row in 0..HEIGHT {
+                    let down = y as i64 * along_y.stride + row as i64 * along_y.dilation;
+                    if source.has(1, top + down) {
+                        column.rows[row] = self.from.wrapping_offset(source.distance(1, down));
+                        column.steps[row] = source.strides[3];
+                    }
+                }
+                // The latest sum that has got as far as each tap.
+                let mut sums = [start; WIDTH];
+                macro_rules! add_columns {
+                    ($places:expr) => {
+                        for place in $places {
+                            let values = column.next(isa);
+                            for tap in (0..WIDTH).rev() {
+                                if tap % STRIDE == place % STRIDE {
+                                    sums[tap] = if tap == 0 { start } else { sums[tap - 1] };
+                                    for row in 0..HEIGHT {
+                                        sums[tap] = values[row].mul_add(weights[tap][row], sums[tap]);
+                                    }
+                                }
+                            }
+                        }
+                    };
+                }
+                add_columns!(0..WIDTH - STRIDE);
+                for at in 0..self.width {
+                    let offset = (y * to[3] + at * to[4]) as isize;
+                    if streams {
+                        column.fetch::<I, STRIDE>(isa, source_ahead);
+                        isa.prefetch_far(store.sums.wrapping_offset(offset).wrapping_add(sums_ahead));
+                    }
+                    add_columns!(WIDTH - STRIDE..WIDTH);
+                    // SAFETY: this is a whole vector of the sheet's sums.
+                    unsafe { store.put(isa, [[sums[WIDTH - 1]]], [offset], 1, I::LANES) };
+                }
+            }
+        })
+    }
+}
