@@ -106,7 +106,10 @@ unsafe fn sweep<I: Isa, const LANEWISE: bool>(
                             &mut gathered,
                         )
                     } else {
-                        band.cover::<I, ROWS, { short_rows(ROWS) }, VECTORS, false>(isa, &mut gathered)
+                        band.cover::<I, ROWS, { short_rows(ROWS) }, VECTORS, false>(
+                            isa,
+                            &mut gathered,
+                        )
                     }
                 };
                 continue;

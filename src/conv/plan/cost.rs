@@ -1,7 +1,7 @@
 //! The planner's model of time. It counts cycles, and only has to rank partitions.
 
 use tilekit_codelets::conv::{
-    self as vertices, SLIDING_WIDTH, TILE_ROWS, register_tile, rolls, short_rows,
+    self as vertices, PANEL_GRAIN, SLIDING_WIDTH, TILE_ROWS, register_tile, rolls, short_rows,
 };
 
 use super::buffers::Buffers;
@@ -19,11 +19,8 @@ use crate::plan::{BARRIER_NANOS, Cost, Phase, wake_nanos};
 /// The cycles that a multiply-add takes to issue, and until its sum can be used again.
 const MULTIPLY_ADD: f64 = 0.5;
 const LATENCY: f64 = 4.0;
-/// Starting a register tile, and a band of them.
-const TILE_START: f64 = 12.0;
+/// Starting a band of register tiles.
 const BAND_START: f64 = 50.0;
-/// A Winograd transform, for each vector of each point along each transformed axis.
-const TRANSFORM: f64 = 1.8;
 /// Copying an element that is no part of a vector.
 const SINGLE: f64 = 1.5;
 /// The shape of the vertices' blocking.
@@ -96,7 +93,7 @@ impl Model<'_> {
             let tile = |rows: f64| {
                 let loads = wide + if lanewise { rows * wide } else { rows };
                 let term = (rows * wide * MULTIPLY_ADD).max(loads * self.machine.load).max(LATENCY);
-                term * depth + passes * (TILE_START + rows * wide / 2.0)
+                term * depth + passes * (self.machine.tile + rows * wide / 2.0)
             };
             let full =
                 ((rows - if rows == tall { 0.0 } else { 2.0 * short }) / tall).ceil().max(0.0);
@@ -108,21 +105,47 @@ impl Model<'_> {
         (columns / width) as f64 * band(width) + if rest > 0 { band(rest) } else { 0.0 }
     }
 
+    /// How much slower a product is if the cache lines of its terms drive out those of its panel.
+    fn crowding(&self, depth: f64, across: &geometry::Phase) -> f64 {
+        let (lowering, line) = (self.lowering, PANEL_GRAIN as f64);
+        let is_planar = match lowering.method() {
+            Method::Depthwise => return 1.0,
+            Method::Pointwise => self.channels_first,
+            _ => lowering.window_layout() == Layout::ChannelsFirst,
+        };
+        let each_term = match (lowering.problem.writes_weights(), is_planar) {
+            (true, true) => (across.stride as f64).min(line),
+            (true, false) => line,
+            (false, true) => line / across.taps.count.max(1) as f64,
+            (false, false) => 1.0,
+        };
+        let terms = depth / (depth / DEPTH_BLOCK).ceil().max(1.0);
+        let held = terms * (each_term + lowering.panel_width as f64);
+        1.0 + self.machine.crowding * (held / self.machine.first_level - 1.0).clamp(0.0, 1.0)
+    }
+
     /// One repeat of the spatial vertex, whose rows come in runs of `width`.
     fn spatial_product(&self, rows: f64, depth: f64, columns: usize, width: usize) -> f64 {
         let vectors = rows / width as f64 * padded(width) as f64 / self.lanes;
-        let per_term = if columns == 1 { 0.9 } else { 0.7 * columns as f64 };
+        let per_term = self.machine.spatial * (columns as f64).max(1.3);
         (vectors / 4.0).ceil() * 4.0 * (per_term * depth + 4.0 * (columns + 1) as f64) + BAND_START
     }
 
     /// The same for the sliding vertex.
-    fn sliding_product(&self, rows: f64, ins: usize, columns: usize, phases: &[geometry::Phase; 3]) -> f64 {
+    fn sliding_product(
+        &self,
+        rows: f64,
+        ins: usize,
+        columns: usize,
+        phases: &[geometry::Phase; 3],
+    ) -> f64 {
         let (taps, across) = (array_of(|axis| phases[axis].taps.count), &phases[2]);
         let (width, depth) = (across.results.count.max(1), count(&taps) * ins as f64);
+        let Machine { sliding, tile: start, .. } = *self.machine;
         let row = if rolls(ins, taps, across.stride, across.dilation) {
-            width as f64 * (0.65 * depth + 1.5) + 2.0 * TILE_START
+            width as f64 * (sliding * depth + 1.5) + 2.0 * start
         } else {
-            let tile = SLIDING_WIDTH as f64 * depth * 0.75 + 4.0 * TILE_START;
+            let tile = SLIDING_WIDTH as f64 * depth * sliding + 4.0 * start;
             width.div_ceil(SLIDING_WIDTH) as f64 * tile
         };
         rows / width as f64 * (columns as f64 / self.lanes).ceil() * row
@@ -170,11 +193,23 @@ impl Model<'_> {
         (cost, passage)
     }
 
+    fn result_passage(&self) -> Passage {
+        let (method, problem) = (self.lowering.method(), &self.lowering.problem);
+        let scatters = method == Method::Depthwise && problem.outs > 1;
+        if self.channels_first != (method == Method::Spatial) || scatters {
+            Passage::Transposed
+        } else if problem.writes_weights() || method == Method::Spatial {
+            Passage::Copied
+        } else {
+            Passage::InPlace
+        }
+    }
+
     /// What a product loses by fetching `panels` again for each block of its rows.
     fn fetching(&self, panels: f64, rows: f64, working_set: f64, computing: f64) -> f64 {
         let (machine, fetched) = (self.machine, panels * (rows / ROW_BLOCK).ceil());
         let from_afar = machine.spilled(working_set) * fetched;
-        let whole = self.lowering.packed_shape(&self.lowering.slice(0));
+        let whole = self.lowering.packed_shape(&self.lowering.problem.whole());
         let past_all = (count(&whole) / machine.shared_cache - 1.0).clamp(0.0, 1.0);
         let far = machine.far + past_all * (machine.memory - machine.far);
         machine.near * fetched + (machine.hidden * from_afar).max(far * from_afar - computing)
@@ -197,8 +232,9 @@ impl Model<'_> {
         let (moved, held) =
             (transformed + repeats * rows * padded(columns) as f64, transformed + count(&products));
         let computing = repeats * self.product(rows, depth, columns);
-        let compute =
-            computing + moved / self.lanes * TRANSFORM * axes + machine.call * (0.5 + strips);
+        let compute = computing
+            + moved / self.lanes * machine.transform * axes
+            + machine.call * (0.5 + strips);
         let exchange = self.fetching(panels, rows, panels + held + staged, computing)
             + moved * 2.0 * (machine.near + machine.spilled(held + staged) * machine.far)
             + held * machine.spilled(held + panels.min(machine.cache)) * machine.hidden;
@@ -220,16 +256,22 @@ impl Model<'_> {
         let (rows, depth) = if gradient { (terms, results) } else { (results, terms) };
         let computing = repeats as f64
             * match method {
-                Method::Spatial => self.spatial_product(rows, depth, columns, phases[2].results.count.max(1)),
+                Method::Spatial => {
+                    self.spatial_product(rows, depth, columns, phases[2].results.count.max(1))
+                }
                 _ if slides => self.sliding_product(rows, block.ins.len(), columns, phases),
-                _ => self.product(rows, depth, columns),
+                _ => self.product(rows, depth, columns) * self.crowding(depth, &phases[2]),
             };
         // What does not stay in the cache is fetched again for each block of rows or of terms.
         let line_up =
             (repeats * if method == Method::Spatial { columns } else { padded(columns) }) as f64;
         let (panels, sums) = (line_up * depth, line_up * rows);
         let revisited = 2.0 * sums * (depth / DEPTH_BLOCK).ceil();
-        let staged = staged + if gradient { panels } else { sums };
+        // Sums that are stored once, and in place, need not stay in the cache.
+        let is_final =
+            depth <= DEPTH_BLOCK && phase_count == 1.0 && self.result_passage() == Passage::InPlace;
+        let held = if is_final { line_up * rows.min(ROW_BLOCK) * f64::from(!slides) } else { sums };
+        let staged = staged + if gradient { panels } else { held };
         let working_set = staged + if gradient { sums } else { panels } * phase_count;
         let exchange = self.fetching(panels, rows, working_set, computing)
             + (machine.near + machine.spilled(working_set) * machine.hidden) * revisited
@@ -266,26 +308,16 @@ impl Model<'_> {
             && Window::is_dense(&phases);
         let window = Window::new(lowering, &block, &phases);
         let (staging, passage) = self.staging(&block, &window, slides || method.is_winograd());
-        let staged = if slides && passage == Passage::InPlace { 0.0 } else { window.len() as f64 };
+        // A product that reads in place passes over its source once.
+        let is_streamed = passage == Passage::InPlace && !gradient;
+        let staged = if is_streamed { 0.0 } else { window.len() as f64 };
         let products = if method.is_winograd() {
             self.winograd(&block, staged)
         } else {
-            self.direct(
-                &block,
-                [results, phase_count, staged],
-                &phases,
-                slides,
-            )
+            self.direct(&block, [results, phase_count, staged], &phases, slides)
         };
 
-        let scatters = method == Method::Depthwise && problem.outs > 1;
-        let passage = if self.channels_first != (method == Method::Spatial) || scatters {
-            Passage::Transposed
-        } else if gradient || method == Method::Spatial {
-            Passage::Copied
-        } else {
-            Passage::InPlace
-        };
+        let passage = self.result_passage();
         let result =
             (array_of(|axis| problem.axes[axis].result.len), problem.groups * problem.outs);
         let mut result =

@@ -7,6 +7,7 @@ use tilekit_codelets::conv::{PANEL_GRAIN, SLIDING_TERMS, SLIDING_WIDTH, Winograd
 
 use super::axes::{Axes, Ranges};
 use super::geometry::Phase;
+use super::machine::Machine;
 use super::partition::{Field, Method, Partition};
 use super::problem::{Problem, Subproblem, digits, short_box};
 use super::tiling::Tiling;
@@ -111,7 +112,12 @@ impl Lowering {
             // Three vectors are as fast as four, and some counts of columns then need no narrow band.
             64 if columns.is_multiple_of(48) && !columns.is_multiple_of(64) => 48,
             // On AVX2 they spare a band of a single vector.
-            16 if method != Method::Depthwise && level.lanes() == 8 && (17..=24).contains(&columns) => 32,
+            16 if method != Method::Depthwise
+                && level.lanes() == 8
+                && (17..=24).contains(&columns) =>
+            {
+                32
+            }
             width => width,
         };
         let tilings = Tiling::of(problem, method.tile());
@@ -198,12 +204,18 @@ impl Lowering {
     /// can then read the source in place. That pays where the copy would be much of the work.
     pub fn peels(&self, block: &Subproblem) -> bool {
         let problem = &self.problem;
+        // A border has too few rows to repay a product for each group.
+        let suits_groups = match self.method() {
+            Method::Depthwise => problem.groups.is_multiple_of(PANEL_GRAIN),
+            _ => problem.groups == 1,
+        };
         let channels = block.groups.len().saturating_mul(block.ins.len());
         product(&block.position_lens()).saturating_mul(channels) >= PEELING_ELEMENTS
             && block.positions[3].len() >= 2 * SLIDING_WIDTH
             && product(&block.kernel_lens()).saturating_mul(block.outs.len()) <= PEELING_USES
             && self.has_lanes_in_place()
-            && (self.method() != Method::Depthwise || problem.groups.is_multiple_of(PANEL_GRAIN))
+            && suits_groups
+            && (Machine::of(self.level).fetches_ahead || problem.axes[2].steps().stride > 1)
             && !problem.phases_share_window()
     }
 

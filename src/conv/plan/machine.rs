@@ -29,8 +29,21 @@ pub(crate) struct Machine {
     pub transposition: f64,
     /// Loading one vector, where loads are what limits a product.
     pub load: f64,
+    /// Starting and storing a register tile.
+    pub tile: f64,
+    /// A Winograd transform, for each vector of each point along each transformed axis.
+    pub transform: f64,
+    /// One multiply-add of the spatial vertex, and of the sliding one.
+    pub spatial: f64,
+    pub sliding: f64,
+    /// What a product can keep in the first-level cache, and the share of its time that it loses
+    /// with twice as much.
+    pub first_level: f64,
+    pub crowding: f64,
     /// The share of its time that a tile is charged for each doubling of its slot past the cache.
     pub caution: f64,
+    /// Whether a product gains by asking for the next block's data while it computes.
+    pub fetches_ahead: bool,
 }
 
 impl Machine {
@@ -49,25 +62,39 @@ impl Machine {
         copy: 1.5,
         transposition: 4.0,
         load: 0.6,
+        tile: 12.0,
+        transform: 1.8,
+        spatial: 0.7,
+        sliding: 0.65,
+        first_level: 12_000.0,
+        crowding: 0.0,
         caution: 0.03,
+        fetches_ahead: true,
     };
 
     /// Fitted on a Zen 3. NEON and the portable levels have no fit of their own.
     const AVX2: Self = Self {
         cycle: 1.0 / 3.0,
-        cache: 80_000.0,
+        cache: 130_000.0,
         shared_cache: 4e6,
-        memory: 0.7,
-        far: 0.45,
-        hidden: 0.15,
-        near: 0.05,
-        run: 80.0,
-        ramp: 800.0,
-        call: 1200.0,
-        copy: 1.2,
-        transposition: 3.0,
-        load: 0.57,
+        memory: 0.62,
+        far: 0.12,
+        hidden: 0.025,
+        near: 0.02,
+        run: 14.0,
+        ramp: 500.0,
+        call: 2600.0,
+        copy: 1.5,
+        transposition: 3.2,
+        load: 0.7,
+        tile: 8.0,
+        transform: 2.25,
+        spatial: 0.64,
+        sliding: 0.68,
+        first_level: 5000.0,
+        crowding: 0.17,
         caution: 0.015,
+        fetches_ahead: false,
     };
 
     pub fn of(level: Level) -> &'static Self {

@@ -16,14 +16,19 @@ impl Tile<'_> {
     /// Has the products to come fetch what `next` reads of the source, and its part of the `result`.
     /// After the last block, they fetch the weights of the next slice.
     pub fn look_ahead(&mut self, next: Option<(&Subproblem, Floats<'_, 6>)>) {
+        let machine = Machine::of(self.lowering.level);
+        if !machine.fetches_ahead {
+            return;
+        }
         let Some((next, result)) = next else {
             self.ahead = [self.next_weights.map(Ahead::of).unwrap_or_default(), Ahead::default()];
             return;
         };
-        let is_far = |elements: usize| elements as f64 > Machine::of(self.lowering.level).cache;
+        let is_far = |elements: usize| elements as f64 > machine.cache;
         let source = if is_far(self.source.len()) { self.source_of(next) } else { None };
-        self.ahead = [source, (is_far(self.all_results()) && next.terms() >= FEW_TERMS).then_some(result)]
-            .map(|array| array.map(Ahead::of).unwrap_or_default());
+        self.ahead =
+            [source, (is_far(self.all_results()) && next.terms() >= FEW_TERMS).then_some(result)]
+                .map(|array| array.map(Ahead::of).unwrap_or_default());
     }
 
     fn all_results(&self) -> usize {

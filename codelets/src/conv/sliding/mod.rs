@@ -78,7 +78,8 @@ impl<'a> Sliding<'a> {
         let source = Padded::new(source, slides, results)?;
         let Slide { stride, dilation, .. } = slides[2];
         let rolls = rolls(ins, taps, stride as usize, dilation as usize);
-        let operands = Operands { source, panels, sink: Sink::new(start, sums)?, rolls, streams: false };
+        let operands =
+            Operands { source, panels, sink: Sink::new(start, sums)?, rolls, streams: false };
         let units = if operands.sink.is_empty() { 0 } else { operands.grid().iter().product() };
         Ok(Self { operands, units: 0..units })
     }

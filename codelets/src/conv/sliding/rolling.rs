@@ -3,7 +3,6 @@
 //! Each column of the source is loaded once. It finishes one sum, and adds to those that follow.
 
 use super::{PADDING, Sheet};
-use crate::conv::PANEL_GRAIN;
 use crate::simd::prelude::*;
 
 /// Defines `rolls` and `Sheet::roll` from one list of `(height, width, stride)`.
@@ -64,16 +63,41 @@ impl<const HEIGHT: usize> Column<HEIGHT> {
         self.x += 1;
         values
     }
+}
 
-    /// Asks for what lies `ahead` of the positions that only the next result reads.
+/// What a row of a sheet asks for of the unit below it, since the hardware cannot foresee the order of
+/// sheets. They share each row of that unit as if it were dense, so that it is asked for in order.
+struct Below<const STRIDE: usize> {
+    /// In the rows that no earlier result reads.
+    source: [*const f32; STRIDE],
+    sums: *const f32,
+}
+
+impl<const STRIDE: usize> Below<STRIDE> {
     #[inline(always)]
-    fn fetch<I: Isa, const STRIDE: usize>(&self, isa: I, ahead: isize) {
-        for row in HEIGHT - STRIDE..HEIGHT {
-            let first = self.rows[row].wrapping_offset(ahead);
-            for place in 0..STRIDE as isize {
-                isa.prefetch_far(first.wrapping_offset(place * self.steps[row]));
+    fn new(sheet: &Sheet<'_>, y: usize, kernel_height: usize) -> Self {
+        let (padded, y) = (&sheet.operands.source, y + sheet.height);
+        let (share, mut source) = (sheet.column.wrapping_mul(sheet.width), [sheet.from; STRIDE]);
+        for row in 0..STRIDE {
+            let down = y as i64 * padded.slides[1].stride + (kernel_height + row - STRIDE) as i64;
+            let start = sheet.from.wrapping_offset(padded.distance(1, down));
+            source[row] = start.wrapping_sub(sheet.column).wrapping_add(share.wrapping_mul(STRIDE));
+        }
+        let start = sheet.store.sums.wrapping_add(y.wrapping_mul(sheet.operands.sink.strides[3]));
+        Self { source, sums: start.wrapping_sub(sheet.column).wrapping_add(share) }
+    }
+
+    /// Asks for as much as one result takes.
+    #[inline(always)]
+    fn fetch<I: Isa>(&mut self, isa: I) {
+        for row in &mut self.source {
+            for _ in 0..STRIDE {
+                isa.prefetch_far(*row);
+                *row = row.wrapping_add(I::LANES);
             }
         }
+        isa.prefetch_far(self.sums);
+        self.sums = self.sums.wrapping_add(I::LANES);
     }
 }
 
@@ -93,17 +117,15 @@ impl Sheet<'_> {
             for tap in 0..WIDTH {
                 for row in 0..HEIGHT {
                     // SAFETY: the kernel has this tap.
-                    weights[tap][row] = unsafe { isa.read(self.panel.add(row * by[4] + tap * by[5])) };
+                    weights[tap][row] =
+                        unsafe { isa.read(self.panel.add(row * by[4] + tap * by[5])) };
                 }
             }
-            // The hardware cannot foresee a sheet's order, so each asks for the one below it. Where a
-            // cache line holds several sheets, the first does.
-            let streams = self.operands.streams && self.column.is_multiple_of(PANEL_GRAIN);
-            let source_ahead = source.distance(1, self.height as i64 * along_y.stride);
-            let ([z, top, x], sums_ahead) = (self.corner, self.height.wrapping_mul(to[3]));
+            let ([z, top, x], streams) = (self.corner, self.operands.streams);
             let width = if source.has(0, z) { source.shape[3] as u64 } else { 0 };
             for y in 0..self.height {
-                let mut column = Column { rows: [PADDING.as_ptr(); HEIGHT], steps: [0; HEIGHT], x, width };
+                let mut column =
+                    Column { rows: [PADDING.as_ptr(); HEIGHT], steps: [0; HEIGHT], x, width };
                 for row in 0..HEIGHT {
                     let down = y as i64 * along_y.stride + row as i64 * along_y.dilation;
                     if source.has(1, top + down) {
@@ -121,19 +143,20 @@ impl Sheet<'_> {
                                 if tap % STRIDE == place % STRIDE {
                                     sums[tap] = if tap == 0 { start } else { sums[tap - 1] };
                                     for row in 0..HEIGHT {
-                                        sums[tap] = values[row].mul_add(weights[tap][row], sums[tap]);
+                                        sums[tap] =
+                                            values[row].mul_add(weights[tap][row], sums[tap]);
                                     }
                                 }
                             }
                         }
                     };
                 }
+                let mut below = Below::<STRIDE>::new(self, y, HEIGHT);
                 add_columns!(0..WIDTH - STRIDE);
                 for at in 0..self.width {
                     let offset = (y * to[3] + at * to[4]) as isize;
                     if streams {
-                        column.fetch::<I, STRIDE>(isa, source_ahead);
-                        isa.prefetch_far(store.sums.wrapping_offset(offset).wrapping_add(sums_ahead));
+                        below.fetch(isa);
                     }
                     add_columns!(WIDTH - STRIDE..WIDTH);
                     // SAFETY: this is a whole vector of the sheet's sums.

@@ -94,7 +94,11 @@ impl Line {
         (self.from, self.x) = (self.from.wrapping_offset(self.step), self.x + self.stride);
         // SAFETY: the invariant, and the caller's promise.
         unsafe {
-            if EDGES == ENDS_AND_LANES { isa.read_partial(from, self.lanes) } else { isa.read(from) }
+            if EDGES == ENDS_AND_LANES {
+                isa.read_partial(from, self.lanes)
+            } else {
+                isa.read(from)
+            }
         }
     }
 }
@@ -143,13 +147,16 @@ impl Sheet<'_> {
         start: I::Float,
     ) -> Sums<I> {
         let (source, mut sums) = (&self.operands.source, [[start]; SLIDING_WIDTH]);
-        let (stride, lanes) = (source.slides[2].stride, I::LANES.min(source.shape[5] - self.column));
+        let (stride, lanes) =
+            (source.slides[2].stride, I::LANES.min(source.shape[5] - self.column));
         let (step, width) = (source.distance(2, stride), source.shape[3] as u64);
         let from = self.from.wrapping_offset(source.offset(0, [0, down, across]));
         let [z, y, x] = [self.corner[0], self.corner[1] + down, self.corner[2] + across];
         for run in runs.all {
             let panel = self.panel.wrapping_add(run.in_panel);
-            if !(source.has(0, z + i64::from(run.reach[0])) & source.has(1, y + i64::from(run.reach[1]))) {
+            if !(source.has(0, z + i64::from(run.reach[0]))
+                & source.has(1, y + i64::from(run.reach[1])))
+            {
                 // A row of padding adds nothing, but for NaN from a weight that is not finite.
                 let mut nothing = isa.zero();
                 for tap in 0..run.taps as usize {
