@@ -48,6 +48,16 @@ impl Activation {
         }
     }
 
+    /// The clamp that does the same, if there is one.
+    #[inline(always)]
+    pub(super) fn bounds(self) -> Option<[f32; 2]> {
+        match self {
+            Self::Identity => Some([f32::NEG_INFINITY, f32::INFINITY]),
+            Self::Clamp { low, high } => Some([low, high]),
+            Self::LeakyRelu { .. } => None,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn apply<I: Isa, const ROWS: usize, const VECTORS: usize>(
         self,

@@ -32,6 +32,8 @@ struct Model<'a> {
     machine: &'static Machine,
     lanes: f64,
     channels_first: bool,
+    /// How much longer the source and the result take to move than from the shared cache.
+    remoteness: f64,
 }
 
 fn count(lens: &[usize]) -> f64 {
@@ -68,7 +70,8 @@ impl Model<'_> {
             run_len([d, h, w, c], [all_d, all_h, all_w, all_c])
         };
         let (machine, elements) = (self.machine, d * h * w * c);
-        let (moving, vectors) = (machine.fetch(elements, run), elements / self.lanes.min(run));
+        let (moving, vectors) =
+            (machine.fetch(elements, run) * self.remoteness, elements / self.lanes.min(run));
         match passage {
             Passage::InPlace => Cost::exchange(moving - elements * (machine.far - machine.hidden)),
             Passage::Copied => Cost::compute(vectors * machine.copy) + Cost::exchange(moving),
@@ -109,7 +112,12 @@ impl Model<'_> {
     fn crowding(&self, depth: f64, across: &geometry::Phase) -> f64 {
         let (lowering, line) = (self.lowering, PANEL_GRAIN as f64);
         let is_planar = match lowering.method() {
-            Method::Depthwise => return 1.0,
+            Method::Depthwise if lowering.problem.ins == 1 => return 1.0,
+            // Each multiply-add loads a line of its own, and the weight gradient reuses none soon.
+            Method::Depthwise => {
+                let misses = if lowering.problem.writes_weights() { 3.0 } else { 1.0 };
+                return 1.0 + misses * self.machine.crowding;
+            }
             Method::Pointwise => self.channels_first,
             _ => lowering.window_layout() == Layout::ChannelsFirst,
         };
@@ -372,6 +380,7 @@ pub(crate) fn phases(lowering: &Lowering, buffers: &Buffers) -> [Phase; 3] {
         machine,
         lanes: lowering.level.lanes() as f64,
         channels_first: lowering.problem.layout == Layout::ChannelsFirst,
+        remoteness: if lowering.outgrows_caches() { machine.remoteness } else { 1.0 },
     };
     let (threads, slice) = (lowering.partition[Field::Threads], lowering.slice(0));
     let [slots, slices, tiles] = reals([threads, lowering.slices(), lowering.cuts(&slice).tiles()]);

@@ -20,6 +20,8 @@ const REPAYING_USES: usize = 256;
 /// See [`Lowering::peels`]: the most products that an element is in, and the fewest elements.
 const PEELING_USES: usize = 600;
 const PEELING_ELEMENTS: usize = 8192;
+/// Positions with a multiple of so many channels lie whole kibibytes apart.
+const CLASHING_CHANNELS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Lowering {
@@ -192,6 +194,12 @@ impl Lowering {
         let problem = &self.problem;
         let suits = match self.method() {
             Method::Spatial => false,
+            // The terms are positions, which would all fall into a few sets of a cache.
+            _ if problem.writes_weights()
+                && (problem.groups * problem.ins).is_multiple_of(CLASHING_CHANNELS) =>
+            {
+                false
+            }
             Method::Depthwise => problem.ins == 1,
             _ => self.window_layout() == Layout::ChannelsLast,
         };
@@ -217,6 +225,17 @@ impl Lowering {
             && suits_groups
             && (Machine::of(self.level).fetches_ahead || problem.axes[2].steps().stride > 1)
             && !problem.phases_share_window()
+    }
+
+    /// Whether the source and the result together are too large for any cache.
+    pub fn outgrows_caches(&self) -> bool {
+        let problem = &self.problem;
+        let (mut source, mut result) = (problem.ins as f64, problem.outs as f64);
+        for axis in &problem.axes {
+            (source, result) = (source * axis.source.len as f64, result * axis.result.len as f64);
+        }
+        (source + result) * problem.batch as f64 * problem.groups as f64
+            > Machine::of(self.level).shared_cache
     }
 
     /// Whether the sliding vertex takes `block`, if its window is dense too.

@@ -10,8 +10,10 @@ pub(crate) struct Machine {
     pub cache: f64,
     /// What it can count on in the cache that it shares.
     pub shared_cache: f64,
-    /// Reading one element from memory, past both.
+    /// Reading one weight from memory, past both.
     pub memory: f64,
+    /// How many times as long it takes to copy a tensor that is there.
+    pub remoteness: f64,
     /// Moving one element to or from the shared cache.
     pub far: f64,
     /// What remains of that when a product, which keeps computing meanwhile, does the moving.
@@ -53,6 +55,7 @@ impl Machine {
         cache: 130_000.0,
         shared_cache: 4e6,
         memory: 0.6,
+        remoteness: 1.0,
         far: 0.3,
         hidden: 0.1,
         near: 0.03,
@@ -78,6 +81,7 @@ impl Machine {
         cache: 130_000.0,
         shared_cache: 4e6,
         memory: 0.62,
+        remoteness: 3.0,
         far: 0.12,
         hidden: 0.025,
         near: 0.02,

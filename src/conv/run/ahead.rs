@@ -24,20 +24,12 @@ impl Tile<'_> {
             self.ahead = [self.next_weights.map(Ahead::of).unwrap_or_default(), Ahead::default()];
             return;
         };
+        let whole = self.lowering.in_result(&self.lowering.problem.whole());
+        let results = whole.lens().into_array().iter().product();
         let is_far = |elements: usize| elements as f64 > machine.cache;
         let source = if is_far(self.source.len()) { self.source_of(next) } else { None };
-        self.ahead =
-            [source, (is_far(self.all_results()) && next.terms() >= FEW_TERMS).then_some(result)]
-                .map(|array| array.map(Ahead::of).unwrap_or_default());
-    }
-
-    fn all_results(&self) -> usize {
-        self.lowering.in_result(&self.lowering.problem.whole()).lens().into_array().iter().product()
-    }
-
-    pub fn outgrows_caches(&self) -> bool {
-        let elements = self.source.len() as f64 + self.all_results() as f64;
-        elements > Machine::of(self.lowering.level).shared_cache
+        self.ahead = [source, (is_far(results) && next.terms() >= FEW_TERMS).then_some(result)]
+            .map(|array| array.map(Ahead::of).unwrap_or_default());
     }
 
     /// The part of the source that `block` reads, if it reads most of that.

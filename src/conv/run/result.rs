@@ -235,7 +235,7 @@ impl Tile<'_> {
         let nanos = (sums.len() * product(&panels.shape()[2..6])) as f64 * PRODUCT_NANOS;
         let slides = [slide(0)?, slide(1)?, slide(2)?];
         let vertex = Sliding::new(source, slides, panels, filter.start(), sums)?
-            .streaming(self.lowering.has_lanes_in_place() && self.outgrows_caches());
+            .streaming(self.lowering.has_lanes_in_place() && self.lowering.outgrows_caches());
         self.pace.run(
             vertex.fused(fusion.addend, fusion.activation)?,
             self.lowering.level,

@@ -19,6 +19,7 @@ use crate::{ArgumentError, View, ViewMut, Worker};
 pub const SLIDING_TERMS: usize = 160;
 /// The neighbours along the width that make a register tile.
 pub const SLIDING_WIDTH: usize = 8;
+const SEVEN: usize = 7;
 /// The rows that are done together, while the source that they share is in the first-level cache.
 const HEIGHT: usize = 4;
 /// The positions of such a row, if the kernel is small enough to stay in registers.
@@ -43,8 +44,18 @@ struct Operands<'a> {
     source: Padded<'a>,
     panels: View<'a, f32, 7>,
     sink: Sink<'a>,
-    rolls: bool,
+    way: Way,
     streams: bool,
+}
+
+/// How the taps are added.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Way {
+    /// All weights stay in registers.
+    Rolling,
+    /// Each row of the kernel is one run of seven taps, beside which only seven sums fit.
+    Sevens,
+    Runs,
 }
 
 impl<'a> Sliding<'a> {
@@ -77,9 +88,15 @@ impl<'a> Sliding<'a> {
         ArgumentError::check_limit("the terms of a sum", terms, SLIDING_TERMS)?;
         let source = Padded::new(source, slides, results)?;
         let Slide { stride, dilation, .. } = slides[2];
-        let rolls = rolls(ins, taps, stride as usize, dilation as usize);
+        let way = if rolls(ins, taps, stride as usize, dilation as usize) {
+            Way::Rolling
+        } else if taps[2] == SEVEN && stride == dilation {
+            Way::Sevens
+        } else {
+            Way::Runs
+        };
         let operands =
-            Operands { source, panels, sink: Sink::new(start, sums)?, rolls, streams: false };
+            Operands { source, panels, sink: Sink::new(start, sums)?, way, streams: false };
         let units = if operands.sink.is_empty() { 0 } else { operands.grid().iter().product() };
         Ok(Self { operands, units: 0..units })
     }
@@ -100,7 +117,7 @@ impl<'a> Sliding<'a> {
             return;
         }
         let mut table = [MaybeUninit::uninit(); SLIDING_TERMS];
-        let runs = Runs::new(&operands.source, operands.panels, &mut table);
+        let runs = Runs::new(operands, &mut table);
         // SAFETY: the units are this vertex's own, and the runs those of its operands.
         dispatch!(level, |isa| unsafe { operands.sweep(isa, units, &runs) })
     }
@@ -111,7 +128,11 @@ splits_by_units!(Sliding);
 impl Operands<'_> {
     /// The positions of a unit along the width.
     fn width(&self) -> usize {
-        if self.rolls { ROLLING_WIDTH } else { SLIDING_WIDTH }
+        match self.way {
+            Way::Rolling => ROLLING_WIDTH,
+            Way::Sevens => SEVEN,
+            Way::Runs => SLIDING_WIDTH,
+        }
     }
 
     fn grid(&self) -> [usize; 5] {
@@ -126,6 +147,8 @@ impl Operands<'_> {
         let (source, sink) = (&self.source, &self.sink);
         let ([.., height, width, columns], to) = (sink.shape, sink.strides);
         let (panel_width, by) = (self.panels.shape()[6], self.panels.strides());
+        let rolls = self.way == Way::Rolling && sink.store.addend.is_none();
+        let bounds = sink.store.activation.bounds().filter(|_| rolls);
         let mut walk = Walk::over(self.grid(), units.start);
         for _ in units {
             let [repeat, item, z, top, left] = walk.index;
@@ -151,10 +174,14 @@ impl Operands<'_> {
                 // SAFETY: the sheet's lanes begin within the columns, so they end within the panel.
                 // Its sums lie within this unit.
                 unsafe {
-                    if self.rolls && column + I::LANES <= columns {
-                        sheet.roll(isa, start);
-                    } else {
-                        sheet.add_runs(isa, runs, start);
+                    match bounds {
+                        Some(bounds) if column + I::LANES <= columns => {
+                            sheet.roll(isa, start, bounds)
+                        }
+                        _ if self.way == Way::Sevens => {
+                            sheet.add_runs::<I, SEVEN>(isa, runs, start)
+                        }
+                        _ => sheet.add_runs::<I, SLIDING_WIDTH>(isa, runs, start),
                     }
                 }
                 (column, lane) = (column + I::LANES, lane + I::LANES);

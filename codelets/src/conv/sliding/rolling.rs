@@ -3,6 +3,8 @@
 //! Each column of the source is loaded once. It finishes one sum, and adds to those that follow.
 
 use super::{PADDING, Sheet};
+use crate::conv::Activation;
+use crate::conv::sink::Store;
 use crate::simd::prelude::*;
 
 /// Defines `rolls` and `Sheet::roll` from one list of `(height, width, stride)`.
@@ -16,16 +18,18 @@ macro_rules! shapes {
         }
 
         impl Sheet<'_> {
+            /// Stores the sums within `bounds`, and adds nothing to them.
+            ///
             /// # Safety
             /// The sheet must be valid, have a whole vector of columns, and a kernel that [`rolls`].
             #[inline(always)]
-            pub(super) unsafe fn roll<I: Isa>(&self, isa: I, start: I::Float) {
+            pub(super) unsafe fn roll<I: Isa>(&self, isa: I, start: I::Float, bounds: [f32; 2]) {
                 let [.., height, width, _] = self.operands.panels.shape();
                 // SAFETY: the caller's promise, and the constants are the kernel's.
                 unsafe {
                     match (height, width, self.operands.source.slides[2].stride) {
                         $(($height, $width, $stride) => {
-                            self.roll_as::<I, $height, $width, $stride>(isa, start)
+                            self.roll_as::<I, $height, $width, $stride>(isa, start, bounds)
                         })*
                         _ => unreachable!("the kernel rolls"),
                     }
@@ -109,10 +113,14 @@ impl Sheet<'_> {
         &self,
         isa: I,
         start: I::Float,
+        [low, high]: [f32; 2],
     ) {
         outline!(isa, {
             let (source, by) = (&self.operands.source, self.operands.panels.strides());
-            let (to, along_y, store) = (self.operands.sink.strides, source.slides[1], self.store);
+            let (to, along_y) = (self.operands.sink.strides, source.slides[1]);
+            // Spelled out, so that the inner loop has no branch for it.
+            let store =
+                Store { addend: None, activation: Activation::Clamp { low, high }, ..self.store };
             let mut weights = [[isa.zero(); HEIGHT]; WIDTH];
             for tap in 0..WIDTH {
                 for row in 0..HEIGHT {

@@ -3,13 +3,12 @@
 use core::hint::select_unpredictable;
 use core::mem::MaybeUninit;
 
-use super::{PADDING, SLIDING_TERMS, SLIDING_WIDTH, Sheet};
-use crate::View;
-use crate::conv::slide::{Padded, Slide};
+use super::{Operands, PADDING, SEVEN, SLIDING_TERMS, Sheet, Way};
+use crate::conv::slide::Slide;
 use crate::conv::walk::{Walk, unrolled};
 use crate::simd::prelude::*;
 
-/// The most taps that share their loads. With more, 16 registers spill.
+/// The most taps that share their loads. Beside eight sums, more would not fit 16 registers.
 const RUN_TAPS: usize = 5;
 
 /// Taps of one row of the kernel, each of which reads what the one before reads for the next result.
@@ -31,21 +30,21 @@ pub(super) struct Runs<'a> {
 
 impl<'a> Runs<'a> {
     pub fn new(
-        source: &Padded<'_>,
-        panels: View<'_, f32, 7>,
+        Operands { source, panels, way, .. }: &Operands<'_>,
         table: &'a mut [MaybeUninit<Run>; SLIDING_TERMS],
     ) -> Self {
         let ([_, _, ins, depth, height, width, _], by) = (panels.shape(), panels.strides());
         let (slides, mut count) = (source.slides, 0);
         let Slide { stride, dilation, .. } = slides[2];
         let apart = if stride % dilation == 0 { (stride / dilation) as usize } else { width };
+        let most = if *way == Way::Sevens { SEVEN } else { RUN_TAPS };
         let mut lines = Walk::over([ins.max(1), depth.max(1), height.max(1)], 0);
         for _ in 0..ins * depth * height {
             let [channel, z, y] = lines.index;
             for mut x in 0..apart.min(width) {
                 let mut left = (width - x).div_ceil(apart);
                 while left > 0 {
-                    let taps = left.div_ceil(left.div_ceil(RUN_TAPS));
+                    let taps = left.div_ceil(left.div_ceil(most));
                     let reach =
                         [(0, z), (1, y), (2, x)].map(|(i, tap)| tap as i64 * slides[i].dilation);
                     let plane = (channel as isize).wrapping_mul(source.strides[4]);
@@ -103,33 +102,38 @@ impl Line {
     }
 }
 
-type Sums<I> = [[<I as Vectors>::Float; 1]; SLIDING_WIDTH];
+type Sums<I, const WIDTH: usize> = [[<I as Vectors>::Float; 1]; WIDTH];
 
 impl Sheet<'_> {
     /// # Safety
-    /// The sheet must be valid, and `runs` those of its operands.
+    /// The sheet must be valid, and `runs` those of its operands. `WIDTH` is `SEVEN` only in that way.
     #[inline(always)]
-    pub(super) unsafe fn add_runs<I: Isa>(&self, isa: I, runs: &Runs<'_>, start: I::Float) {
+    pub(super) unsafe fn add_runs<I: Isa, const WIDTH: usize>(
+        &self,
+        isa: I,
+        runs: &Runs<'_>,
+        start: I::Float,
+    ) {
         outline!(isa, {
             let (source, sink) = (&self.operands.source, &self.operands.sink);
             let ([_, along_y, along_x], to) = (source.slides, sink.strides);
-            let mut offsets = [0; SLIDING_WIDTH];
-            for r in 0..SLIDING_WIDTH {
+            let mut offsets = [0; WIDTH];
+            for r in 0..WIDTH {
                 offsets[r] = r.wrapping_mul(to[4]) as isize;
             }
             let mut left = 0;
             while left < self.width {
-                let count = SLIDING_WIDTH.min(self.width - left);
+                let count = WIDTH.min(self.width - left);
                 for y in 0..self.height {
                     let shift = [y as i64 * along_y.stride, left as i64 * along_x.stride];
                     // SAFETY: the caller's promise, and these are sums of the sheet.
                     unsafe {
-                        let sums = self.tile(isa, shift, runs, start);
+                        let sums = self.tile::<I, WIDTH>(isa, shift, runs, start);
                         let store = self.store.advanced(y * to[3] + left * to[4]);
                         store.put(isa, sums, offsets, count, sink.shape[5] - self.column);
                     }
                 }
-                left += SLIDING_WIDTH;
+                left += WIDTH;
             }
         })
     }
@@ -139,14 +143,14 @@ impl Sheet<'_> {
     /// # Safety
     /// As for `add_runs`.
     #[inline(always)]
-    unsafe fn tile<I: Isa>(
+    unsafe fn tile<I: Isa, const WIDTH: usize>(
         &self,
         isa: I,
         [down, across]: [i64; 2],
         runs: &Runs<'_>,
         start: I::Float,
-    ) -> Sums<I> {
-        let (source, mut sums) = (&self.operands.source, [[start]; SLIDING_WIDTH]);
+    ) -> Sums<I, WIDTH> {
+        let (source, mut sums) = (&self.operands.source, [[start]; WIDTH]);
         let (stride, lanes) =
             (source.slides[2].stride, I::LANES.min(source.shape[5] - self.column));
         let (step, width) = (source.distance(2, stride), source.shape[3] as u64);
@@ -164,22 +168,27 @@ impl Sheet<'_> {
                     let factor = unsafe { isa.read(panel.add(tap * runs.tap_step)) };
                     nothing = isa.zero().mul_add(factor, nothing);
                 }
-                for r in 0..SLIDING_WIDTH {
+                for r in 0..WIDTH {
                     sums[r][0] = sums[r][0] + nothing;
                 }
                 continue;
             }
             let (from, x) = (from.wrapping_offset(run.in_source), x + i64::from(run.reach[2]));
-            let last = x + (SLIDING_WIDTH as i64 - 2 + i64::from(run.taps)) * stride;
+            let last = x + (WIDTH as i64 - 2 + i64::from(run.taps)) * stride;
             let line = Line { from, step, x, stride, width, lanes };
             macro_rules! add {
                 ($edges:ident) => {
- add!($edges: 2 3 4 5) };
- ($edges:ident: $($taps:literal)*) => {
                     match run.taps {
-                        $($taps => add_run::<I, $taps, $edges>(isa, &mut sums, line, panel, runs.tap_step),)*
-                        _ => add_run::<I, 1, $edges>(isa, &mut sums, line, panel, runs.tap_step),
+                        _ if const { WIDTH == SEVEN } => add!($edges, SEVEN),
+                        5 => add!($edges, 5),
+                        4 => add!($edges, 4),
+                        3 => add!($edges, 3),
+                        2 => add!($edges, 2),
+                        _ => add!($edges, 1),
                     }
+                };
+                ($edges:ident, $taps:tt) => {
+                    add_run::<I, WIDTH, $taps, $edges>(isa, &mut sums, line, panel, runs.tap_step)
                 };
             }
             // SAFETY: the run has these taps, and a line that begins and ends inside lies inside.
@@ -195,7 +204,7 @@ impl Sheet<'_> {
                     let mut line = line;
                     for tap in 0..run.taps as usize {
                         let panel = panel.add(tap * runs.tap_step);
-                        add_run::<I, 1, ENDS_AND_LANES>(isa, &mut sums, line, panel, 0);
+                        add_run::<I, WIDTH, 1, ENDS_AND_LANES>(isa, &mut sums, line, panel, 0);
                         (line.from, line.x) = (line.from.wrapping_offset(step), line.x + stride);
                     }
                 }
@@ -209,9 +218,9 @@ impl Sheet<'_> {
 /// A vector must be readable at each of `TAPS` steps from `panel`. `EDGES` must name all edges that
 /// the line meets.
 #[inline(always)]
-unsafe fn add_run<I: Isa, const TAPS: usize, const EDGES: u8>(
+unsafe fn add_run<I: Isa, const WIDTH: usize, const TAPS: usize, const EDGES: u8>(
     isa: I,
-    sums: &mut Sums<I>,
+    sums: &mut Sums<I, WIDTH>,
     mut line: Line,
     panel: *const f32,
     tap_step: usize,
@@ -221,8 +230,8 @@ unsafe fn add_run<I: Isa, const TAPS: usize, const EDGES: u8>(
         // SAFETY: the caller's promise.
         factors[tap] = unsafe { isa.read(panel.add(tap * tap_step)) };
     }
-    unrolled!(position in [0 1 2 3 4 5 6 7 8 9 10 11] {
-        if position + 1 < SLIDING_WIDTH + TAPS {
+    unrolled!(position in [0 1 2 3 4 5 6 7 8 9 10 11 12] {
+        if position + 1 < WIDTH + TAPS {
             // SAFETY: the caller's promise.
             let value = unsafe { line.next::<I, EDGES>(isa) };
             for tap in 0..TAPS {
