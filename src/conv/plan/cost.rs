@@ -32,7 +32,7 @@ struct Model<'a> {
     machine: &'static Machine,
     lanes: f64,
     channels_first: bool,
-    /// How much longer the source and the result take to move than from the shared cache.
+    /// How much longer it takes to begin a run of the source or the result than in the shared cache.
     remoteness: f64,
 }
 
@@ -70,8 +70,8 @@ impl Model<'_> {
             run_len([d, h, w, c], [all_d, all_h, all_w, all_c])
         };
         let (machine, elements) = (self.machine, d * h * w * c);
-        let (moving, vectors) =
-            (machine.fetch(elements, run) * self.remoteness, elements / self.lanes.min(run));
+        let moving = elements * (machine.far + machine.ramping(run) * self.remoteness);
+ let vectors = elements / self.lanes.min(run);
         match passage {
             Passage::InPlace => Cost::exchange(moving - elements * (machine.far - machine.hidden)),
             Passage::Copied => Cost::compute(vectors * machine.copy) + Cost::exchange(moving),

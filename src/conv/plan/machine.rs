@@ -12,7 +12,7 @@ pub(crate) struct Machine {
     pub shared_cache: f64,
     /// Reading one weight from memory, past both.
     pub memory: f64,
-    /// How many times as long it takes to copy a tensor that is there.
+    /// How many times as long it takes to begin a run of a tensor that is there.
     pub remoteness: f64,
     /// Moving one element to or from the shared cache.
     pub far: f64,
@@ -81,7 +81,7 @@ impl Machine {
         cache: 130_000.0,
         shared_cache: 4e6,
         memory: 0.62,
-        remoteness: 3.0,
+        remoteness: 6.0,
         far: 0.12,
         hidden: 0.025,
         near: 0.02,
@@ -112,6 +112,11 @@ impl Machine {
 
     /// Moving `elements` in runs of `len` to or from far away.
     pub fn fetch(&self, elements: f64, len: f64) -> f64 {
-        elements * (self.far + (self.run + self.far * len.min(self.ramp)) / len.max(4.0))
+        elements * (self.far + self.ramping(len))
+    }
+
+    /// Each element's share of beginning such a run.
+    pub fn ramping(&self, len: f64) -> f64 {
+        (self.run + self.far * len.min(self.ramp)) / len.max(4.0)
     }
 }
