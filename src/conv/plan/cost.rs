@@ -71,7 +71,7 @@ impl Model<'_> {
         };
         let (machine, elements) = (self.machine, d * h * w * c);
         let moving = elements * (machine.far + machine.ramping(run) * self.remoteness);
- let vectors = elements / self.lanes.min(run);
+        let vectors = elements / self.lanes.min(run);
         match passage {
             Passage::InPlace => Cost::exchange(moving - elements * (machine.far - machine.hidden)),
             Passage::Copied => Cost::compute(vectors * machine.copy) + Cost::exchange(moving),
