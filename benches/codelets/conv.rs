@@ -5,7 +5,10 @@
 use std::hint::black_box;
 
 use tilekit::codelets::Worker;
-use tilekit::codelets::conv::{Depthwise, Direct, Rearrange, Reduce, Spatial, Start};
+use tilekit::codelets::conv::{
+    Activate, Activation, Depthwise, Direct, Rearrange, Reduce, Slide, Sliding, Spatial, Start,
+    WinogradInput, WinogradOutput, WinogradTile, WinogradWeights,
+};
 use tilekit::{Element, Level, View, ViewMut, f16};
 use tilekit_benches::{Suite, Work, normal};
 
@@ -50,6 +53,7 @@ fn scalar(
 enum Product {
     Direct,
     Depthwise,
+    Sliding,
     Spatial,
 }
 
@@ -57,7 +61,7 @@ fn product(suite: &mut Suite, name: &str, vertex: Product, [ins, columns]: [usiz
     let level = Level::detect();
     let (strides @ [pixel, channel, _], lanes) = match vertex {
         Product::Direct => ([ins + 16, 1, 0], 1),
-        Product::Depthwise => ([columns, 0, 1], columns),
+        Product::Depthwise | Product::Sliding => ([columns, 0, 1], columns),
         Product::Spatial => ([1, WINDOW, 0], 1),
     };
     let width = (level.lanes() * level.registers() / 8).max(16);
@@ -82,6 +86,15 @@ fn product(suite: &mut Suite, name: &str, vertex: Product, [ins, columns]: [usiz
             Product::Depthwise => {
                 Depthwise::new(source, panels, start, sums).unwrap().run(level, worker)
             }
+            Product::Sliding => {
+                let source =
+                    View::new(&window[..WINDOW * columns], [1, 1, HEIGHT + 2, PADDED, 1, columns]);
+                let (slides, panels) =
+                    ([Slide::new(0, 1, 1).unwrap(); 3], panels.permute([0, 1, 5, 2, 3, 4, 6]));
+                Sliding::new(source.unwrap(), slides, panels, start, sums)
+                    .unwrap()
+                    .run(level, worker)
+            }
             Product::Spatial => {
                 Spatial::new(plain, panels, start, sums).unwrap().run(level, worker)
             }
@@ -91,6 +104,108 @@ fn product(suite: &mut Suite, name: &str, vertex: Product, [ins, columns]: [usiz
     suite.bench(name, work, codelet, || {
         scalar(window, strides, weights, black_box([ins, columns]), black_box(plain_sums))
     });
+}
+
+/// The three transforms of F(4, 3), as matrices with a row for each value that they give.
+const OF_INPUT: [[f32; 6]; 6] = [
+    [0.87890625, 0.0, -2.640625, 0.0, 1.0, 0.0],
+    [0.0, -1.40625, -2.25, 0.625, 1.0, 0.0],
+    [0.0, 1.40625, -2.25, -0.625, 1.0, 0.0],
+    [0.0, -0.5859375, -0.390625, 1.5, 1.0, 0.0],
+    [0.0, 0.5859375, -0.390625, -1.5, 1.0, 0.0],
+    [0.0, 0.87890625, 0.0, -2.640625, 0.0, 1.0],
+];
+const OF_TAPS: [[f32; 3]; 6] = [
+    [1.137778, 0.0, 0.0],
+    [-0.688403, -0.430252, -0.268908],
+    [-0.688403, 0.430252, -0.268908],
+    [0.119514, 0.179272, 0.268908],
+    [0.119514, -0.179272, 0.268908],
+    [0.0, 0.0, 1.0],
+];
+const TO_RESULTS: [[f32; 6]; 4] = [
+    [1.0, 1.0, 1.0, 1.0, 1.0, 0.0],
+    [0.0, 0.625, -0.625, 1.5, -1.5, 0.0],
+    [0.0, 0.390625, 0.390625, 2.25, 2.25, 0.0],
+    [0.0, 0.24414062, -0.24414062, 3.375, -3.375, 1.0],
+];
+
+/// `matrix · square · matrixᵀ` as plain loops, for `count` squares that lie side by side.
+fn scalar_transform<const TO: usize, const FROM: usize>(
+    matrix: &[[f32; FROM]; TO],
+    count: usize,
+    (from, to): (&[f32], &mut [f32]),
+) {
+    let times =
+        |row: usize, line: [f32; FROM]| (0..FROM).map(|k| matrix[row][k] * line[k]).sum::<f32>();
+    for at in 0..black_box(count) {
+        for i in 0..TO {
+            let column = |j: usize| std::array::from_fn(|k| from[(k * FROM + j) * count + at]);
+            let row = std::array::from_fn(|j| times(i, column(j)));
+            for j in 0..TO {
+                to[(i * TO + j) * count + at] = times(j, row);
+            }
+        }
+    }
+}
+
+/// The transforms of `winograd4` for 64 channels, and for 16×64 filters.
+fn winograd(suite: &mut Suite) {
+    const CHANNELS: usize = 64;
+    const SQUARES: usize = WIDTH / 4 * CHANNELS;
+    // The 36 points of a tile lie together, as in a plan.
+    const SHAPE: [usize; 7] = [1, 36, 1, 1, 1, WIDTH / 4, CHANNELS];
+    const STRIDES: [usize; 7] = [0, CHANNELS, 0, 0, 0, 37 * CHANNELS, 1];
+    let (level, tiles, worker) = (Level::detect(), [WinogradTile::Four; 2], Worker::WHOLE);
+    let (given, plain) = (&*aligned(37 * SQUARES), aligned(36 * SQUARES));
+    let written = aligned(37 * SQUARES);
+    let source =
+        View::new(&given[..WINDOW * CHANNELS], [1, 1, HEIGHT + 2, PADDED, 1, CHANNELS]).unwrap();
+    let slides = [1, 4, 4].map(|stride| Slide::new(0, stride, 1).unwrap());
+    suite.bench(
+        "WinogradInput, 4×4, 64",
+        Work::Bytes(4 * (source.len() + 36 * SQUARES)),
+        || {
+            let points = ViewMut::strided(written, SHAPE, STRIDES).unwrap();
+            WinogradInput::new(source, slides, tiles, points).unwrap().run(level, worker)
+        },
+        || scalar_transform(&OF_INPUT, SQUARES, black_box((given, plain))),
+    );
+    suite.bench(
+        "WinogradOutput, 4×4, 64",
+        Work::Bytes(4 * (36 + 16) * SQUARES),
+        || {
+            let products = View::strided(given, SHAPE, STRIDES).unwrap();
+            let sums =
+                ViewMut::new(&mut written[..16 * SQUARES], [1, 1, 1, HEIGHT, WIDTH, CHANNELS])
+                    .unwrap();
+            WinogradOutput::new(products, tiles, Start::Zero, sums).unwrap().run(level, worker)
+        },
+        || scalar_transform(&TO_RESULTS, SQUARES, black_box((given, plain))),
+    );
+    // It works in place, and only zeros neither overflow nor become subnormal over many runs.
+    written.fill(0.0);
+    suite.bench(
+        "WinogradWeights, 4×4, 16→64",
+        Work::Bytes(4 * (9 + 36) * SQUARES),
+        || {
+            let weights =
+                ViewMut::strided(written, [1, 36, SQUARES], [0, SQUARES + 16, 1]).unwrap();
+            WinogradWeights::new(weights, tiles).unwrap().run(level, worker)
+        },
+        || scalar_transform(&OF_TAPS, SQUARES, black_box((given, plain))),
+    );
+}
+
+fn activate(suite: &mut Suite) {
+    const LEN: usize = POSITIONS * 64;
+    let (level, values, plain) = (Level::detect(), aligned(LEN), aligned(LEN));
+    suite.bench(
+        "Activate, ReLU6",
+        Work::Bytes(4 * 2 * LEN),
+        || Activate::new(values, Activation::RELU6).unwrap().run(level, Worker::WHOLE),
+        || black_box(&mut *plain).iter_mut().for_each(|value| *value = value.clamp(0.0, 6.0)),
+    );
 }
 
 /// Copies 64 channels of a block between a larger tensor and a slot.
@@ -147,7 +262,10 @@ fn main() {
     let mut suite = Suite::new("conv");
     product(&mut suite, "Direct, 3×3, 64→64", Product::Direct, [64, 64]);
     product(&mut suite, "Depthwise, 3×3, 144", Product::Depthwise, [1, 144]);
+    product(&mut suite, "Sliding, 3×3, 144", Product::Sliding, [1, 144]);
     product(&mut suite, "Spatial, 3×3, 64→3", Product::Spatial, [64, 3]);
+    winograd(&mut suite);
+    activate(&mut suite);
     for transposes in [false, true] {
         rearrange::<f32, f32>(&mut suite, transposes);
         rearrange::<f16, f32>(&mut suite, transposes);

@@ -151,10 +151,10 @@ def runtime(network: Network, image: np.ndarray, threads: int) -> Callable[[], A
     return session(nodes, network.tensors | bounds, image, threads)
 
 
-def executable() -> str:
-    """Builds the benchmark that runs a network on tilekit."""
+def executable(bench: str) -> str:
+    """Builds one of the benchmarks in Rust."""
     command = ["cargo", "bench", "-p", "tilekit-benches", "--no-default-features", "--features", "conv"]
-    command += ["--bench", "networks", "--no-run", "--message-format", "json"]
+    command += ["--bench", bench, "--no-run", "--message-format", "json"]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, cwd=report.ROOT).stdout.splitlines()
     return str([path for line in lines if (path := json.loads(line).get("executable"))][-1])
 
@@ -192,13 +192,31 @@ def tilekit(program: str, file: Path, threads: int) -> Any:
     return json.loads(subprocess.run([program, file, str(threads)], check=True, stdout=subprocess.PIPE).stdout)
 
 
+def overheads(rounds: int) -> None:
+    """What a small layer pays besides its arithmetic."""
+    torch.set_num_threads(1)
+    program, operands = executable("conv_overheads"), [torch.randn(shape) for shape in [(1, 1, 28, 28), (8, 1, 3, 3), 8]]
+    times = []
+    for _ in range(rounds):
+        own = json.loads(subprocess.run([program], check=True, stdout=subprocess.PIPE).stdout)
+        times.append(own | {"PyTorch": report.fastest(lambda: torch.conv2d(*operands, 1, 1), 0.05)})
+    names = {
+        "run": "A run of a layer with one product",
+        "planning": "Planning a 3×3×3 layer, at worst",
+        "one call": "The one-call form on 1→8, 3×3, 28×28",
+        "PyTorch": "PyTorch on the same",
+    }
+    rows = [[name, 1e6 * min(seconds[key] for seconds in times)] for key, name in names.items()]
+    report.table("Overheads", ["Work", "µs"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3, help="alternations with the peers")
     arguments = parser.parse_args()
     keep_freed_memory()
-    ours = partial(tilekit, executable())
+    ours = partial(tilekit, executable("networks"))
     with tempfile.TemporaryDirectory() as folder:
         rows = [
             [name, *compare(Path(folder) / "network", network, ours, threads, arguments.rounds)]
@@ -207,6 +225,7 @@ def main() -> None:
         ]
     header = ["Network", "Threads", "tilekit, ms", "onnxruntime, ms", "PyTorch, ms"]
     report.table("Whole networks", [*header, "× onnxruntime", "× onnxruntime, medians", "Error of the logits"], rows)
+    overheads(arguments.rounds)
 
 
 if __name__ == "__main__":
