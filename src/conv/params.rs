@@ -259,7 +259,7 @@ impl Params {
             bias,
             reuses_weights,
             allows_winograd: self.winograd,
-            has_epilogue: false,
+            is_layer: false,
             batch,
             groups,
             ins,

@@ -111,8 +111,8 @@ impl SlotSizes {
             (sizes.factor, sizes.products) =
                 (Points::len(points.input), Points::len(points.products));
         }
-        sizes.sums = if !is_spatial || is_carried || problem.has_epilogue { sums } else { 0 };
-        sizes.addend = if problem.has_epilogue { sums } else { 0 };
+        sizes.sums = if !is_spatial || is_carried || problem.is_layer { sums } else { 0 };
+        sizes.addend = if problem.is_layer { sums } else { 0 };
         sizes.carried = if is_carried { sums } else { 0 };
         sizes
     }

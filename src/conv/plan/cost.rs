@@ -23,6 +23,8 @@ const LATENCY: f64 = 4.0;
 const BAND_START: f64 = 50.0;
 /// Copying an element that is no part of a vector.
 const SINGLE: f64 = 1.5;
+/// Gathering threads that the layer before has left awake.
+const REJOINING_NANOS: f64 = 2000.0;
 /// The shape of the vertices' blocking.
 const ROW_BLOCK: f64 = vertices::ROW_BLOCK as f64;
 const DEPTH_BLOCK: f64 = vertices::DEPTH_BLOCK as f64;
@@ -412,7 +414,8 @@ pub(crate) fn phases(lowering: &Lowering, buffers: &Buffers) -> [Phase; 3] {
                 );
         }
     }
-    let gathering = if threads > 1 { wake_nanos(threads) + BARRIER_NANOS * slots } else { 0.0 };
+    let waking = if lowering.problem.is_layer { REJOINING_NANOS } else { wake_nanos(threads) };
+    let gathering = if threads > 1 { waking + BARRIER_NANOS * slots } else { 0.0 };
     [
         step(packed, packing, 1.0).named("weights"),
         (convolve * machine.cycle + Cost::sync(gathering + slices * barrier)).named("tiles"),

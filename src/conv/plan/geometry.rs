@@ -193,6 +193,7 @@ impl Relation {
     }
 
     /// The steps of every phase: through results, through taps, and through the source for each.
+    #[inline]
     pub fn steps(&self) -> Phase {
         // The usual case needs no division, which shows in a short run.
         if self.source_step == 1 {
@@ -213,6 +214,16 @@ impl Relation {
             stride: (self.result_step / by_result) as usize,
             dilation: (self.tap_step / by_tap) as usize,
         }
+    }
+
+    /// Whether each of `results` is in a phase with some of `taps`.
+    pub fn covers(&self, results: &Range<usize>, taps: &Range<usize>) -> bool {
+        let covered = match self.source_step {
+            1 if self.taps.clip(taps).is_empty() => 0,
+            1 => self.result.clip(results).len(),
+            _ => self.phases(results, taps).map(|phase| phase.results.count).sum(),
+        };
+        covered == results.len()
     }
 
     /// The phases that join some of `results` with some of `taps`. They share no result or tap.

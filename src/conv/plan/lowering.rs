@@ -20,8 +20,8 @@ const REPAYING_USES: usize = 256;
 /// See [`Lowering::peels`]: the most products that an element is in, and the fewest elements.
 const PEELING_USES: usize = 600;
 const PEELING_ELEMENTS: usize = 8192;
-/// Positions with a multiple of so many channels lie whole kibibytes apart.
-const CLASHING_CHANNELS: usize = 256;
+/// Terms that lie a multiple of so many elements apart fall into a few sets of a cache.
+pub(crate) const CLASHING_STEP: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Lowering {
@@ -194,9 +194,9 @@ impl Lowering {
         let problem = &self.problem;
         let suits = match self.method() {
             Method::Spatial => false,
-            // The terms are positions, which would all fall into a few sets of a cache.
+            // Its terms are positions.
             _ if problem.writes_weights()
-                && (problem.groups * problem.ins).is_multiple_of(CLASHING_CHANNELS) =>
+                && (problem.groups * problem.ins).is_multiple_of(CLASHING_STEP) =>
             {
                 false
             }

@@ -46,6 +46,8 @@ pub(crate) struct Machine {
     pub caution: f64,
     /// Whether a product gains by asking for the next block's data while it computes.
     pub fetches_ahead: bool,
+    /// Whether its register tiles are wide enough to repay reading each term from another plane.
+    pub reads_planes: bool,
 }
 
 impl Machine {
@@ -73,6 +75,7 @@ impl Machine {
         crowding: 0.0,
         caution: 0.03,
         fetches_ahead: true,
+        reads_planes: true,
     };
 
     /// Fitted on a Zen 3. NEON and the portable levels have no fit of their own.
@@ -99,6 +102,7 @@ impl Machine {
         crowding: 0.17,
         caution: 0.015,
         fetches_ahead: false,
+        reads_planes: false,
     };
 
     pub fn of(level: Level) -> &'static Self {

@@ -49,7 +49,7 @@ impl Plan {
     /// A plan whose runs may have an epilogue, and whose weights are packed to suit it.
     pub(super) fn for_layer(params: &Params, options: &Options) -> Result<Self> {
         let (shapes, mut problem) = params.check()?;
-        problem.has_epilogue = true;
+        problem.is_layer = true;
         Ok(Self::lowered(params, shapes, planner::search(&problem, options)?))
     }
 

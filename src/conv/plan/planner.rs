@@ -6,7 +6,7 @@
 
 use super::buffers::{Buffers, MAX_ADDITIONS};
 use super::cost;
-use super::lowering::Lowering;
+use super::lowering::{CLASHING_STEP, Lowering};
 use super::machine::Machine;
 use super::partition::{Field, Method, Partition};
 use super::problem::Problem;
@@ -79,13 +79,25 @@ pub(crate) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
     Ok(Lowering::new(problem, best.partition, options.level))
 }
 
+/// Whether reading the source in place beats staging it.
+fn reads_in_place(problem: &Problem, level: Level) -> bool {
+    let plane = product(&problem.whole().position_lens()[1..]);
+    problem.is_pointwise()
+        && match (problem.layout, problem.writes_weights()) {
+            // The terms of a sum are neighbours in memory.
+            (Layout::ChannelsLast, false) | (Layout::ChannelsFirst, true) => true,
+            (Layout::ChannelsFirst, false) => {
+                Machine::of(level).reads_planes && !plane.is_multiple_of(CLASHING_STEP)
+            }
+            (Layout::ChannelsLast, true) => false,
+        }
+}
+
 /// Whether `method` can be the fastest for `problem`.
-fn is_promising(method: Method, problem: &Problem, lanes: usize) -> bool {
-    // Reading in place beats staging only where the terms of a sum are neighbours in memory.
-    let in_place = problem.is_pointwise()
-        && (problem.layout == Layout::ChannelsLast) != problem.writes_weights();
+fn is_promising(method: Method, problem: &Problem, level: Level) -> bool {
+    let (lanes, in_place) = (level.lanes(), reads_in_place(problem, level));
     // Transformed weights must serve other sizes, so the channels alone decide what their lanes hold.
-    if problem.reuses_weights && !problem.has_epilogue && problem.groups > 1 {
+    if problem.reuses_weights && !problem.is_layer && problem.groups > 1 {
         let filled = |count: usize| count as f64 / round_up(count.max(1), lanes) as f64;
         if (method == Method::Depthwise) != (0.6 * filled(problem.groups) > filled(problem.outs)) {
             return false;
@@ -152,7 +164,7 @@ impl Descent {
                 _ => !method.is_winograd() || self.pin(Field::Kernel) <= Some(1),
             };
             if keeps_pins
-                && is_promising(method, &self.problem, self.level.lanes())
+                && is_promising(method, &self.problem, self.level)
                 && method.obstacle(&self.problem).is_none()
             {
                 methods.push(method);

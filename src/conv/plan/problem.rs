@@ -21,8 +21,8 @@ pub(crate) struct Problem {
     pub bias: bool,
     pub reuses_weights: bool,
     pub allows_winograd: bool,
-    /// Whether runs may add a residual and activate, as those of a layer do.
-    pub has_epilogue: bool,
+    /// Whether it is a layer's. Its runs may add a residual and activate, and follow those of other layers.
+    pub is_layer: bool,
     pub batch: usize,
     pub groups: usize,
     /// The source's channels in one group.
@@ -112,11 +112,8 @@ impl Problem {
 
     /// Whether every position of `block` belongs to a phase. The others have no products.
     pub fn phases_cover(&self, block: &Subproblem) -> bool {
-        let covered = |axis: usize| {
-            let results = &block.positions[axis + 1];
-            let phases = self.axes[axis].phases(results, &block.kernel[axis]);
-            phases.map(|phase| phase.results.count).sum::<usize>() == results.len()
-        };
+        let covered =
+            |axis: usize| self.axes[axis].covers(&block.positions[axis + 1], &block.kernel[axis]);
         !block.ins.is_empty() && (0..3).all(covered)
     }
 

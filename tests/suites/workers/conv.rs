@@ -88,15 +88,15 @@ fn rearrange_along_any_axis() {
 
 #[test]
 fn sliding() {
-    let (values, slide) = (random(5, 12 * 40 * 19), Slide::new(-1, 1, 1).unwrap());
+    let (values, slide) = (random(5, 20 * 60 * 19), Slide::new(-1, 1, 1).unwrap());
     let (source, panels) = (
-        View::new(&values, [1, 1, 12, 40, 1, 19]).unwrap(),
+        View::new(&values, [1, 1, 20, 60, 1, 19]).unwrap(),
         View::new(&values[..288], [1, 2, 1, 1, 3, 3, 16]).unwrap(),
     );
     check_shares(&|trial| {
         let (mut sums, slides) =
             (poison(values.len()), [Slide::new(0, 1, 1).unwrap(), slide, slide]);
-        let view = ViewMut::new(&mut sums, [1, 1, 1, 12, 40, 19]).unwrap();
+        let view = ViewMut::new(&mut sums, [1, 1, 1, 20, 60, 19]).unwrap();
         trial.apply(Sliding::new(source, slides, panels, Start::Zero, view).unwrap(), Sliding::run);
         bits(&[&sums])
     });
