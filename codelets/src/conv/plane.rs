@@ -9,6 +9,8 @@ use crate::simd::prelude::*;
 pub(super) const LINE: usize = 16;
 /// How many elements ahead a transposition prefetches: it follows more rows than the hardware does.
 const AHEAD: usize = 64;
+/// The same for a copy of short rows, whose loop is too slow to keep many loads in flight.
+const ROWS_AHEAD: usize = 1024;
 /// The scattered elements that are converted together.
 const PATCH: usize = 128;
 
@@ -75,8 +77,17 @@ impl Plane {
     /// The plane must be valid, and of [`Kind::Rows`].
     unsafe fn copy_rows(&self, level: Level) {
         let (rows, len) = (self.outer, self.inner.len);
+        // Whole rows, so that it asks for no gaps between them.
+        let ahead = ROWS_AHEAD.next_multiple_of(rows.steps[0].unsigned_abs().max(1));
+        let asked = if len < ROWS_AHEAD { len } else { 0 };
         dispatch!(level, |isa| with_pointers!(self, |from, to| {
             for row in 0..rows.len as isize {
+                let (later, mut at) =
+                    (from.wrapping_offset(row * rows.steps[0]).wrapping_add(ahead), 0);
+                while at < asked {
+                    isa.prefetch_far(later.wrapping_add(at));
+                    at += LINE;
+                }
                 // SAFETY: each slice is a dense row of the plane.
                 unsafe {
                     isa.convert(

@@ -200,6 +200,14 @@ impl Lowering {
             {
                 false
             }
+            // Each panel would pick its few lines out of every position, which is slow in memory.
+            Method::Depthwise
+                if problem.writes_weights()
+                    && problem.groups > self.panel_width
+                    && self.outgrows_caches() =>
+            {
+                false
+            }
             Method::Depthwise => problem.ins == 1,
             _ => self.window_layout() == Layout::ChannelsLast,
         };

@@ -51,13 +51,13 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    /// Fitted on a Zen 5.
+    /// Fitted on a Zen 5, and `remoteness` on a Zen 4.
     const AVX512: Self = Self {
         cycle: 0.29,
         cache: 130_000.0,
         shared_cache: 4e6,
         memory: 0.6,
-        remoteness: 1.0,
+        remoteness: 4.0,
         far: 0.3,
         hidden: 0.1,
         near: 0.03,

@@ -216,6 +216,16 @@ impl Descent {
             // The parts of a short kernel read nearly the same window.
             Field::Kernel if extent < 8 && !frugal => ladder(extent.min(self.threads)),
             Field::Ins | Field::Kernel if !gradient && !frugal => ladder(extent.min(self.threads)),
+            // A tile for each panel keeps the least in the cache without cutting a panel.
+            _ if field == method.arrange(Field::Groups, Field::Outs)[1] => {
+                let width = Lowering::new(&self.problem, Partition::unsplit(method), self.level)
+                    .panel_width;
+                let (mut counts, panels) = (ladder(extent), extent.div_ceil(width));
+                if let Err(place) = counts.binary_search(&panels) {
+                    counts.insert(place, panels);
+                }
+                counts
+            }
             Field::Groups | Field::Outs | Field::Ins | Field::Kernel | Field::Threads => {
                 ladder(extent)
             }

@@ -6,6 +6,7 @@ use super::tile::Tile;
 use crate::Floats;
 use crate::arrays::whole;
 use crate::conv::plan::machine::Machine;
+use crate::conv::plan::partition::Method;
 use crate::conv::plan::problem::Subproblem;
 use crate::conv::plan::window::Window;
 
@@ -17,7 +18,10 @@ impl Tile<'_> {
     /// After the last block, they fetch the weights of the next slice.
     pub fn look_ahead(&mut self, next: Option<(&Subproblem, Floats<'_, 6>)>) {
         let machine = Machine::of(self.lowering.level);
-        if !machine.fetches_ahead {
+        // The few register tiles of a depthwise weight gradient would ask in bursts, which stall.
+        let is_bursty =
+            self.lowering.method() == Method::Depthwise && self.lowering.problem.writes_weights();
+        if !machine.fetches_ahead || is_bursty {
             return;
         }
         let Some((next, result)) = next else {
