@@ -53,7 +53,8 @@ struct Operands<'a> {
 enum Way {
     /// All weights stay in registers.
     Rolling,
-    /// Each row of the kernel is one run of seven taps, beside which only seven sums fit.
+    /// Seven sums take each row of the kernel as one run. No more fit beside seven taps, and with five
+    /// they suit the usual widths better than eight.
     Sevens,
     Runs,
 }
@@ -90,7 +91,9 @@ impl<'a> Sliding<'a> {
         let Slide { stride, dilation, .. } = slides[2];
         let way = if rolls(ins, taps, stride as usize, dilation as usize) {
             Way::Rolling
-        } else if taps[2] == SEVEN && stride == dilation {
+        } else if stride == dilation
+            && (taps[2] == SEVEN || (taps[2] == 5 && results[2].is_multiple_of(SEVEN)))
+        {
             Way::Sevens
         } else {
             Way::Runs

@@ -179,8 +179,8 @@ impl Sheet<'_> {
             macro_rules! add {
                 ($edges:ident) => {
                     match run.taps {
-                        _ if const { WIDTH == SEVEN } => add!($edges, SEVEN),
                         5 => add!($edges, 5),
+                        _ if const { WIDTH == SEVEN } => add!($edges, SEVEN),
                         4 => add!($edges, 4),
                         3 => add!($edges, 3),
                         2 => add!($edges, 2),

@@ -79,10 +79,16 @@ impl Operands<'_> {
     /// Bit `i` tells whether the source has position `i` of a tile that begins at `start`.
     #[inline(always)]
     fn present(&self, axis: usize, start: i64) -> u32 {
+        let has = |at: usize| {
+            self.source.has(axis, start + at as i64 * self.source.slides[axis].dilation)
+        };
+        let points = self.tiles[axis - 1].points();
+        if start >= 0 && has(points - 1) {
+            return (1 << points) - 1;
+        }
         let mut bits = 0;
-        for at in 0..MAX_POINTS {
-            let position = start + at as i64 * self.source.slides[axis].dilation;
-            bits |= u32::from(self.source.has(axis, position)) << at;
+        for at in 0..points {
+            bits |= u32::from(has(at)) << at;
         }
         bits
     }
@@ -102,7 +108,7 @@ impl Operands<'_> {
             let [item, z, y, x] = walk.index;
             let corner = [along_z.start(z), along_y.start(y), along_x.start(x)];
             let rows = if source.has(0, corner[0]) { self.present(1, corner[1]) } else { 0 };
-            let columns = self.present(2, corner[2]) & whole_row;
+            let columns = self.present(2, corner[2]);
             let from = source.start.wrapping_offset(source.offset(item, corner));
             let tile = item * to[2] + z * to[3] + y * to[4] + x * to[5];
             for group in 0..groups {
