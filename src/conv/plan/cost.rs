@@ -245,10 +245,30 @@ impl Model<'_> {
         let compute = computing
             + moved / self.lanes * machine.transform * axes
             + machine.call * (0.5 + strips);
+        // The rows of a product lie apart, so each that has spilled begins a run.
+        let scattered = machine.spilled(held / 4.0) * machine.run / input[6] as f64;
         let exchange = self.fetching(panels, rows, panels + held + staged, computing)
-            + moved * 2.0 * (machine.near + machine.spilled(held + staged) * machine.far)
+            + moved
+                * 2.0
+                * (machine.near + machine.spilled(held + staged) * machine.far + scattered)
             + held * machine.spilled(held + panels.min(machine.cache)) * machine.hidden;
-        (Cost::compute(compute) + Cost::exchange(exchange)) * residues
+        (Cost::compute(compute) + Cost::exchange(exchange)) * residues + self.skipping(block)
+    }
+
+    /// Each residue of a dilation skips the positions of the others, so each position begins a run.
+    fn skipping(&self, block: &Subproblem) -> Cost {
+        let (lowering, machine) = (self.lowering, self.machine);
+        if self.channels_first || lowering.tilings[2].spacing == 1 {
+            return Cost::default();
+        }
+        let (all, mut cycles) = (count(&lowering.problem.whole().position_lens()), 0.0);
+        for channels in [block.ins.len(), block.outs.len()] {
+            let run = count(&[block.groups.len(), channels]);
+            cycles +=
+                (machine.run + machine.far * run) * machine.spilled(all * run) * machine.remoteness
+                    / 3.0;
+        }
+        Cost::exchange(cycles * count(&block.position_lens()))
     }
 
     /// The products of one of the `phase_count` phases of a block, likewise.

@@ -288,6 +288,10 @@ impl Descent {
         let (mut narrow, mut square) = (start, start);
         let width = if start.method == Method::Depthwise { 16 } else { 64 };
         narrow[columns] = self.extent(columns).div_ceil(width);
+        if columns == Field::Outs {
+            narrow[Field::Groups] =
+                self.extent(Field::Groups).div_ceil(width.div_ceil(self.extent(columns)));
+        }
         square[Field::BlockWidth] = start[Field::BlockWidth].min(START_BLOCK.isqrt() * 2);
         square[Field::BlockHeight] =
             self.extent(Field::BlockHeight).min(START_BLOCK / square[Field::BlockWidth]);
