@@ -201,7 +201,8 @@ def overheads(rounds: int) -> None:
         own = json.loads(subprocess.run([program], check=True, stdout=subprocess.PIPE).stdout)
         times.append(own | {"PyTorch": report.fastest(lambda: torch.conv2d(*operands, 1, 1), 0.05)})
     names = {
-        "run": "A run of a layer with one product",
+        "run": "A run of a 1×1 layer on one number",
+        "padded run": "The same for a padded 3×3 layer",
         "planning": "Planning a 3×3×3 layer, at worst",
         "one call": "The one-call form on 1→8, 3×3, 28×28",
         "PyTorch": "PyTorch on the same",

@@ -12,11 +12,17 @@ use tilekit_benches::{fastest, normal};
 const BUDGET: Duration = Duration::from_millis(50);
 const LAYOUTS: [Layout; 2] = [Layout::ChannelsFirst, Layout::ChannelsLast];
 
-/// A layer of one product, in the slower layout.
-fn run_of_nothing() -> Result<f64> {
+/// A layer of one channel on one position, padded to the `kernel`'s size, in the slower layout.
+fn run_of_nothing(kernel: usize) -> Result<f64> {
     let (one, mut slowest) = (View::new(&[1f32], [1; 4])?, 0f64);
     for layout in LAYOUTS {
-        let layer = Layer::new(&LayerParams::new(layout), one, None, &Options::new())?;
+        let shape = if layout == Layout::ChannelsFirst {
+            [1, 1, kernel, kernel]
+        } else {
+            [1, kernel, kernel, 1]
+        };
+        let params = LayerParams::new(layout).padding(&[kernel / 2], &[kernel / 2]);
+        let layer = Layer::new(&params, one.broadcast(shape), None, &Options::new())?;
         let (mut scratch, mut sum) = (Scratch::new(layer.scratch_bytes([1; 4])?)?, [0f32]);
         slowest = slowest.max(fastest(BUDGET, || {
             let output = ViewMut::new(&mut sum, [1; 4]).unwrap();
@@ -54,7 +60,8 @@ fn one_call() -> Result<f64> {
 
 fn main() -> Result<()> {
     let seconds = serde_json::json!({
-        "run": run_of_nothing()?,
+        "run": run_of_nothing(1)?,
+        "padded run": run_of_nothing(3)?,
         "planning": planning(2, 32, [8, 40, 40]).max(planning(4, 256, [64; 3])),
         "one call": one_call()?,
     });
