@@ -36,6 +36,16 @@ pub(super) struct Plane {
     pub to_type: ElementType,
     pub outer: Loop,
     pub inner: Loop,
+    /// How many elements past each short row of the source to prefetch.
+    pub ahead: usize,
+}
+
+/// A distance to prefetch at that is whole steps of the rows or, if those end sooner, of the planes.
+/// Any other would ask for the gaps between them.
+pub(super) fn prefetch_distance(planes: Loop, rows: Loop) -> usize {
+    let [plane, row] = [planes.steps[0].unsigned_abs(), rows.steps[0].unsigned_abs()];
+    let step = if row.saturating_mul(rows.len) < ROWS_AHEAD { plane } else { row };
+    ROWS_AHEAD.next_multiple_of(step.max(1))
 }
 
 /// Evaluates `$body` with `$from` and `$to` bound to a valid plane's typed pointers.
@@ -77,9 +87,7 @@ impl Plane {
     /// The plane must be valid, and of [`Kind::Rows`].
     unsafe fn copy_rows(&self, level: Level) {
         let (rows, len) = (self.outer, self.inner.len);
-        // Whole rows, so that it asks for no gaps between them.
-        let ahead = ROWS_AHEAD.next_multiple_of(rows.steps[0].unsigned_abs().max(1));
-        let asked = if len < ROWS_AHEAD { len } else { 0 };
+        let (ahead, asked) = (self.ahead, if len < ROWS_AHEAD { len } else { 0 });
         dispatch!(level, |isa| with_pointers!(self, |from, to| {
             for row in 0..rows.len as isize {
                 let (later, mut at) =
@@ -149,6 +157,7 @@ impl Plane {
                     to_type,
                     outer: Loop { len: rows, steps: [len as isize, outer.steps[1]] },
                     inner: Loop { len, steps: [1, inner.steps[1]] },
+                    ..*self
                 };
                 // SAFETY: the patch lies within the plane, and has at most `PATCH` elements.
                 unsafe {

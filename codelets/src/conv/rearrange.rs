@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::interleave::Interleave;
-use super::plane::{Kind, LINE, Plane};
+use super::plane::{Kind, LINE, Plane, prefetch_distance};
 use super::walk::{Loop, Walk, merged, sort_by_step};
 use crate::simd::prelude::*;
 use crate::split::{Border, Division, Split};
@@ -81,7 +81,7 @@ impl<'a> Rearrange<'a> {
         if interleave.is_some() {
             rest[AXES - 3] = Loop::ONCE;
         }
-        let mut walk = Walk::at(rest, 0);
+        let (mut walk, ahead) = (Walk::at(rest, 0), prefetch_distance(rest[AXES - 3], outer));
         loop {
             let [from_at, to_at] = [0, 1].map(|side| origin[side] + walk.offsets[side]);
             let plane = Plane {
@@ -91,6 +91,7 @@ impl<'a> Rearrange<'a> {
                 to_type,
                 outer,
                 inner,
+                ahead,
             };
             // SAFETY: the loops reach elements of the two views only, one of which is of `f32`, and
             // `kind` was chosen for their steps.
