@@ -29,7 +29,7 @@ pub(crate) struct Tiles {
     pub positions: &'static [Tile],
 }
 
-/// The rows of the widest [`Tiles::channels`] tile. Each row needs an address register, so no tile has
+/// The rows of the widest `Tiles::channels` tile. Each row needs an address register, so no tile has
 /// more than eight.
 pub const TILE_ROWS: usize = 6;
 

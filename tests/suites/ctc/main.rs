@@ -4,8 +4,10 @@ mod data;
 mod edge_cases;
 mod errors;
 mod guards;
+mod masks;
 mod plans;
 mod properties;
+mod pruning;
 mod transcripts;
 
 use tilekit::Options;
