@@ -220,8 +220,7 @@ impl Model<'_> {
         let (machine, fetched) = (self.machine, panels * (rows / ROW_BLOCK).ceil());
         let from_afar = machine.spilled(working_set) * fetched;
         let whole = self.lowering.packed_shape(&self.lowering.problem.whole());
-        let past_all = (count(&whole) / machine.shared_cache - 1.0).clamp(0.0, 1.0);
-        let far = machine.far + past_all * (machine.memory - machine.far);
+        let far = machine.far_among(count(&whole));
         machine.near * fetched + (machine.hidden * from_afar).max(far * from_afar - computing)
     }
 
@@ -389,8 +388,10 @@ impl Model<'_> {
     /// Writing `elements` of scratch that a later step reads.
     fn stash(&self, elements: f64) -> Cost {
         let machine = self.machine;
+        // What they are made from, and the other operands, drive them out of the shared cache early.
+        let far = machine.far_among(6.0 * elements);
         Cost::compute(elements * machine.copy / self.lanes)
-            + Cost::exchange(elements * (machine.near + machine.spilled(elements) * machine.far))
+            + Cost::exchange(elements * (machine.near + machine.spilled(elements) * far))
     }
 }
 

@@ -114,6 +114,11 @@ impl Machine {
         (elements / self.cache - 1.0).clamp(0.0, 1.0)
     }
 
+    /// Moving one element of a working set that has spilled, and may outgrow the shared cache too.
+    pub fn far_among(&self, elements: f64) -> f64 {
+        self.far + (elements / self.shared_cache - 1.0).clamp(0.0, 1.0) * (self.memory - self.far)
+    }
+
     /// Moving `elements` in runs of `len` to or from far away.
     pub fn fetch(&self, elements: f64, len: f64) -> f64 {
         elements * (self.far + self.ramping(len))

@@ -283,7 +283,7 @@ impl Descent {
 
     /// Other starts, since one field at a time cannot trade channels for positions, nor a block's
     /// width for its height. Slices keep the weights in the cache between packing and use.
-    fn variations(&self, start: Partition) -> [Partition; 4] {
+    fn variations(&self, start: Partition) -> Vec<Partition> {
         let [_, columns] = start.method.arrange(Field::Groups, Field::Outs);
         let (mut narrow, mut square) = (start, start);
         let width = if start.method == Method::Depthwise { 16 } else { 64 };
@@ -295,19 +295,29 @@ impl Descent {
         square[Field::BlockWidth] = start[Field::BlockWidth].min(START_BLOCK.isqrt() * 2);
         square[Field::BlockHeight] =
             self.extent(Field::BlockHeight).min(START_BLOCK / square[Field::BlockWidth]);
-        let (problem, [mut by_outs, mut by_ins]) = (&self.problem, [start; 2]);
+        let (problem, mut starts) = (&self.problem, vec![self.pinned(narrow), self.pinned(square)]);
         let is_pinned = self.pin(Field::SerialOuts).or(self.pin(Field::SerialIns)).is_some();
         if !problem.reuses_weights && !problem.writes_weights() && !is_pinned {
             let lowering = Lowering::new(problem, start, self.level);
             let packed = product(&lowering.packed_shape(&problem.whole()));
             let slices = (packed as f64 / Machine::of(self.level).cache * 2.0) as usize;
-            if slices > 2 {
-                by_outs[Field::SerialOuts] =
-                    slices.min(problem.outs.div_ceil(lowering.panel_width));
-                by_ins[Field::SerialIns] = slices.min(problem.ins.div_ceil(16)).min(MAX_ADDITIONS);
+            let by_ins = slices.min(problem.ins.div_ceil(16)).min(MAX_ADDITIONS);
+            let by_outs = slices.min(problem.outs.div_ceil(lowering.panel_width));
+            // Each slice passes over the whole source or the whole result, so fewer may be better.
+            for (field, count) in [
+                (Field::SerialOuts, by_outs),
+                (Field::SerialOuts, by_outs / 4),
+                (Field::SerialIns, by_ins),
+                (Field::SerialIns, by_ins / 4),
+            ] {
+                if slices > 2 && count > 1 {
+                    let mut sliced = start;
+                    sliced[field] = count;
+                    starts.push(sliced);
+                }
             }
         }
-        [self.pinned(narrow), self.pinned(square), by_outs, by_ins]
+        starts
     }
 
     fn descend(&self, start: Partition, frugal: bool, score: Score<'_>) -> Candidate {
