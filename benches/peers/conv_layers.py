@@ -15,6 +15,7 @@ from conv_peers import PASSES, Layer, check, keep_freed_memory, ours, pytorch, r
 
 # The seconds for which each library repeats each case, in each round.
 BUDGET = 0.03
+POOL = ncnn.UnlockedPoolAllocator()
 
 LAYERS = [
     Layer("resnet50", 1, 128, 128, (28, 28), 3, padding=1),
@@ -69,7 +70,8 @@ def mobile(layer: Layer, tensors: dict[str, np.ndarray], folder: Path) -> Callab
     (folder / "param").write_text(f"7767517\n3 3\nInput i 0 1 i\nDropout x 1 1 i x\n{kind} y 1 1 x y {settings}\n")
     (folder / "bin").write_bytes(bytes(4) + weight.tobytes() + tensors["bias"].tobytes())
     net = ncnn.Net()
-    net.opt.num_threads = 1
+    # A result from the net's own pool would be copied out of it.
+    net.opt.num_threads, net.opt.blob_allocator = 1, POOL
     net.opt.use_bf16_storage = net.opt.use_fp16_storage = net.opt.use_fp16_packed = False
     net.load_param(str(folder / "param"))
     net.load_model(str(folder / "bin"))
@@ -77,7 +79,10 @@ def mobile(layer: Layer, tensors: dict[str, np.ndarray], folder: Path) -> Callab
     def extract(given: str, value: Any, wanted: str, blocked: bool) -> Any:
         with net.create_extractor() as extractor:
             extractor.input(given, value)
-            return extractor.extract(wanted, int(blocked))[1].clone() if not blocked else extractor.extract(wanted, 1)[1]
+            # The form that returns the result would copy it.
+            result = ncnn.Mat()
+            extractor.extract(wanted, result, int(blocked))
+            return result
 
     items = [extract("i", ncnn.Mat(item).clone(), "x", True) for item in with_height(tensors["input"])]
     check(folder, "forward", [np.array(extract("x", item, "y", False)) for item in items], 1e-3)
@@ -122,9 +127,7 @@ def inference(folder: Path, layers: list[Layer], rounds: int) -> None:
             listed.append(best / own)
         rows.append([describe(layer), own * 1e6, *(time / own for time in others)])
     report.table("Inference", ["Layer", "tilekit, µs", "× PyTorch", "× onnxruntime", "× ncnn"], rows)
-    suits = [
-        (layer.kernel, layer.stride, len(layer.field)) == (3, 1, 2) and min(layer.field) >= 14 for layer in layers
-    ]
+    suits = [(layer.kernel, layer.stride, len(layer.field)) == (3, 1, 2) and min(layer.field) >= 14 for layer in layers]
     rows = []
     for peers_name, listed in ratios.items():
         rows.append(summary(f"All, against {peers_name}", listed, 0.9))

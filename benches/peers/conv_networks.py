@@ -195,7 +195,8 @@ def tilekit(program: str, file: Path, threads: int) -> Any:
 def overheads(rounds: int) -> None:
     """What a small layer pays besides its arithmetic."""
     torch.set_num_threads(1)
-    program, operands = executable("conv_overheads"), [torch.randn(shape) for shape in [(1, 1, 28, 28), (8, 1, 3, 3), 8]]
+    program = executable("conv_overheads")
+    operands = [torch.randn(shape) for shape in [(1, 1, 28, 28), (8, 1, 3, 3), 8]]
     times = []
     for _ in range(rounds):
         own = json.loads(subprocess.run([program], check=True, stdout=subprocess.PIPE).stdout)

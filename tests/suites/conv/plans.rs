@@ -122,9 +122,10 @@ fn real_layers_get_their_method_both_threads_and_a_plan_within_four_mebibytes() 
         let plan = Plan::new(&params, &Options::new().threads(2).memory_limit(4 << 20)).unwrap();
         let along_terms =
             (params.layout == Layout::ChannelsLast) != (params.pass == Pass::WeightGrad);
+        let along_planes = params.layout == Layout::ChannelsFirst && plan.level().lanes() == 16;
         let method = match (params.groups, params.axes[0].kernel) {
             (2.., _) => "depthwise",
-            (_, 1) if along_terms => "pointwise",
+            (_, 1) if along_terms || along_planes => "pointwise",
             (_, 7) if params.pass == Pass::InputGrad => "spatial",
             _ => "direct",
         };
