@@ -42,6 +42,7 @@ impl Tile<'_> {
     }
 
     /// Computes the block into `sums`, in the form of [`sums_view`].
+    #[inline(never)]
     pub(super) fn carried_sums(
         &mut self,
         block: &Subproblem,

@@ -1,4 +1,7 @@
 //! What each step of the program does.
+//!
+//! A run must fit a stack of 64 KiB, half of which a product takes. So what is not on the way to
+//! the product is kept out of line, where its frame does not add to the others.
 
 mod ahead;
 mod carried;
@@ -35,7 +38,7 @@ use super::plan::program::Action;
 use crate::arrays::whole;
 use crate::plan::sizes::product;
 use crate::schedule::{Set, Shared, Task, TileResult};
-use crate::{ArgumentError, Context, Floats, FloatsMut, Level, Result, View};
+use crate::{ArgumentError, Context, Floats, FloatsMut, Level, Result, View, ViewMut};
 
 /// The operand that meets the source.
 #[derive(Clone, Copy)]
@@ -190,6 +193,7 @@ impl Run<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn pack(&mut self, slice: &Subproblem, set: &mut Set) -> TileResult {
         let Factor::Plain(weights) = self.operands.factor else {
             unreachable!("the plan packs weights")
@@ -262,16 +266,17 @@ impl Run<'_, '_> {
         let bias = dense(self.bias, buffers.bias)?;
         let weights = match factor {
             Factor::Plain(gradient) if lowering.problem.writes_weights() => {
-                let bias = Shared::<f32, 3>::new(bias);
-                return each_tile(set, &|mut tile, Place { partial, kept }, target, memory| {
-                    let Axes { repeat, column, .. } = lowering.in_weights(&tile.region);
-                    let is_first = has_bias && kept.middle == [0; 4];
-                    let mut bias =
-                        is_first.then(|| bias.write([partial..partial + 1, repeat, column]));
-                    let bias = bias
-                        .as_mut()
-                        .map(|bias| bias.view().index_axis::<2>(0, 0).insert_axes(MIDDLE));
-                    tile.weight_gradient(gradient, target, bias, memory)
+                return lending(bias, &mut |bias| {
+                    each_tile(set, &|mut tile, Place { partial, kept }, target, memory| {
+                        let Axes { repeat, column, .. } = lowering.in_weights(&tile.region);
+                        let is_first = has_bias && kept.middle == [0; 4];
+                        let mut bias =
+                            is_first.then(|| bias.write([partial..partial + 1, repeat, column]));
+                        let bias = bias
+                            .as_mut()
+                            .map(|bias| bias.view().index_axis::<2>(0, 0).insert_axes(MIDDLE));
+                        tile.weight_gradient(gradient, target, bias, memory)
+                    })
                 });
             }
             Factor::Plain(_) => Packed {
@@ -291,6 +296,15 @@ impl Run<'_, '_> {
             tile.result(weights, bias.filter(|_| is_first), (target, epilogue), memory)
         })
     }
+}
+
+/// Has tiles share the sums of the bias's gradient. The ledger is large, and other passes need none.
+#[inline(never)]
+fn lending(
+    bias: ViewMut<'_, f32, 3>,
+    work: &mut dyn FnMut(&Shared<'_, f32, 3>) -> TileResult,
+) -> TileResult {
+    work(&Shared::new(bias))
 }
 
 /// Takes a tile, its place, its box of the output or of a partial sum, and its slot.

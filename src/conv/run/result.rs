@@ -10,6 +10,7 @@ use super::epilogue::{Added, Epilogue, Fusion};
 use super::panels::{PANEL, dense, sums_view};
 use super::stage::Stage;
 use super::tile::{Tile, result_steps, stepped};
+use crate::arrays::array_of;
 use crate::conv::params::Layout;
 use crate::conv::plan::axes::{Axes, COLUMN, MIDDLE, REPEAT};
 use crate::conv::plan::buffers::{Room, Slot, spatial_shape, sums_len};
@@ -44,6 +45,19 @@ impl Filter<'_> {
     fn start(&self) -> Start<'_> {
         self.bias.map_or(Start::Zero, Start::Bias)
     }
+}
+
+/// The part of a block's sums that `phases` write.
+#[inline(never)]
+fn of_phases<'s, 'f>(
+    block: &Subproblem,
+    phases: &[Phase; 3],
+    sums: &'s mut ViewMut<'_, f32, 6>,
+    fusion: &Fusion<'f>,
+) -> (ViewMut<'s, f32, 6>, Fusion<'f>) {
+    let (steps, origins) =
+        (result_steps(block, phases), array_of(|axis| block.positions[axis].start));
+    (stepped!(sums.reborrow(), MIDDLE, steps, origins), fusion.stepped(steps, origins))
 }
 
 impl Tile<'_> {
@@ -159,7 +173,7 @@ impl Tile<'_> {
         (mut sums, fusion): (ViewMut<'_, f32, 6>, Fusion<'_>),
         room: &mut Room<'_>,
     ) -> TileResult {
-        let (lowering, problem) = (self.lowering, &self.lowering.problem);
+        let lowering = self.lowering;
         if lowering.method() == Method::Spatial {
             return self.sums_by_phase(
                 block,
@@ -170,44 +184,84 @@ impl Tile<'_> {
             );
         }
         self.fill_gaps(block, sums.reborrow().into(), filter.bias)?;
-        let origins = lowering.in_result(block).starts().middle;
-        macro_rules! own {
-            ($phases:expr) => {{
-                let steps = result_steps(block, $phases);
-                (stepped!(sums.reborrow(), MIDDLE, steps, origins), fusion.stepped(steps, origins))
-            }};
-        }
         if lowering.method().is_winograd() {
-            for phases in problem.phases(block) {
-                self.winograd((block, &phases), filter, own!(&phases), room)?;
-            }
+            self.winograd_sums(block, filter, (sums, fusion), room)
         } else if let Some(reach) = self.sliding_reach(block) {
-            let (source, starts) = self.unpadded(block, &reach, room.window)?;
-            self.laps.end(Stage::TransformPre);
-            for phases in problem.phases(block) {
-                let origins =
-                    [0, 1, 2].map(|axis| starts[axis] + phases[axis].origin - reach[axis].origin);
-                self.slide((block, &phases), (source, origins), filter, own!(&phases))?;
-            }
+            self.sliding_sums((block, &reach), filter, (sums, fusion), room)
         } else {
-            let shared = self.stage_hull(block, room.window)?;
-            for phases in problem.phases(block) {
-                let panels = self.taps(block, &phases, filter);
-                for phases in self.pieces(block, &phases) {
-                    self.convolve(
-                        (block, &phases),
-                        (room.window, shared),
-                        panels,
-                        filter.start(),
-                        own!(&phases),
-                    )?;
-                }
+            self.direct_sums(block, filter, (sums, fusion), room)
+        }
+    }
+
+    #[inline(never)]
+    fn winograd_sums(
+        &mut self,
+        block: &Subproblem,
+        filter: &Filter<'_>,
+        (mut sums, fusion): (ViewMut<'_, f32, 6>, Fusion<'_>),
+        room: &mut Room<'_>,
+    ) -> TileResult {
+        for phases in self.lowering.problem.phases(block) {
+            self.winograd(
+                (block, &phases),
+                filter,
+                of_phases(block, &phases, &mut sums, &fusion),
+                room,
+            )?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn sliding_sums(
+        &mut self,
+        (block, reach): (&Subproblem, &[Phase; 3]),
+        filter: &Filter<'_>,
+        (mut sums, fusion): (ViewMut<'_, f32, 6>, Fusion<'_>),
+        room: &mut Room<'_>,
+    ) -> TileResult {
+        let (source, starts) = self.unpadded(block, reach, room.window)?;
+        self.laps.end(Stage::TransformPre);
+        for phases in self.lowering.problem.phases(block) {
+            let origins =
+                [0, 1, 2].map(|axis| starts[axis] + phases[axis].origin - reach[axis].origin);
+            self.slide(
+                (block, &phases),
+                (source, origins),
+                filter,
+                of_phases(block, &phases, &mut sums, &fusion),
+            )?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn direct_sums(
+        &mut self,
+        block: &Subproblem,
+        filter: &Filter<'_>,
+        (mut sums, fusion): (ViewMut<'_, f32, 6>, Fusion<'_>),
+        room: &mut Room<'_>,
+    ) -> TileResult {
+        let shared = self.stage_hull(block, room.window)?;
+        for phases in &mut self.lowering.problem.phases(block) {
+            let panels = self.taps(block, &phases, filter);
+            for phases in &mut self.pieces(block, &phases) {
+                let own = of_phases(block, &phases, &mut sums, &fusion);
+                self.convolve(
+                    (block, &phases),
+                    (room.window, shared.as_ref()),
+                    panels,
+                    filter.start(),
+                    own,
+                )?;
             }
         }
         Ok(())
     }
 
     /// What the phases of `block` read together, if the sliding vertex suits it.
+    #[inline(never)]
     fn sliding_reach(&self, block: &Subproblem) -> Option<[Phase; 3]> {
         let problem = &self.lowering.problem;
         if !self.lowering.may_slide(block) {
@@ -274,7 +328,7 @@ impl Tile<'_> {
                 (self.taps(block, &phases, filter), dense(buffer, shape)?.permute(order));
             self.convolve(
                 (block, &phases),
-                (room.window, shared),
+                (room.window, shared.as_ref()),
                 panels,
                 filter.start(),
                 (sums, Fusion::NONE),
@@ -300,6 +354,7 @@ impl Tile<'_> {
     }
 
     /// If some positions have no products, gives all of them the bias or zero first.
+    #[inline(never)]
     fn fill_gaps(
         &self,
         block: &Subproblem,

@@ -198,18 +198,18 @@ impl<'a> Tile<'a> {
         self.lowering.problem.hull(block).map(|hull| self.stage(block, &hull, staged)).transpose()
     }
 
-    /// Stages what one phase reads, unless a `shared` window has it, and adds its products with
-    /// `panels` into `sums`.
-    pub fn convolve(
-        &mut self,
+    /// The source of the product of one phase, as `[repeat, rows…, terms…, lane]`. It is staged,
+    /// unless a `shared` window has it or it can be read in place.
+    #[inline(never)]
+    fn unfolded<'s>(
+        &self,
         (block, phases): (&Subproblem, &[Phase; 3]),
-        (staged, shared): (&mut [f32], Option<Window>),
-        panels: View<'_, f32, 7>,
-        start: Start<'_>,
-        (sums, Fusion { addend, activation }): (ViewMut<'_, f32, 6>, Fusion<'_>),
-    ) -> TileResult {
-        let Lowering { problem, level, .. } = self.lowering;
-        let method = self.lowering.method();
+        (staged, shared): (&'s mut [f32], Option<&Window>),
+    ) -> Result<View<'s, f32, 10>, ArgumentError>
+    where
+        'a: 's,
+    {
+        let (problem, method) = (&self.lowering.problem, self.lowering.method());
         let window = match self.source.downcast::<f32>() {
             Some(source) if method == Method::Pointwise => {
                 let Subproblem { positions: [batch, depth, height, width], groups, ins, .. } =
@@ -221,7 +221,7 @@ impl<'a> Tile<'a> {
             }
             _ => {
                 let (window, staged) = match shared {
-                    Some(window) => (window, &*staged),
+                    Some(window) => (*window, &*staged),
                     None => match self.window_in_place(block, phases) {
                         Some(in_place) => in_place,
                         None => (self.stage(block, phases, staged)?, &*staged),
@@ -230,34 +230,76 @@ impl<'a> Tile<'a> {
                 window.unfolded(staged, phases, method, block.outs.len())?
             }
         };
-        self.laps.end(Stage::TransformPre);
         // The rows of the product come before its terms.
         let (positions, filter) = ([1, 2, 3, 4], problem.filter_order(5, [6, 7, 8]));
         let (rows, terms) =
             if problem.writes_weights() { (filter, positions) } else { (positions, filter) };
         let mut order = [0, 0, 0, 0, 0, 0, 0, 0, 0, LANES];
         order[1..LANES].copy_from_slice([rows, terms].as_flattened());
-        let window = window.permute(order);
-        let source = window.index_axis(LANES, 0);
-        let columns = sums.shape()[COLUMN] as f64;
-        let nanos = source.len() as f64 * columns.max(PANEL_GRAIN as f64) * PRODUCT_NANOS;
+        Ok(window.permute(order))
+    }
+
+    /// Adds the products of one phase with `panels` into `sums`.
+    pub fn convolve(
+        &mut self,
+        (block, phases): (&Subproblem, &[Phase; 3]),
+        staging: (&mut [f32], Option<&Window>),
+        panels: View<'_, f32, 7>,
+        start: Start<'_>,
+        (sums, fusion): (ViewMut<'_, f32, 6>, Fusion<'_>),
+    ) -> TileResult {
+        let (window, level) = (self.unfolded((block, phases), staging)?, self.lowering.level);
+        self.laps.end(Stage::TransformPre);
+        let columns = sums.shape()[COLUMN].max(PANEL_GRAIN);
+        let nanos = product(&window.shape()[..LANES]) as f64 * columns as f64 * PRODUCT_NANOS;
         let results = phases.iter().fold(1.0, |count, phase| count * phase.results.count as f64);
         let ahead = self.portion_ahead(results / product(&block.position_lens()[1..]) as f64);
-        let (pace, level) = (self.pace, *level);
-        match method {
-            Method::Depthwise => {
-                let vertex = Depthwise::new(window, panels, start, sums)?.fetching(ahead);
-                pace.run(vertex.fused(addend, activation)?, level, nanos, &mut [])
+        let mut vertex =
+            Product::new(self.lowering.method(), window, panels, start, (sums, fusion), ahead);
+        let vertex = vertex.as_mut().map_err(|error| error.clone())?;
+        self.pace.in_shares(nanos, &mut |worker| {
+            match vertex {
+                Product::Direct(vertex) => vertex.run(level, worker),
+                Product::Depthwise(vertex) => vertex.run(level, worker),
+                Product::Spatial(vertex) => vertex.run(level, worker),
             }
-            Method::Spatial => {
-                pace.run(Spatial::new(source, panels, start, sums)?, level, nanos, &mut [])
-            }
-            _ => {
-                let vertex = Direct::new(source, panels, start, sums)?.fetching(ahead);
-                pace.run(vertex.fused(addend, activation)?, level, nanos, &mut [])
-            }
-        }?;
+            Ok(())
+        })?;
         self.laps.end(Stage::Convolve);
         Ok(())
+    }
+}
+
+/// The vertex of a method.
+enum Product<'a> {
+    Direct(Direct<'a>),
+    Depthwise(Depthwise<'a>),
+    Spatial(Spatial<'a>),
+}
+
+impl<'a> Product<'a> {
+    #[inline(never)]
+    fn new(
+        method: Method,
+        window: View<'a, f32, 10>,
+        panels: View<'a, f32, 7>,
+        start: Start<'a>,
+        (sums, Fusion { addend, activation }): (ViewMut<'a, f32, 6>, Fusion<'a>),
+        ahead: [Ahead; 2],
+    ) -> Result<Self, ArgumentError> {
+        let source = window.index_axis(LANES, 0);
+        Ok(match method {
+            Method::Depthwise => Self::Depthwise(
+                Depthwise::new(window, panels, start, sums)?
+                    .fetching(ahead)
+                    .fused(addend, activation)?,
+            ),
+            Method::Spatial => Self::Spatial(Spatial::new(source, panels, start, sums)?),
+            _ => Self::Direct(
+                Direct::new(source, panels, start, sums)?
+                    .fetching(ahead)
+                    .fused(addend, activation)?,
+            ),
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Every operation behind one interface, on random input.
 
 use bytemuck::cast_slice;
-use tilekit::conv::{self, Axis, Layout, Pass};
+use tilekit::conv::{self, Axis, Layout, PaddingMode, Pass};
 use tilekit::encode::{IotaParams, IotaPlan, OneHotParams, OneHotPlan, ScalarType, Sequence};
 use tilekit::hotword::Hotwords;
 use tilekit::text::Vocabulary;
@@ -272,6 +272,15 @@ pub fn small_jobs(options: &Options) -> Vec<Job> {
         jobs.push(conv(layer.clone(), &pin("serial.in_channels", "2")));
         jobs.push(conv(layer.clone().groups(72), options));
         jobs.push(conv(layer.groups(24), options));
+        // The input gradient of copies has the deepest calls.
+        let axis = Axis::new(9, 3).padding(1, 1).padding_mode(PaddingMode::Reflect);
+        let padded = conv::Params::new(layout, 2, 24, 72, &[axis; 2]).pass(pass).winograd(true);
+        let methods: &[_] = if pass == Pass::WeightGrad {
+            &["direct", "broadcast"]
+        } else {
+            &["direct", "spatial", "winograd4"]
+        };
+        jobs.extend(methods.iter().map(|method| conv(padded.clone(), &pin("method", method))));
     }
     jobs
 }
