@@ -128,7 +128,7 @@ const fn term_step<I: Isa, const VECTORS: usize>() -> usize {
 struct Gathered([MaybeUninit<f32>; Self::LEN]);
 
 impl Gathered {
-    const LEN: usize = DEPTH_BLOCK * PANEL_GRAIN;
+    const LEN: usize = DEPTH_BLOCK / 2 * PANEL_GRAIN;
 }
 
 /// A few vectors of the columns of a patch.
@@ -173,7 +173,7 @@ impl Band<'_> {
             let share = (UNROLL * self.term_step).div_ceil(whole.rows.len().div_ceil(ROWS));
             coming.step = share.min(UNROLL * step / 2);
         }
-        // A band of more than `PANEL_GRAIN` columns gathers its terms in several rounds.
+        // Terms that do not fit at once are gathered in several rounds.
         let most = if self.term_step == step { DEPTH_BLOCK } else { Gathered::LEN / step };
         let mut terms = whole.depth;
         loop {
@@ -185,7 +185,7 @@ impl Band<'_> {
                 self.patch.panels = self.evenly_spaced::<I, VECTORS>(isa, whole.panels, gathered);
                 self.run::<I, ROWS, SHORT, VECTORS, LANEWISE>(isa, &mut coming);
             }
-            if step == PANEL_GRAIN || terms.is_empty() {
+            if terms.is_empty() {
                 return self.columns;
             }
             (self.patch.bias, self.patch.store) = (&[], self.patch.store.resumed());

@@ -1,6 +1,6 @@
 //! What each step of the program does.
 //!
-//! A run must fit a stack of 64 KiB, half of which a product takes. So what is not on the way to
+//! A run must fit a stack of 64 KiB, a third of which a product takes. So what is not on the way to
 //! the product is kept out of line, where its frame does not add to the others.
 
 mod ahead;
