@@ -94,3 +94,13 @@ fn the_winograd_methods_keep_the_bound() {
         }
     }
 }
+
+#[test]
+fn weights_that_are_gathered_in_rounds_keep_the_bound() {
+    // The taps of a phase lie unevenly in the packed weights, and four make the longest plain sum.
+    let params = Params::new(Layout::ChannelsFirst, 1, 64, 4608, &[Axis::new(5, 3).stride(2); 2]);
+    let options = Options::new().constrain("method", "direct").constrain("serial.in_channels", 1);
+    for factor in [0.007, 0.1, 0.0123] {
+        check(&params.clone().pass(Pass::InputGrad), &options, factor);
+    }
+}
