@@ -256,7 +256,7 @@ impl<'a> Tile<'a> {
         let ahead = self.portion_ahead(results / product(&block.position_lens()[1..]) as f64);
         let mut vertex =
             Product::new(self.lowering.method(), window, panels, start, (sums, fusion), ahead);
-        let vertex = vertex.as_mut().map_err(|error| error.clone())?;
+        let vertex = vertex.as_mut().map_err(|error| *error)?;
         self.pace.in_shares(nanos, &mut |worker| {
             match vertex {
                 Product::Direct(vertex) => vertex.run(level, worker),
