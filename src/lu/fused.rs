@@ -26,7 +26,7 @@ use crate::{ArgumentError, Context, Options, Result, View, ViewMut};
 /// assert_eq!((&x[..2], statuses), (&[1.0, 2.0][..], [SolveStatus::Ok, SolveStatus::ZeroPivot]));
 /// # Ok::<(), tilekit::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FusedPlan<T: Real> {
     tiling: SolveTiling,
     real: PhantomData<T>,

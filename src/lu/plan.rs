@@ -40,7 +40,7 @@ pub type Plan = PlanOf<f32>;
 /// | `parallel.batch` | The tiles that share the batch, each taking whole matrices |
 /// | `parallel.columns` | The tiles that share the columns right of a panel |
 /// | `parallel.rows` | The tiles that share the rows, in the method `tall` |
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PlanOf<T: Real> {
     pub(super) tiling: Tiling,
     real: PhantomData<T>,

@@ -58,7 +58,7 @@ pub type SolvePlan = SolvePlanOf<f32>;
 /// assert_eq!(x, [1.0, 2.0]);
 /// # Ok::<(), tilekit::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct SolvePlanOf<T: Real> {
     pub(super) tiling: SolveTiling,
     real: PhantomData<T>,

@@ -38,12 +38,6 @@ macro_rules! typed_plan {
         }
 
         // Derived, these would demand the same of `T`, which floats lack.
-        impl<T: Real> PartialEq for $plan<T> {
-            fn eq(&self, other: &Self) -> bool {
-                self.tiling == other.tiling
-            }
-        }
-
         impl<T: Real> Eq for $plan<T> {}
 
         impl<T: Real> PartialOrd for $plan<T> {
