@@ -167,3 +167,28 @@ fn unchecked_alignment_needs_log_probabilities_and_finds_the_same_words() {
             && String::from_utf8_lossy(&refused.stderr).contains("--log-probs")
     );
 }
+
+#[test]
+fn a_word_that_xml_forbids_is_drawn_as_an_escape() {
+    let folder = Folder::new();
+    folder.write_npy("clip.npy", &[1, 2], npyz::Order::C, &[0u32, 9]);
+    folder.write("vocab.json", "[\"_\", \"\u{ffff}\"]");
+    folder.write("text.txt", "\u{ffff}");
+    folder.text(&format!("{ALIGN} --svg words.svg"));
+    assert!(std::fs::read_to_string(folder.path("words.svg")).unwrap().contains("\\u{ffff}"));
+}
+
+#[test]
+fn the_gradient_of_probabilities_is_their_own() {
+    let (folder, command) = (Folder::new(), "ctc-loss in.safetensors --out out.safetensors");
+    let tensors = [
+        ("logits", Dtype::F32, &[1, 1, 3][..], cast_slice(&[0.75f32, 0.25, 0.0])),
+        ("targets", Dtype::I32, &[1], cast_slice(&[1])),
+        ("input_lengths", Dtype::I32, &[1], cast_slice(&[1])),
+        ("target_lengths", Dtype::I32, &[1], cast_slice(&[1])),
+    ];
+    folder.write_tensors("in.safetensors", &tensors, &[]);
+    assert!(String::from_utf8_lossy(&folder.run(command).stderr).contains("--probs"));
+    assert_eq!(folder.run(&format!("{command} --probs")).stderr, b"");
+    assert_eq!(folder.read_tensor::<f32>("out.safetensors", "grad").2, [0.0, -4.0, 0.0]);
+}

@@ -130,7 +130,7 @@ fn transcripts_are_read_as_people_write_them() {
     for (text, cause) in [
         ("other\tx", "no line starts with the name of clip.npy"),
         ("clip a\nclip b", "differ"),
-        ("clip|a 1|a one", "a second '|'"),
+        ("clip,a 1,a one", "a second ','"),
     ] {
         folder.write("said.txt", text);
         folder.fails(&format!("{CLIP} --transcripts said.txt"), 1, &["said.txt", cause]);
@@ -148,10 +148,15 @@ fn errors_name_the_file_and_the_cause() {
     for (line, causes) in [
         ("missing.npy".into(), ["missing.npy", ""]),
         ("flat.npy".into(), ["flat.npy", "[frames, classes]"]),
-        ("clip.npy cat.npy".into(), ["cat.npy", "6 classes, but clip.npy has 32"]),
-        ("clip.npy --vocab cat.json".into(), ["clip.npy", "cat.json has 6 tokens"]),
+        (
+            "clip.npy --vocab cat.json".into(),
+            ["clip.npy", "cat.json: there are 32 classes, but the vocabulary has 6 tokens"],
+        ),
         ("clip.npy --vocab ids.json".into(), ["ids.json", "the id of token \"a\" is -1"]),
-        ("clip.npy --blank 32".into(), ["clip.npy", "--blank 32"]),
+        (
+            "clip.npy --blank 32".into(),
+            ["clip.npy", "the blank 32 is not one of the 32 classes; --blank"],
+        ),
         (format!("{cat} --lm short.arpa"), ["short.arpa", "line"]),
         (format!("{cat} --hotword dog"), ["--hotword", "cannot spell \"dog\""]),
         (format!("{cat} --hotwords hot.txt"), ["hot.txt", "\"much\""]),
@@ -168,4 +173,43 @@ fn errors_name_the_file_and_the_cause() {
     ] {
         folder.fails(&format!("decode clip.npy {flags}"), 2, &["error"]);
     }
+}
+
+#[test]
+fn one_bad_file_does_not_stop_the_others() {
+    let folder = with_cat();
+    let output = folder
+        .run("decode missing.npy cat.npy clip.npy cat.npy clip.npy --vocab vocab.json --json");
+    let (told, report) = (
+        String::from_utf8(output.stderr).unwrap(),
+        serde_json::from_slice::<Value>(&output.stdout).unwrap(),
+    );
+    assert!(
+        output.status.code() == Some(1)
+            && told.contains("missing.npy")
+            && told.contains("6 classes, but clip.npy has 32")
+    );
+    let texts = report["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| entry["hypotheses"][0]["text"].as_str());
+    assert!(texts.eq([None, None, Some(TEXT), None, Some(TEXT)]));
+}
+
+#[test]
+fn each_item_of_a_batch_and_each_kind_of_scores_is_decoded() {
+    let folder = with_cat();
+    let [c, a, padding] = [[0., 0., 1., 0., 0., 0.], [0., 0., 0., 1., 0., 0.], [0.0f32; 6]];
+    folder.write_npy("two.npy", &[2, 2, 6], Order::C, [c, a, a, padding].as_flattened());
+    folder.write("said.txt", "two[0] ca\ntwo[1] c\ncat cat");
+    let report = folder.json("decode two.npy cat.npy --vocab cat.json --transcripts said.txt");
+    let entries = report["results"].as_array().unwrap().iter();
+    let found = entries
+        .map(|entry| (entry["item"].as_u64(), entry["hypotheses"][0]["text"].as_str().unwrap()));
+    assert!(found.eq([(Some(0), "ca"), (Some(1), "a"), (None, "cat")]));
+    assert_eq!(
+        (&report["character_errors"], &report["transcript_characters"]),
+        (&json!(1), &json!(6))
+    );
 }

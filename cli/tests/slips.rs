@@ -105,3 +105,31 @@ fn a_batch_of_one_is_an_utterance_and_its_recording_names_it() {
         assert_eq!(folder.json("align one.npy --vocab ab.json --text ab")["tokens"][1]["start"], 1);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn an_output_keeps_its_link_and_its_mode() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = with_batch(&[2, 1, 2]);
+    symlink("real", folder.path("link")).unwrap();
+    folder.text("ctc-loss batch --out link");
+    std::fs::set_permissions(folder.path("real"), PermissionsExt::from_mode(0o600)).unwrap();
+    folder.text("lu a.npy --out link");
+    assert!(
+        folder.path("link").is_symlink() && folder.read_tensor::<f32>("real", "lu").1 == [2, 2]
+    );
+    assert_eq!(folder.path("real").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_closed_stderr_changes_no_outcome() {
+    let folder = with_batch(&[2, 1, 2]);
+    for (line, status) in [("ctc-loss batch --out out --log-probs", 0), ("lu absent.npy", 1)] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tilekit"));
+        command.current_dir(folder.path("")).args(line.split(' ')).stderr(writer);
+        assert_eq!(command.output().unwrap().status.code(), Some(status));
+    }
+}

@@ -19,6 +19,8 @@ pub mod conv;
 pub mod ctc;
 #[cfg(feature = "encode")]
 pub mod encode;
+#[cfg(feature = "intake")]
+pub mod intake;
 #[cfg(feature = "lu")]
 pub mod lu;
 #[cfg(feature = "ngram")]

@@ -9,6 +9,8 @@ use crate::simd::prelude::*;
 pub(super) const LINE: usize = 16;
 /// How many elements ahead a transposition prefetches: it follows more rows than the hardware does.
 const AHEAD: usize = 64;
+/// The same for a copy of short rows, whose loop is too slow to keep many loads in flight.
+const ROWS_AHEAD: usize = 1024;
 /// The scattered elements that are converted together.
 const PATCH: usize = 128;
 
@@ -34,6 +36,16 @@ pub(super) struct Plane {
     pub to_type: ElementType,
     pub outer: Loop,
     pub inner: Loop,
+    /// How many elements past each short row of the source to prefetch.
+    pub ahead: usize,
+}
+
+/// A distance to prefetch at that is whole steps of the rows or, if those end sooner, of the planes.
+/// Any other would ask for the gaps between them.
+pub(super) fn prefetch_distance(planes: Loop, rows: Loop) -> usize {
+    let [plane, row] = [planes.steps[0].unsigned_abs(), rows.steps[0].unsigned_abs()];
+    let step = if row.saturating_mul(rows.len) < ROWS_AHEAD { plane } else { row };
+    ROWS_AHEAD.next_multiple_of(step.max(1))
 }
 
 /// Evaluates `$body` with `$from` and `$to` bound to a valid plane's typed pointers.
@@ -75,8 +87,15 @@ impl Plane {
     /// The plane must be valid, and of [`Kind::Rows`].
     unsafe fn copy_rows(&self, level: Level) {
         let (rows, len) = (self.outer, self.inner.len);
+        let (ahead, asked) = (self.ahead, if len < ROWS_AHEAD { len } else { 0 });
         dispatch!(level, |isa| with_pointers!(self, |from, to| {
             for row in 0..rows.len as isize {
+                let (later, mut at) =
+                    (from.wrapping_offset(row * rows.steps[0]).wrapping_add(ahead), 0);
+                while at < asked {
+                    isa.prefetch_far(later.wrapping_add(at));
+                    at += LINE;
+                }
                 // SAFETY: each slice is a dense row of the plane.
                 unsafe {
                     isa.convert(
@@ -138,6 +157,7 @@ impl Plane {
                     to_type,
                     outer: Loop { len: rows, steps: [len as isize, outer.steps[1]] },
                     inner: Loop { len, steps: [1, inner.steps[1]] },
+                    ..*self
                 };
                 // SAFETY: the patch lies within the plane, and has at most `PATCH` elements.
                 unsafe {
@@ -163,6 +183,18 @@ impl Plane {
             true => (across.len, down.len, from_step, from_size),
             false => (down.len, across.len, to_step, to_size),
         };
+        // Short rows without gaps between them, such as the taps of neighbouring channels.
+        let is_packed = from_type == to_type
+            && match (width < I::LANES, height < I::LANES) {
+                (true, false) => from_step == width as isize,
+                (false, true) => to_step == height as isize,
+                _ => false,
+            };
+        let (long, short, along_source) = if is_packed {
+            (across.len.max(down.len), across.len.min(down.len), height < I::LANES)
+        } else {
+            (long, short, along_source)
+        };
         let mut partial = [isa.zero(); MAX_LANES];
         let (mut strip, mut far, mut near) = (0, 0, 0);
         while strip < short {
@@ -171,7 +203,8 @@ impl Plane {
             let (x, y) = (x.min(across.len - width) as isize, y.min(down.len - height) as isize);
             let from = self.from.wrapping_offset((y * from_step + x) * from_size);
             let to = self.to.wrapping_offset((x * to_step + y) * to_size);
-            // SAFETY: `width` by `height` elements from (x, y) on lie within the plane.
+            // SAFETY: `width` by `height` elements from (x, y) on lie within the plane, and so do the
+            // packed rows that a vector runs on into. A later square writes those anew.
             unsafe {
                 if width == I::LANES && height == I::LANES {
                     if far % LINE == 0 {
@@ -190,6 +223,13 @@ impl Plane {
                     with_element!(to_type, |T| for row in 0..I::LANES {
                         isa.write(to.cast::<T>().offset(row as isize * to_step), square[row]);
                     });
+                } else if is_packed && (far + I::LANES - 1) * short + I::LANES <= long * short {
+                    transpose_packed(
+                        isa,
+                        (from.cast(), from_step),
+                        (to.cast(), to_step),
+                        [height, width],
+                    );
                 } else {
                     with_element!(from_type, |S| {
                         let from = (from.cast::<S>(), from_step);
@@ -213,6 +253,33 @@ impl Plane {
                 }
                 near = strip;
             }
+        }
+    }
+}
+
+/// Transposes `height` rows of `width` elements with whole vectors, which run on into later rows.
+///
+/// # Safety
+/// A vector must be readable at each row of the source, and writable at each of the destination.
+#[inline(always)]
+unsafe fn transpose_packed<I: Isa>(
+    isa: I,
+    (from, from_step): (*const f32, isize),
+    (to, to_step): (*mut f32, isize),
+    [height, width]: [usize; 2],
+) {
+    let mut square = [isa.zero(); MAX_LANES];
+    for row in 0..I::LANES {
+        let from = from.wrapping_offset(row.min(height - 1) as isize * from_step);
+        isa.prefetch(from.wrapping_add(4 * AHEAD));
+        // SAFETY: the caller's promise.
+        square[row] = unsafe { isa.read(from) };
+    }
+    isa.transpose(&mut square);
+    for row in 0..I::LANES {
+        if row < width {
+            // SAFETY: the caller's promise.
+            unsafe { isa.write(to.offset(row as isize * to_step), square[row]) };
         }
     }
 }

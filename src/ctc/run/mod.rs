@@ -95,7 +95,9 @@ impl Plan {
         });
         let (verdicts, pool) = (arena.take(count), arena.take::<f32>(layout.pool_words()));
         let shared = Shared::new(&mut *verdicts);
-        let uses_lanes = grid.partition.items_in_lanes && batch.input != Input::Probs;
+        let uses_lanes = grid.partition.items_in_lanes
+            && batch.scores.has_dense_rows()
+            && batch.input != Input::Probs;
         let mut run = Run {
             grid,
             layout,

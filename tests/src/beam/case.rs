@@ -29,12 +29,11 @@ pub fn scores(
         for class in (0..classes).filter(|&class| class != spared && rng.f32() < masked) {
             frame[class] = f32::NEG_INFINITY;
         }
-        if config.input == Input::LogProbs {
+        if config.input != Input::Logits {
             let wide: Vec<f64> = frame.iter().map(|&score| score.into()).collect();
-            frame
-                .iter_mut()
-                .zip(log_probs(&wide, Input::Logits))
-                .for_each(|(to, from)| *to = from as f32);
+            frame.iter_mut().zip(log_probs(&wide, Input::Logits)).for_each(|(to, from)| {
+                *to = if config.input == Input::Probs { from.exp() } else { from } as f32
+            });
         }
     }
     if u.ratio(1, 8)? {
@@ -66,7 +65,7 @@ pub fn assert_sound(decoded: &Decoded, frames: &[Vec<f64>], config: &Config) {
     let frames: Vec<_> = frames.iter().map(|frame| log_probs(frame, config.input)).collect();
     for hypothesis in hypotheses {
         assert!(hypothesis.score.is_finite());
-        assert!(config.input == Input::LogProbs || hypothesis.acoustic <= 0.0);
+        assert!(config.input != Input::Logits || hypothesis.acoustic <= 0.0);
         assert!(hypothesis.tokens.is_sorted_by(|a, b| a.frame < b.frame));
         for token in &hypothesis.tokens {
             assert_ne!(token.id as usize, config.blank);

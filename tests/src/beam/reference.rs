@@ -15,6 +15,8 @@ pub fn log_add(a: f64, b: f64) -> f64 {
 pub fn log_probs(frame: &[f64], input: Input) -> Vec<f64> {
     if input == Input::LogProbs {
         return frame.to_vec();
+    } else if input == Input::Probs {
+        return frame.iter().map(|probability| probability.ln()).collect();
     }
     let max = frame.iter().copied().fold(NEVER, f64::max);
     let total = frame.iter().map(|score| (score - max).exp()).sum::<f64>().ln();

@@ -3,12 +3,14 @@
 mod case;
 mod checks;
 mod peaky;
+mod probabilities;
 pub mod reference;
 mod vertices;
 
 pub use case::{Case, Results};
 pub use checks::{check_plan, check_planner};
 pub use peaky::{check_corridor, check_peaky, spoken};
+pub use probabilities::check_probabilities;
 pub use vertices::{check_garbage, check_vertices};
 
 /// The fields of a plan that are counts.

@@ -14,6 +14,11 @@ fn any_plan_matches_the_reference_on_any_threads() {
 }
 
 #[test]
+fn probabilities_match_the_reference() {
+    for_each_case(300, ctc::check_probabilities);
+}
+
+#[test]
 fn the_planner_keeps_to_its_limit() {
     for_each_case(150, ctc::check_planner);
 }
