@@ -86,8 +86,10 @@ pub(super) fn find(
     });
     let blank = claimant.unwrap_or(0);
     match (against(blank, Some(vocabulary), evidence), evidence.clear_leader()) {
-        (Some(_), Some(leader))
-            if claim(leader) == Claim::Symbol && claim(blank) == Claim::None =>
+        (_, Some(leader))
+            if claim(leader) == Claim::Symbol
+                && claim(blank) == Claim::None
+                && 2 * evidence.wins(blank) < evidence.wins(leader) =>
         {
             Ok(leader)
         }

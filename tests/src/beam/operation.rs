@@ -2,7 +2,7 @@
 
 use arbitrary::{Result, Unstructured};
 use tilekit::beam::{
-    self, Batch, Config, Decoded, Outputs, Params, Plan, Scorer, Status, Summary, Token,
+    self, Batch, Config, Decoded, Input, Outputs, Params, Plan, Scorer, Status, Summary, Token,
 };
 use tilekit::{Context, Options, View};
 
@@ -91,8 +91,10 @@ pub fn check_enumeration(u: &mut Unstructured) -> Result<()> {
     let mut values = case::scores(u, frames, classes, &config)?;
     values
         .iter_mut()
-        .filter(|value| value.is_nan() || value.abs() > 1e4)
-        .for_each(|value| *value = -9.0);
+        .filter(|value| {
+            value.is_nan() || value.abs() > 1e4 || config.input == Input::Probs && **value < 0.0
+        })
+        .for_each(|value| *value = if config.input == Input::Probs { 0.1 } else { -9.0 });
     let rows = case::rows(&values, classes);
     let expected = reference::enumerate(&rows, &config);
 

@@ -140,14 +140,16 @@ pub fn search(frames: &[Vec<f64>], config: &Config, scorer: Option<&dyn Scorer>)
         are_times_close: false,
     };
     for (frame, scores) in frames.iter().enumerate() {
-        if scores.iter().any(|score| score.is_nan() || *score == f64::INFINITY) {
+        let logarithms = (config.input == Input::Probs).then(|| log_probs(scores, Input::Probs));
+        let given = logarithms.as_ref().unwrap_or(scores);
+        if given.iter().any(|score| score.is_nan() || *score == f64::INFINITY) {
             return Reference {
                 outcome: Outcome::NotFinite(frame),
                 prefixes: Vec::new(),
                 ..search
             };
         }
-        if scores.iter().any(|score| score.is_finite()) {
+        if given.iter().any(|score| score.is_finite()) {
             search.advance(frame, &log_probs(scores, config.input), config, scorer);
         } else {
             search.prefixes.clear();
