@@ -48,7 +48,8 @@ impl<'a, const N: usize> Weight<'a, N> {
 /// Weights as `f32` in the order that the kernels read, from [`Plan::transform_weight`].
 ///
 /// They serve every plan with the same pass, layout, weight shape, flips and instruction set, whatever
-/// its batch, field and threads. But a pinned method or a Winograd method may need a form of its own.
+/// its batch, field and threads. But a pinned method, a Winograd method or a very tight memory limit
+/// may need a form of its own.
 #[derive(Clone)]
 pub struct TransformedWeight {
     form: Form,

@@ -67,16 +67,30 @@ pub(crate) fn search(problem: &Problem, options: &Options) -> Result<Lowering> {
         pins: [None; _],
     };
     let methods = Pins::read(options, |pins| descent.read_methods(pins))?;
-    let (fastest, target) = (descent.fastest(&methods), options.memory_target());
-    let best =
-        if fastest.bytes <= target { fastest } else { descent.within(&methods, &fastest, target) };
-    options.check_memory(best.bytes).map_err(|mut error| {
-        if let Error::MemoryLimit { recommended, .. } = &mut error {
-            *recommended = descent.recommended_limit(&methods, &best, &fastest);
+    let mut sharing = methods.clone();
+    sharing.retain(|&method| shares_weights(method, problem, options.level));
+    let mut best = descent.best(if sharing.is_empty() { &methods } else { &sharing }, options);
+    // Another form of the weights is better than no plan. A run without a limit has the shared one,
+    // so the recommended limit stays that form's.
+    if let Err(Error::MemoryLimit { least, .. }) = &mut best
+        && (1..methods.len()).contains(&sharing.len())
+    {
+        match descent.best(&methods, options) {
+            Err(Error::MemoryLimit { least: smallest, .. }) => *least = smallest,
+            other => best = other,
         }
-        error
-    })?;
-    Ok(Lowering::new(problem, best.partition, options.level))
+    }
+    Ok(Lowering::new(problem, best?.partition, options.level))
+}
+
+/// Whether `method` reads the form of weights that plans for other sizes read too. For that, the
+/// channels alone decide what the lanes hold.
+fn shares_weights(method: Method, problem: &Problem, level: Level) -> bool {
+    if !problem.reuses_weights || problem.is_layer || problem.groups == 1 {
+        return true;
+    }
+    let filled = |count: usize| count as f64 / round_up(count.max(1), level.lanes()) as f64;
+    (method == Method::Depthwise) == (0.6 * filled(problem.groups) > filled(problem.outs))
 }
 
 /// Whether reading the source in place beats staging it.
@@ -96,13 +110,6 @@ fn reads_in_place(problem: &Problem, level: Level) -> bool {
 /// Whether `method` can be the fastest for `problem`.
 fn is_promising(method: Method, problem: &Problem, level: Level) -> bool {
     let (lanes, in_place) = (level.lanes(), reads_in_place(problem, level));
-    // Transformed weights must serve other sizes, so the channels alone decide what their lanes hold.
-    if problem.reuses_weights && !problem.is_layer && problem.groups > 1 {
-        let filled = |count: usize| count as f64 / round_up(count.max(1), lanes) as f64;
-        if (method == Method::Depthwise) != (0.6 * filled(problem.groups) > filled(problem.outs)) {
-            return false;
-        }
-    }
     match method {
         Method::Pointwise => in_place,
         Method::Direct => !in_place,
@@ -370,6 +377,20 @@ impl Descent {
             }
         }
         found
+    }
+
+    /// The fastest plan with one of `methods` that fits the memory limit.
+    fn best(&self, methods: &[Method], options: &Options) -> Result<Candidate> {
+        let (fastest, target) = (self.fastest(methods), options.memory_target());
+        let best =
+            if fastest.bytes <= target { fastest } else { self.within(methods, &fastest, target) };
+        options.check_memory(best.bytes).map_err(|mut error| {
+            if let Error::MemoryLimit { recommended, .. } = &mut error {
+                *recommended = self.recommended_limit(methods, &best, &fastest);
+            }
+            error
+        })?;
+        Ok(best)
     }
 
     fn fastest(&self, methods: &[Method]) -> Candidate {

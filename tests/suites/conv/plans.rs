@@ -176,6 +176,23 @@ fn a_tight_limit_brings_a_serial_split_and_too_tight_a_one_an_error() {
 }
 
 #[test]
+fn reused_weights_change_their_form_if_only_that_fits_the_limit() {
+    let axes = [Axis::new(14, 5).stride(2).padding(2, 2); 2];
+    let params = Params::new(Layout::ChannelsLast, 1, 32 * 16, 32, &axes).groups(32);
+    let (params, options) =
+        (params.reuse_weight(true), Options::new().level(tilekit::Level::portable()));
+    let least = |options: Options| match Plan::new(&params, &options.memory_limit(0)) {
+        Err(Error::MemoryLimit { least, .. }) => least,
+        other => panic!("no plan runs without scratch: {other:?}"),
+    };
+    let limit = least(options.clone());
+    for method in ["direct", "depthwise", "spatial"] {
+        assert!(limit <= least(options.clone().constrain("method", method)), "{method}");
+    }
+    assert_eq!(exact_plan(&params, &options.memory_limit(limit)).scratch_bytes(), limit);
+}
+
+#[test]
 fn the_recommended_limit_is_small_and_keeps_most_of_the_speed() {
     let params = Params::new(Layout::ChannelsLast, 1, 256, 256, &[Axis::new(28, 3); 2]);
     let plan = |options: Options| Plan::new(&params, &options);
