@@ -3,6 +3,7 @@
 use super::{Evidence, IntakeError, Remark};
 use crate::text::Vocabulary;
 use crate::text::marking::is_name;
+use crate::text::vocabulary::SEPARATORS;
 
 /// How much a token's name says that it is the blank.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +86,8 @@ pub(super) fn find(
         claim(class) != Claim::Unlisted || evidence.wins(class) > evidence.wins(0)
     });
     let blank = claimant.unwrap_or(0);
+    let leader_token = evidence.clear_leader().and_then(|leader| vocabulary.token(leader as u32));
+    let leader_separates = leader_token.is_some_and(|token| SEPARATORS.contains(&token));
     match (against(blank, Some(vocabulary), evidence), evidence.clear_leader()) {
         (_, Some(leader))
             if claim(leader) == Claim::Symbol
@@ -93,14 +96,19 @@ pub(super) fn find(
         {
             Ok(leader)
         }
-        (Some(doubt), _) if blank == 0 && claim(0) != Claim::None => {
+        (Some(doubt), _) if blank == 0 && (claim(0) != Claim::None || leader_separates) => {
             warnings.push(doubt);
             Ok(0)
         }
         (Some(doubt), _) => Err(IntakeError::Ambiguous(doubt)),
         (None, _) => {
+            let is_letter = vocabulary
+                .token(blank as u32)
+                .is_some_and(|token| token.chars().all(char::is_alphanumeric));
             let rival = claimants()
-                .find(|&class| claim(class) >= Claim::Padding)
+                .find(|&class| {
+                    claim(class) >= Claim::Padding || is_letter && claim(class) == Claim::Unlisted
+                })
                 .filter(|_| claim(blank) == Claim::None);
             warnings.extend(rival.map(|rival| {
                 let [blank, rival] = [blank, rival].map(|class| describe(class, Some(vocabulary)));

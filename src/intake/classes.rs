@@ -49,7 +49,7 @@ impl<'a> Classes<'a> {
             && !has_blank
             && (listed + 1..=listed + 2).contains(&classes)
         {
-            own.add_blank(evidence, choices, setup)?;
+            own.add_blank(tokens.form, evidence, choices, setup)?;
         }
 
         let (listed, last_ordinary) = (
@@ -57,12 +57,19 @@ impl<'a> Classes<'a> {
             own.entries.iter().filter(|entry| !is_special(entry.0)).map(|entry| entry.1).max(),
         );
         let has_too_many = last_ordinary.is_some_and(|id| id as usize >= classes);
-        let spare = if tokens.form == Form::Listed && !has_blank && !own.has_leading_symbol() {
+        let spare = if matches!(tokens.form, Form::Listed | Form::Array)
+            && !has_blank
+            && !own.has_leading_symbol()
+        {
             2
         } else {
             FEW
         };
-        if has_too_many || classes > listed + spare {
+        let has_rows_of_tokens = evidence.frames == listed
+            && classes != listed
+            && listed > FEW
+            && evidence.clear_leader().is_none();
+        if has_too_many || classes > listed + spare || has_rows_of_tokens {
             let message =
                 format!("there are {classes} classes, but the vocabulary has {listed} tokens");
             let has_usual_blank =
@@ -86,6 +93,18 @@ impl<'a> Classes<'a> {
                 "the last {} tokens are special, and have no class",
                 listed - classes
             ));
+        } else if classes > listed + usize::from(!has_blank) {
+            let message =
+                format!("the last {} classes are taken to have no token", classes - listed);
+            match tokens.form {
+                Form::Listed | Form::Array if !has_blank => {
+                    setup.warnings.push(Remark::new(
+                        format!("{message}; if one of them comes first, add it to the list"),
+                        None,
+                    ));
+                }
+                _ => setup.findings.push(message),
+            }
         }
         Ok(own)
     }
@@ -106,6 +125,7 @@ impl<'a> Classes<'a> {
     /// A list without a blank has it either after the tokens, or before them and perhaps a space after.
     fn add_blank(
         &mut self,
+        form: Form,
         evidence: &Evidence,
         choices: &Choices,
         setup: &mut Setup,
@@ -145,8 +165,18 @@ impl<'a> Classes<'a> {
         if blank != 0 {
             return Ok(());
         }
-        // The list has the blank after all, unless a class past its end is in use.
-        if self.has_leading_symbol() && (listed..classes).all(|class| evidence.wins(class) == 0) {
+        // A list that begins with a symbol may have its blank after all, but PaddleOCR's dictionaries never do.
+        let (first, uses_last) =
+            (self.entries[0].0, (listed..classes).any(|class| evidence.wins(class) > 0));
+        let is_symbol =
+            !first.contains(|letter: char| letter.is_alphanumeric() || letter.is_whitespace());
+        let has_blank = match form {
+            Form::Array => {
+                self.has_leading_symbol() || is_symbol && (!uses_last || choices.blank.is_some())
+            }
+            _ => self.has_leading_symbol() && !uses_last && classes == listed + 1,
+        };
+        if has_blank {
             let message = format!(
                 "there are {classes} classes for {listed} tokens, of which {:?} is taken to be the blank",
                 self.entries[0].0

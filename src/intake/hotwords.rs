@@ -4,7 +4,7 @@ use super::text_file::lines;
 use super::{IntakeError, Normaliser};
 
 /// The spellings and weights of a list with a hotword on each line. Its own weight may follow a
-/// tab, or a colon as in `word :5.0`; otherwise it has `usual_weight`.
+/// tab, or a comma, or a colon as in `word :5.0`; otherwise it has `usual_weight`.
 ///
 /// # Errors
 /// With the line, if a hotword cannot be spelled or a weight is no number.
@@ -36,12 +36,20 @@ fn with_weight(line: &str) -> Result<(&str, Option<f32>), String> {
             .ok()
             .filter(|weight: &f32| weight.is_finite())
     };
-    // In a time such as 12:30, the colon belongs to the hotword.
+    // In a number such as 12:30 or 1,000, the mark belongs to the hotword.
+    let after_colon = line.rsplit_once([':', '：', ',', ';']).filter(|(text, weight)| {
+        let is_number = text
+            .rsplit(' ')
+            .next()
+            .is_some_and(|word| word.chars().all(|c| c.is_numeric() || ":,.".contains(c)));
+        match text.ends_with(' ') {
+            true => !weight.starts_with(' ') || number(weight).is_some(),
+            false => !is_number && number(weight).is_some(),
+        }
+    });
+    // A decimal comma is no mark of a weight.
     let after_colon =
-        line.rsplit_once(':').filter(|(text, weight)| match text.chars().next_back() {
-            Some(' ') => !weight.starts_with(' ') || number(weight).is_some(),
-            before => before.is_some_and(|before| !before.is_numeric()) && number(weight).is_some(),
-        });
+        line.rsplit_once(" :").filter(|(_, weight)| !weight.starts_with(' ')).or(after_colon);
     let Some((text, weight)) = line.rsplit_once('\t').or(after_colon) else {
         return Ok((line, None));
     };

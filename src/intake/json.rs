@@ -131,7 +131,7 @@ fn listed(tokens: &[Value]) -> Result<Tokens, IntakeError> {
     let entry = |(token, id)| Ok((text_of(token, format_args!("token {id}"))?.into(), id));
     Ok(Tokens::new(
         tokens.iter().zip(0..).map(entry).collect::<Result<_, IntakeError>>()?,
-        Form::Listed,
+        Form::Array,
     ))
 }
 

@@ -1,7 +1,9 @@
 //! Settles how tokens form words.
 
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::{Evidence, IntakeError, MarkingName, Remark, Setup};
-use crate::text::marking::is_name;
+use crate::text::marking::{is_han, is_name};
 use crate::text::vocabulary::{PADDING, SEPARATORS};
 use crate::text::{Marking, Vocabulary};
 
@@ -17,8 +19,13 @@ fn separators(vocabulary: &Vocabulary, blank: usize) -> impl DoubleEndedIterator
 
 /// Whether most tokens are several letters of a script with spaces. Runs of DNA are not words.
 fn has_whole_words(vocabulary: &Vocabulary, blank: usize) -> bool {
+    let is_spaced = |letter: char| {
+        let is_unspaced = is_han(letter)
+            || matches!(letter, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | 'ぁ'..='ヿ');
+        letter.is_alphabetic() && !is_unspaced
+    };
     let is_word = |token: &&str| {
-        token.chars().filter(|letter| letter.is_lowercase() || letter.is_uppercase()).count() > 1
+        token.graphemes(true).filter(|letter| letter.starts_with(is_spaced)).count() > 1
     };
     let tokens = || ordinary_tokens(vocabulary, blank);
     2 * tokens().filter(is_word).count() >= tokens().count().max(1)
@@ -54,7 +61,8 @@ pub(super) fn settle(
         separators(vocabulary, blank).rev().max_by_key(|&id| evidence.wins(id as usize));
     let has_subwords =
         ordinary_tokens(vocabulary, blank).filter(|token| by_names.marks(token)).nth(2).is_some();
-    let is_of_speech = PADDING.iter().any(|name| vocabulary.id(name).is_some());
+    let is_of_speech = by_names == Marking::SentencePiece
+        || PADDING.iter().any(|name| vocabulary.id(name).is_some());
     let uses = |marking: Marking| {
         let shows =
             |id: u32| vocabulary.token(id).is_some_and(|token| marking.piece(token).text != token);

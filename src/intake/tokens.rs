@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use super::{IntakeError, json, lines, read_text};
+use crate::text::marking::is_name;
 use crate::text::{Marking, TextError, Vocabulary};
+
+const WORD_END: &str = "</w>";
 
 /// The tokens of a vocabulary file. [`Setup::settle`](super::Setup::settle) fits them to the scores.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +23,8 @@ pub struct Tokens {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Form {
     Numbered,
+    /// A list in JSON, or in lines.
+    Array,
     Listed,
     /// A list with counts, which leaves out fairseq's four special classes.
     Counted,
@@ -71,7 +76,21 @@ impl Tokens {
         }
     }
 
-    fn checked(self) -> Result<Self, IntakeError> {
+    fn checked(mut self) -> Result<Self, IntakeError> {
+        // A mark on the last token of a word says the same as one on all the others.
+        if self
+            .entries
+            .iter()
+            .filter(|entry| entry.0.len() > WORD_END.len() && entry.0.ends_with(WORD_END))
+            .nth(1)
+            .is_some()
+        {
+            for (token, _) in self.entries.iter_mut().filter(|entry| !is_name(&entry.0)) {
+                *token =
+                    token.strip_suffix(WORD_END).map_or_else(|| format!("{token}@@"), String::from);
+            }
+            self.marking = Some(Marking::Continuation);
+        }
         match self.entries.iter().max_by_key(|entry| entry.1) {
             None => Err(TextError::EmptyVocabulary.into()),
             Some(&(ref token, id)) if id > Vocabulary::MAX_ID => {

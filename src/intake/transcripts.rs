@@ -1,6 +1,6 @@
 //! Lists of reference transcripts: on each line a name, then its text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::IntakeError;
@@ -20,7 +20,9 @@ const TEXT_COLUMNS: [&str; 7] =
 #[derive(Clone, Debug)]
 pub struct Transcripts {
     by_stem: HashMap<String, Vec<Entry>>,
-    /// The text's place among the columns after the name, if a header gives it.
+    /// The count of columns after the name, if a header gives it.
+    headed_columns: Option<usize>,
+    /// The text's place among them, if that is clear.
     text_column: Option<usize>,
 }
 
@@ -76,31 +78,26 @@ impl Entry {
         columns.map(str::trim).collect()
     }
 
-    fn text(&self, text_column: Option<usize>) -> Result<&str, IntakeError> {
+    fn text(&self, list: &Transcripts) -> Result<&str, IntakeError> {
         let columns = self.columns();
-        let is_text = |column: &&str| {
-            !column.is_empty()
-                && column.parse::<f64>().is_err()
-                && parts(column).0 == column.rsplit(['/', '\\']).next().unwrap_or_default()
-        };
         let filled = Vec::from_iter(columns.iter().copied().filter(|column| !column.is_empty()));
-        let texts = Vec::from_iter(filled.iter().copied().filter(is_text));
-        let phrases = Vec::from_iter(texts.iter().copied().filter(|text| text.contains(' ')));
-        let text = match (
-            text_column.and_then(|column| columns.get(column)),
-            &filled[..],
-            &texts[..],
-            &phrases[..],
-        ) {
-            (Some(text), ..) => text,
-            (_, [], ..) => "",
-            (_, [text], ..) => text,
-            // An unquoted comma could as well be part of the text.
-            _ if matches!(self.separator, ',' | ';') => return Err(self.refuse_columns()),
-            (_, _, [text], _) | (_, _, _, [text]) => text,
-            // LJ Speech has the text as printed, and then as spoken.
-            (_, _, [_, spoken], _) if self.separator == '|' => spoken,
-            (_, _, _, [_, spoken]) => spoken,
+        let chosen = list.text_column.and_then(|column| columns.get(column).copied());
+        // Without quotes or a header, a comma could as well be part of the text.
+        let is_parted = |text: &str| !matches!(self.separator, ',' | ';') || text.starts_with('"');
+        let text = match (list.headed_columns, chosen, &filled[..]) {
+            (Some(count), Some(_), _)
+                if list.text_column == Some(count - 1) && columns.len() > count =>
+            {
+                self.rest.splitn(count, self.separator).last().unwrap_or_default().trim()
+            }
+            (Some(count), Some(text), _) if columns.len() == count => text,
+            (None, _, []) | (Some(1), None, _) => "",
+            (None, _, [text])
+                if list.text_column.is_none_or(|_| chosen == Some(text) || columns.len() == 1) =>
+            {
+                text
+            }
+            (None, Some(text), _) if is_parted(text) => text,
             _ => return Err(self.refuse_columns()),
         };
         if text.split_whitespace().nth(MAX_WORDS).is_some() {
@@ -121,18 +118,53 @@ impl Entry {
     }
 }
 
+/// The column that is far longer than any other, over all lines. LJ Speech has the text twice, as
+/// printed and as spoken, so of two that share most of their words it is the second.
+fn longest_column<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> Option<usize> {
+    let mut lengths = Vec::new();
+    for (place, column) in entries.clone().flat_map(|entry| entry.columns().into_iter().enumerate())
+    {
+        let is_file = !column.contains(' ') && parts(column).0 != column;
+        lengths.resize(lengths.len().max(place + 1), 0);
+        lengths[place] += if is_file { 0 } else { column.len() };
+    }
+    let most = lengths.iter().copied().max()?;
+    match Vec::from_iter((0..lengths.len()).filter(|&place| 3 * lengths[place] > most))[..] {
+        [only] => Some(only),
+        [printed, spoken] => {
+            let (mut shared, mut all) = (0, 0);
+            for columns in entries.map(Entry::columns) {
+                let words = |place: usize| {
+                    let text = columns.get(place).copied().unwrap_or_default().to_lowercase();
+                    HashSet::<String>::from_iter(
+                        text.split(|c: char| !c.is_alphanumeric())
+                            .filter(|word| !word.is_empty())
+                            .map(String::from),
+                    )
+                };
+                let [printed, spoken] = [printed, spoken].map(words);
+                (shared, all) =
+                    (shared + printed.intersection(&spoken).count(), all + printed.len());
+            }
+            (2 * shared >= all).then_some(spoken)
+        }
+        _ => None,
+    }
+}
+
 impl Transcripts {
     /// Each line has a name and a text, apart by a tab, a space, a comma, a semicolon or a bar.
-    /// Among further columns, the text is the one that a header names, or else the only one that
-    /// reads as a text. Of two such, it is the second.
+    /// Among further columns, the text is the one that a header names, or else the one that is far
+    /// longer than the others. Of two that share most of their words, it is the second.
     pub fn parse(text: &str) -> Self {
-        let mut transcripts = Self { by_stem: HashMap::new(), text_column: None };
+        let mut transcripts =
+            Self { by_stem: HashMap::new(), headed_columns: None, text_column: None };
         let mut name_column = 0;
         for (index, line) in
             lines(text).map(str::trim).enumerate().filter(|(_, line)| !line.is_empty())
         {
             let (mut stem, mut entry) = Entry::of(index, line);
-            if transcripts.by_stem.is_empty() && entry.columns().len() > 1 {
+            if transcripts.by_stem.is_empty() {
                 let place = |name: &str| {
                     entry
                         .columns()
@@ -140,6 +172,7 @@ impl Transcripts {
                         .position(|column| column.trim_matches('"').eq_ignore_ascii_case(name))
                 };
                 transcripts.text_column = TEXT_COLUMNS.into_iter().find_map(place);
+                transcripts.headed_columns = transcripts.text_column.map(|_| entry.columns().len());
                 // Common Voice has the speaker first.
                 name_column =
                     transcripts.text_column.and(place("path")).map_or(0, |column| column + 1);
@@ -151,6 +184,9 @@ impl Transcripts {
             }
             transcripts.by_stem.entry(stem).or_default().push(entry);
         }
+        transcripts.text_column = transcripts
+            .text_column
+            .or_else(|| longest_column(transcripts.by_stem.values().flatten()));
         transcripts
     }
 
@@ -181,14 +217,14 @@ impl Transcripts {
             );
             return Err(IntakeError::Mismatch(message));
         };
-        let text = first.text(self.text_column)?;
+        let text = first.text(self)?;
         let letters = |text: &str| {
             Vec::from_iter(
                 text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase),
             )
         };
         for other in found {
-            if letters(other.text(self.text_column)?) != letters(text) {
+            if letters(other.text(self)?) != letters(text) {
                 let trouble = format!(
                     "this line and line {} are both for {stem:?}, and differ",
                     first.index + 1

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 use tilekit::Floats;
 use tilekit::codelets::Input;
 use tilekit::ctc::{AlignmentOutputs, Batch, Job, Plan, Status, Targets, Transcript, token_spans};
 use tilekit::intake::{self, Evidence, Normaliser, Setup};
+use tilekit::text::Marking;
 
 use crate::files::tensor::zeroed;
 use crate::files::{self, chart, npy};
@@ -84,7 +85,15 @@ fn transcript(arguments: &Arguments, setup: &Setup) -> Result<Transcript> {
                 ),
             );
         }
-        let transcript = Transcript::new(&respelled.text, vocabulary, setup.blank)?;
+        let transcript =
+            Transcript::new(&respelled.text, vocabulary, setup.blank).map_err(|error| {
+                match vocabulary.marking() {
+                    Marking::Words => anyhow!(
+                        "{error}, since each token is a whole word; --marking none would join them"
+                    ),
+                    _ => error.into(),
+                }
+            })?;
         if transcript.labels().is_empty() {
             warn(&source, "the transcript has no words");
         }

@@ -53,6 +53,8 @@ fn each_layout_gives_its_blank_and_its_text() {
         ("<unk>\t0\n▁a\t-0\n▁\t-1\nb\t-2.5", 5, 4, [1, 2, 3]),
         ("|\na\nb\n#", 4, 3, [1, 0, 2]),
         ("[PAD]\n\n|\n\na\n\nb\n", 4, 0, [2, 1, 3]),
+        (r#"["<blank>", "|", "▁", "a", "b"]"#, 5, 0, [3, 1, 4]),
+        ("#\na\nb", 5, 0, [2, 4, 3]),
         (r#"["[PAD]", " ", "|", "a", "b"]"#, 5, 0, [3, 2, 4]),
     ] {
         let setup = settle(file, classes, blank, &ids, None)
@@ -104,6 +106,32 @@ fn only_rows_that_add_up_to_one_are_probabilities() {
         assert_eq!(
             (evidence.input(), evidence.against(Input::Logits).is_some()),
             (input, has_doubt)
+        );
+    }
+}
+
+#[test]
+fn a_list_that_may_be_shifted_is_warned_of() {
+    for (file, classes, blank) in
+        [("a 0\nb 1\nc 2", 4, 0), ("a\nb\nc", 5, 4), (r#"["@", "b", "c"]"#, 4, 0)]
+    {
+        let setup = settle(file, classes, blank, &[1, 2, 1], None).unwrap();
+        assert_eq!(
+            (setup.vocabulary.unwrap().token(1), setup.warnings.len()),
+            (Some("b"), 1),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn words_of_any_script_and_marked_ends_stand_apart() {
+    for (file, text) in
+        [("<blk>\nنعم\nلا\nقف", "نعم لا قف"), ("<blk>\nthe</w>\nc\nat</w>", "the cat")]
+    {
+        assert_eq!(
+            settle(file, 4, 0, &[1, 2, 3], None).unwrap().vocabulary.unwrap().text([1, 2, 3]),
+            text
         );
     }
 }

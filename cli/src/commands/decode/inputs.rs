@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow};
 use tilekit::Floats;
+use tilekit::codelets::Input;
 use tilekit::intake::{Evidence, IntakeError, Setup, Tokens};
 
 use super::Arguments;
@@ -16,8 +17,6 @@ use crate::report::warn;
 /// The blank is settled from the first files, until they have so many frames or bytes.
 const EVIDENT_FRAMES: usize = 400;
 const EVIDENT_BYTES: usize = 32 << 20;
-/// A batch with more items than frames, and no more frames than this, was likely saved frames first.
-const SUSPECT_FRAMES: usize = 16;
 
 /// The scores of one file.
 pub struct Scores {
@@ -45,7 +44,7 @@ impl Scores {
                 items == 1 || frames * classes > 0,
                 "the batch of shape {shape:?} has no scores"
             );
-            if items > frames && (2..=SUSPECT_FRAMES).contains(&frames) {
+            if items > frames && frames > 1 {
                 warn(
                     path,
                     format_args!(
@@ -81,6 +80,7 @@ impl Scores {
     /// An item of a batch ends where its padding begins: frames that are all one value, or all NaN.
     pub fn utterances(&self) -> Result<Vec<Floats<'_, 2>>> {
         let all = self.tensor.view(self.shape)?;
+        let may_be_padded = self.is_batch() || self.evidence.input() == Some(Input::Probs);
         let trimmed = |item: usize| {
             let scores = all.index_axis::<2>(0, item);
             let is_live = |frame| {
@@ -88,7 +88,7 @@ impl Scores {
                     scores.get([frame, class]).to_bits() != scores.get([frame, 0]).to_bits()
                 })
             };
-            let frames = (0..self.shape[1]).rposition(|frame| !self.is_batch() || is_live(frame));
+            let frames = (0..self.shape[1]).rposition(|frame| !may_be_padded || is_live(frame));
             scores.slice(0, 0..frames.map_or(0, |last| last + 1))
         };
         Ok((0..self.items()).map(trimmed).collect())
