@@ -15,7 +15,7 @@ const MOST_PARTS: usize = 32;
 /// The rules of case for a text. Turkish pairs `I` with `ı`, and `İ` with `i`.
 #[derive(Clone, Copy)]
 pub(super) struct Casing {
-    is_turkish: bool,
+    pub(super) is_turkish: bool,
 }
 
 impl Casing {

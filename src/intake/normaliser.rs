@@ -100,12 +100,6 @@ impl Normaliser {
                 _ if APOSTROPHES.contains(&first) => {
                     Reading::Apostrophe { is_inner: follows_letter && precedes_letter }
                 }
-                _ if typed.len() == 1
-                    && first.is_ascii_alphanumeric()
-                    && self.speller.alphabet.contains(first) =>
-                {
-                    Reading::Letters(typed.into())
-                }
                 _ if is_invisible(first) => continue,
                 _ if is_letter(first) => {
                     self.letter(typed, follows_letter && !precedes_letter, casing)
@@ -119,6 +113,17 @@ impl Normaliser {
     }
 
     fn letter(&self, typed: &str, ends_word: bool, casing: Casing) -> Reading {
+        // Most letters are plain ones, whose other case is the same in every language.
+        if let &[byte] = typed.as_bytes() {
+            let cases =
+                [byte, byte.to_ascii_uppercase(), byte.to_ascii_lowercase()].map(char::from);
+            let tried = if casing.is_turkish && cases[2] == 'i' { &cases[..1] } else { &cases };
+            if let Some(&letter) =
+                tried.iter().find(|&&letter| self.speller.alphabet.contains(letter))
+            {
+                return Reading::Letters(letter.into());
+            }
+        }
         let in_bytes = || {
             let cased = match (self.letters.has_lower, self.letters.has_upper) {
                 (true, false) => casing.lower(typed),

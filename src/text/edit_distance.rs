@@ -8,26 +8,38 @@ use std::ops::Range;
 const WORDS: usize = 8;
 const BAND_ROWS: usize = 64 * WORDS;
 /// The first pass follows the cells that are within so many edits of a row's best.
-const BEAM: usize = 256;
+const BEAM: usize = 512;
+
+/// Which of a row's cells the next band starts from.
+#[derive(Clone, Copy)]
+enum Keep {
+    NearBest,
+    /// Those from which a path could end with at most so many edits.
+    Within(usize),
+}
 
 /// The fewest substitutions, insertions and deletions between sequences of numbers below `symbols`.
 pub(crate) fn edit_distance(rows: &[u32], columns: &[u32], symbols: usize) -> usize {
-    let upper_bound = search(rows, columns, symbols, &|least| least + BEAM);
-    search(rows, columns, symbols, &|_| upper_bound)
+    let upper_bound = search(rows, columns, symbols, Keep::NearBest);
+    search(rows, columns, symbols, Keep::Within(upper_bound))
 }
 
-/// The cost of the best path through the cells whose least total is within `limit` of their row's least.
-fn search(rows: &[u32], columns: &[u32], symbols: usize, limit: &dyn Fn(usize) -> usize) -> usize {
+/// The cost of the best path through the cells that are kept.
+fn search(rows: &[u32], columns: &[u32], symbols: usize, keep: Keep) -> usize {
     let mut matches = vec![[0u64; WORDS]; symbols];
     // The last row so far: its value before the columns of `live`, and how each of those changes it.
     let (mut steps, mut corner, mut live) = (vec![1i8; columns.len()], 0, 0..columns.len());
     for (band, own) in rows.chunks(BAND_ROWS).enumerate() {
         let rows_left = rows.len() - band * BAND_ROWS;
-        let least_total =
-            |(column, value): (usize, usize)| value + rows_left.abs_diff(columns.len() - column);
         let cells = || values(corner, &steps, live.clone());
-        let most = limit(cells().map(least_total).min().unwrap_or(0));
-        let mut kept = cells().filter(|&cell| least_total(cell) <= most);
+        let (most, looks_ahead) = match keep {
+            Keep::NearBest => (cells().map(|(_, value)| value).min().unwrap_or(0) + BEAM, false),
+            Keep::Within(edits) => (edits, true),
+        };
+        let to_come = |column: usize| {
+            if looks_ahead { rows_left.abs_diff(columns.len() - column) } else { 0 }
+        };
+        let mut kept = cells().filter(|&(column, value)| value + to_come(column) <= most);
         let (first, value) = kept.next().unwrap_or((live.start, corner));
         // Values never fall along a diagonal, so one that is too costly stays so.
         let end = columns.len().min(kept.last().map_or(first, |cell| cell.0) + own.len());
@@ -37,7 +49,12 @@ fn search(rows: &[u32], columns: &[u32], symbols: usize, limit: &dyn Fn(usize) -
         for (row, &symbol) in own.iter().enumerate() {
             matches[symbol as usize][row / 64] |= 1 << (row % 64);
         }
-        sweep(own.len(), &matches, &columns[live.clone()], &mut steps[live.clone()]);
+        let (columns, steps) = (&columns[live.clone()], &mut steps[live.clone()]);
+        match own.len() {
+            // A constant count of words keeps them in registers.
+            BAND_ROWS => sweep(BAND_ROWS, &matches, columns, steps),
+            rows => sweep(rows, &matches, columns, steps),
+        }
         for &symbol in own {
             matches[symbol as usize] = [0; WORDS];
         }
@@ -59,6 +76,7 @@ fn values(
 }
 
 /// Carries the `steps` between neighbouring columns down through a band of `rows` rows.
+#[inline(always)]
 fn sweep(rows: usize, matches: &[[u64; WORDS]], columns: &[u32], steps: &mut [i8]) {
     // The rows that are one more than the row above, and those that are one less.
     let (mut rises, mut falls) = ([u64::MAX; WORDS], [0u64; WORDS]);

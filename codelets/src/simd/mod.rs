@@ -21,6 +21,7 @@
 )]
 
 #[macro_use]
+#[allow(unused_macros, reason = "a target without intrinsics has only the portable back end")]
 mod define;
 #[macro_use]
 mod quarters;
