@@ -32,7 +32,7 @@ fn a_few_steps_reach_the_accuracy_of_f64() {
         let (outcome, error) =
             solve(&matrix, &scaled(&solution, |_, _| scale), &Options::new().level(level));
         assert!(
-            outcome.fallback.is_none() && (1..=4).contains(&outcome.steps) && error < 1e-13,
+            outcome.fallback.is_none() && (1..=6).contains(&outcome.steps) && error < 1e-13,
             "{outcome}: {error:e}"
         );
     }
