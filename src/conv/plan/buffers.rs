@@ -16,6 +16,8 @@ use crate::schedule::{Arena, ScratchSize};
 pub(crate) const MAX_ADDITIONS: usize = 64;
 /// A vertex adds its terms in blocks, so this many make such a chain.
 pub(crate) const LONG_SUM: usize = MAX_ADDITIONS * DEPTH_BLOCK;
+/// A sum of no more terms keeps the error bound in `f32` however it is cut, so it is not carried.
+const SHORT_SUM: usize = 512;
 /// The most parts that peeling cuts a phase into: two borders for each axis, and the inside.
 pub(crate) const MAX_PIECES: usize = 7;
 
@@ -99,7 +101,8 @@ impl SlotSizes {
             sizes.factor = product(&in_result.panel_shape(lowering.panel_width));
             let additions = product(&tile.block_counts(lowering.block))
                 .saturating_mul(additions(lowering, &block));
-            sizes.carried = if additions > MAX_ADDITIONS { sizes.sums } else { 0 };
+            let is_long = additions > MAX_ADDITIONS && product(&tile.position_lens()) > SHORT_SUM;
+            sizes.carried = if is_long { sizes.sums } else { 0 };
             return sizes;
         }
         let (sums, is_carried) = (sums_len(&in_result), problem.is_long(&block) || problem.folds());
@@ -157,7 +160,9 @@ impl Buffers {
         let biases = if problem.writes_weights() { partials } else { 1 };
         let partials = if partials > 1 || lowering.slices_add_up() { partials } else { 0 };
         let sums = lowering.written(&slice).lens();
-        let is_long = lowering.slices_add_up() && lowering.slices() > MAX_ADDITIONS;
+        let is_long = lowering.slices_add_up()
+            && lowering.slices() > MAX_ADDITIONS
+            && (problem.folds() || problem.whole().terms() > SHORT_SUM);
         Self {
             weights,
             bias: [if problem.bias { biases } else { 0 }, repeats, columns],

@@ -144,7 +144,10 @@ impl Run<'_, '_> {
                     count as f64 * nanos,
                 )?;
             }
-            Action::AddInPlace if self.slice.is_multiple_of(MAX_ADDITIONS) => {
+            Action::AddInPlace
+                if self.slice == 0
+                    || (self.slice.is_multiple_of(MAX_ADDITIONS) && !self.carried.is_empty()) =>
+            {
                 if self.slice == 0 {
                     self.carried.fill(0.0);
                 } else {
