@@ -3,6 +3,7 @@
 //!
 //! With `LANEWISE`, each column has its own source element, next to the previous column's.
 
+use core::hint::black_box;
 use core::mem::MaybeUninit;
 
 use super::ahead::Fetcher;
@@ -92,6 +93,7 @@ unsafe fn sweep<I: Isa, const LANEWISE: bool>(
             },
             columns: end - column,
             term_step: operands.term_step,
+            chain: operands.chain,
             fetchers,
         };
         for_each_tile!(I, channels, |ROWS, VECTORS| {
@@ -137,6 +139,7 @@ struct Band<'a> {
     /// The columns left in this panel.
     columns: usize,
     term_step: usize,
+    chain: usize,
     fetchers: &'a mut [Option<Fetcher>; 2],
 }
 
@@ -276,7 +279,8 @@ impl Band<'_> {
             isa.prefetch(store.sums.wrapping_offset(row[1]).wrapping_add(ahead));
         }
         let (starts, mut sums) = (self.patch.starts(rows), [bias; ROWS]);
-        let (mut terms, mut right) = (self.patch.depth, self.patch.panels);
+        let (mut later, mut right) = (self.patch.depth, self.patch.panels);
+        let mut terms: &[[isize; 2]];
         macro_rules! turns_of {
             ($count:expr) => {
                 while let Some((turn, rest)) = terms.split_at_checked($count) {
@@ -296,10 +300,31 @@ impl Band<'_> {
                 }
             };
         }
-        if const { !LANEWISE || ROWS == TILE_ROWS } {
-            turns_of!(UNROLL);
+        // The sums of the chains so far. Their address is hidden, so that they take no registers.
+        let (mut room, mut earlier) = (MaybeUninit::<[[I::Float; VECTORS]; ROWS]>::uninit(), false);
+        let total = if LANEWISE { &mut room } else { black_box(&mut room) };
+        loop {
+            let chain = if LANEWISE { later.len() } else { later.len().min(self.chain) };
+            (terms, later) = later.split_at(chain);
+            if const { !LANEWISE || ROWS == TILE_ROWS } {
+                turns_of!(UNROLL);
+            }
+            turns_of!(1);
+            if earlier {
+                // SAFETY: `earlier` is set only once the total has been written.
+                let total = unsafe { total.assume_init_ref() };
+                for r in 0..ROWS {
+                    for v in 0..VECTORS {
+                        sums[r][v] = sums[r][v] + total[r][v];
+                    }
+                }
+            }
+            if later.is_empty() {
+                break;
+            }
+            total.write(sums);
+            (sums, earlier) = ([[isa.zero(); VECTORS]; ROWS], true);
         }
-        turns_of!(1);
         let mut offsets = [0; ROWS];
         for r in 0..ROWS {
             offsets[r] = rows[r.min(rows.len() - 1)][1];

@@ -51,6 +51,8 @@ pub(super) struct Contraction<'a> {
     pub panel_stride: usize,
     /// The one distance between neighbouring terms in a panel, or zero if it varies.
     pub term_step: usize,
+    /// The most terms that `Direct` adds one after another in a register. It is not zero.
+    pub chain: usize,
     pub ahead: [Ahead; 2],
 }
 
@@ -136,6 +138,7 @@ impl<'a> Contraction<'a> {
             panel_width: width,
             panel_stride: by[1],
             term_step: if outer.len == 1 { term_step } else { 0 },
+            chain: DEPTH_BLOCK,
             ahead: Default::default(),
             sink: Sink::new(start, sums)?,
         })

@@ -45,6 +45,14 @@ impl<'a> Direct<'a> {
         self
     }
 
+    /// Has the vertex sum `terms` terms at a time, one at least, and then add those sums. That is
+    /// slower, but a short chain of additions gathers less rounding error.
+    #[doc(hidden)]
+    pub fn in_chains_of(mut self, terms: usize) -> Self {
+        self.0.chain = terms.max(1);
+        self
+    }
+
     /// Does one worker's share.
     pub fn run(&mut self, level: Level, worker: Worker) {
         // SAFETY: `new` checked that the columns of the sums are dense.

@@ -213,8 +213,12 @@ impl Iterator for BlockPhases<'_> {
 }
 
 /// The largest sides, from the last on, of a box within `lens` that has at most [`LONG_SUM`] elements.
-pub(crate) fn short_box(mut lens: [usize; 4]) -> [usize; 4] {
-    let mut room = LONG_SUM;
+pub(crate) fn short_box(lens: [usize; 4]) -> [usize; 4] {
+    largest_box(lens, LONG_SUM)
+}
+
+/// The same for at most `room` elements.
+pub(crate) fn largest_box(mut lens: [usize; 4], mut room: usize) -> [usize; 4] {
     for len in lens.iter_mut().rev() {
         *len = (*len).clamp(1, room);
         room /= *len;

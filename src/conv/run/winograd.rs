@@ -2,7 +2,8 @@
 
 use tilekit_codelets::Worker;
 use tilekit_codelets::conv::{
-    Direct, PANEL_GRAIN, Rearrange, Slide, Start, WinogradInput, WinogradOutput,
+    Activation, Addend, DEPTH_BLOCK, Direct, PANEL_GRAIN, Rearrange, Slide, Start, WinogradInput,
+    WinogradOutput, WinogradTile,
 };
 
 use super::epilogue::Fusion;
@@ -16,14 +17,27 @@ use crate::conv::plan::buffers::Room;
 use crate::conv::plan::cost::{ELEMENT_NANOS, PRODUCT_NANOS};
 use crate::conv::plan::geometry::{Phase, Progression};
 use crate::conv::plan::lowering::Lowering;
-use crate::conv::plan::problem::{Subproblem, digits};
+use crate::conv::plan::problem::{Subproblem, digits, largest_box};
 use crate::conv::plan::tiling::{Points, Tiling};
-use crate::plan::sizes::{product, round_up};
+use crate::plan::sizes::{part, product, round_up};
 use crate::schedule::TileResult;
 use crate::{Floats, View, ViewMut};
 
 /// The place of the input channels among the axes of the packed weights.
 const INS: usize = 5;
+/// The first axis of the terms in the source of a product.
+const TERMS: usize = 5;
+
+/// The most terms of a chain in a register, and of a part whose products are transformed together.
+///
+/// The rounding errors of equal terms have one sign, and the output's transform enlarges them along
+/// each axis. So the larger the tile, the fewer additions may come before it.
+fn summation(tiles: [WinogradTile; 2]) -> (usize, usize) {
+    match tiles {
+        [WinogradTile::Four, WinogradTile::Four] => (24, DEPTH_BLOCK / 2),
+        _ => (DEPTH_BLOCK / 3, 4 * DEPTH_BLOCK),
+    }
+}
 
 /// Packs each tap of `weights` into the point of `panels` where the weights' transform expects it.
 pub(crate) fn pack_taps(
@@ -72,6 +86,7 @@ impl Tile<'_> {
         let (source, origins) = self.unpadded(block, phases, room.window)?;
         let (tiles, first) = (lowering.tiles(), filter.origin.middle[3]);
         let panels = filter.panels.slice(INS, block.ins.start - first..block.ins.end - first);
+        let (chain, part_len) = summation(tiles);
         let spacings = array_of(|axis| tilings[axis].spacing.min(phases[axis].results.count));
         for residue in (0..product(&spacings)).map(|number| digits::<3>(number, spacings)) {
             let own: [Progression; 3] = array_of(|axis| {
@@ -104,6 +119,10 @@ impl Tile<'_> {
             self.laps.end(Stage::TransformPre);
 
             let points = unfolded(room.factor, &shapes, tilings, block.ins.len())?;
+            let terms: [usize; 4] = array_of(|axis| points.shape()[TERMS + axis]);
+            let most = largest_box(terms, part_len);
+            let counts: [usize; 4] = array_of(|axis| terms[axis].div_ceil(most[axis]).max(1));
+            let parts = product(&counts);
             let (all, strip) = (block.outs.len(), shapes.products[6]);
             for start in (0..all).step_by(strip) {
                 let (columns, mut shape) = (start..all.min(start + strip), shapes.products);
@@ -112,36 +131,47 @@ impl Tile<'_> {
                 let [groups, count, batch, depth, height, width, _] = shape;
                 // Whole vectors are stored faster, and the panels have zeros for them.
                 let lanes = round_up(columns.len(), level.lanes());
-                let products = ViewMut::strided(
-                    room.products,
-                    [groups * count, batch, depth, height, width, lanes],
-                    steps,
-                )?;
                 let panels = panels.slice(
                     PANEL,
                     start / lowering.panel_width..columns.end.div_ceil(lowering.panel_width),
                 );
-                let nanos = (points.len() * lanes) as f64 * PRODUCT_NANOS;
-                let ahead =
-                    self.portion_ahead(columns.len() as f64 / (all * product(&spacings)) as f64);
-                self.pace.run(
-                    Direct::new(points, panels, Start::Zero, products)?.fetching(ahead),
-                    level,
-                    nanos,
-                    &mut [],
-                )?;
-                self.laps.end(Stage::Convolve);
-
-                let steps = [Progression::all(&(0..batch)), own[0], own[1], own[2]];
-                let sums =
-                    stepped!(sums.reborrow(), MIDDLE, steps, [0; 4]).slice(COLUMN, columns.clone());
-                let fusion = fusion.stepped(steps, [0; 4]).columns(columns.clone());
-                let start =
+                let results = [Progression::all(&(0..batch)), own[0], own[1], own[2]];
+                let mut sums = stepped!(sums.reborrow(), MIDDLE, results, [0; 4])
+                    .slice(COLUMN, columns.clone());
+                let Fusion { mut addend, activation } =
+                    fusion.stepped(results, [0; 4]).columns(columns.clone());
+                let share = columns.len() as f64 / (all * product(&spacings) * parts) as f64;
+                let mut start =
                     filter.bias.map_or(Start::Zero, |bias| Start::Bias(bias.slice(1, columns)));
-                let products = View::strided(room.products, shape, strides)?;
-                let vertex = WinogradOutput::new(products, tiles, start, sums)?;
-                vertex.fused(fusion.addend, fusion.activation)?.run(level, Worker::WHOLE);
-                self.laps.end(Stage::TransformPost);
+                for number in 0..parts {
+                    let (mut points, mut panels) = (points, panels);
+                    for (axis, index) in digits(number, counts).into_iter().enumerate() {
+                        if counts[axis] > 1 {
+                            let own = part(&(0..terms[axis]), index, counts[axis], 1);
+                            points = points.slice(TERMS + axis, own.clone());
+                            panels = panels.slice(PANEL + 1 + axis, own);
+                        }
+                    }
+                    let products = ViewMut::strided(
+                        room.products,
+                        [groups * count, batch, depth, height, width, lanes],
+                        steps,
+                    )?;
+                    let nanos = (points.len() * lanes) as f64 * PRODUCT_NANOS;
+                    let vertex = Direct::new(points, panels, Start::Zero, products)?
+                        .in_chains_of(chain)
+                        .fetching(self.portion_ahead(share));
+                    self.pace.run(vertex, level, nanos, &mut [])?;
+                    self.laps.end(Stage::Convolve);
+
+                    let products = View::strided(room.products, shape, strides)?;
+                    let vertex = WinogradOutput::new(products, tiles, start, sums.reborrow())?;
+                    let ending =
+                        if number + 1 == parts { activation } else { Activation::Identity };
+                    vertex.fused(addend, ending)?.run(level, Worker::WHOLE);
+                    (start, addend) = (Start::Zero, Addend::Sums);
+                    self.laps.end(Stage::TransformPost);
+                }
             }
         }
         Ok(())
