@@ -124,18 +124,28 @@ fn usable<'a>(bias: Option<Floats<'a, 2>>) -> Option<View<'a, f32, 2>> {
 }
 
 impl Run<'_, '_> {
+    /// Each arm stands out of line, so that the deep calls of the tiles carry no other's stack frame.
     fn step(&mut self, action: Action, set: &mut Set) -> TileResult {
+        let slice = self.lowering.slice(self.slice);
+        match action {
+            Action::Pack => self.pack(&slice, set),
+            Action::Tiles { last } => self.tiles(&slice, last, set),
+            _ => self.between_tiles(action, slice, set),
+        }
+    }
+
+    #[inline(never)]
+    fn between_tiles(&mut self, action: Action, slice: Subproblem, set: &mut Set) -> TileResult {
         let (lowering, level) = (self.lowering, self.lowering.level);
-        let (slice, len) = (lowering.slice(self.slice), product(&self.buffers.sums.into_array()));
+        let len = product(&self.buffers.sums.into_array());
         let nanos = len as f64 * ELEMENT_NANOS;
         match action {
-            Action::Pack => self.pack(&slice, set)?,
+            Action::Pack | Action::Tiles { .. } => unreachable!("these are steps of their own"),
             Action::WidenBias if usable(self.operands.bias).is_some() => {}
             Action::WidenBias => {
                 let bias = self.operands.bias.expect("the plan has a bias");
                 copy(level, bias, dense(self.bias, bias.shape())?.into(), [false; 2])?;
             }
-            Action::Tiles { last } => self.tiles(&slice, last, set)?,
             Action::Reduce => {
                 let count = lowering.cuts(&slice).partials();
                 set.split(
@@ -206,6 +216,7 @@ impl Run<'_, '_> {
     }
 
     /// Each tile fuses several vertices on a box of its own, so it borrows that box.
+    #[inline(never)]
     fn tiles(&mut self, slice: &Subproblem, last: bool, set: &mut Set) -> TileResult {
         let (lowering, buffers, cuts) = (self.lowering, self.buffers, self.lowering.cuts(slice));
         let Operands { source, factor, bias: given_bias, ref mut output, mut epilogue, .. } =

@@ -17,7 +17,9 @@ fn every_operation_runs_in_64_kib_of_stack() {
     let stack = if cfg!(debug_assertions) { 1 << 20 } else { 64 << 10 };
     let pool =
         rayon_core::ThreadPoolBuilder::new().num_threads(2).stack_size(stack).build().unwrap();
-    for (level, threads) in Level::available().flat_map(|level| [(level, 1), (level, 2)]) {
+    // The level that imitates wide vectors for the tests keeps them all on the stack.
+    let levels = Level::available().filter(|level| level.name() != "portable16");
+    for (level, threads) in levels.flat_map(|level| [(level, 1), (level, 2)]) {
         let work = || {
             for job in small_jobs(&Options::new().level(level).threads(threads)) {
                 let mut scratch = job.plan.scratch().unwrap();
