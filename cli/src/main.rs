@@ -1,5 +1,5 @@
 //! The `tilekit` command: files in, files out, no maths.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![cfg_attr(
     not(all(feature = "ctc", feature = "beam", feature = "lu", feature = "conv")),
     allow(

@@ -1,27 +1,33 @@
-//! Why an ARPA file did not load.
+//! Why a model file did not load.
 
 use std::collections::TryReserveError;
 
 use std::{fmt, io};
 
-/// An ARPA file that did not load: the cause, and the line at which it showed.
+/// A model file that did not load: the cause, and the line at which it showed.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct LoadError {
-    /// The line, counted from 1 after decompression; 0 if the file could not be opened.
+    /// The line, counted from 1 after decompression; 0 if the file could not be opened, or is binary.
     pub line: u64,
     /// What is wrong.
     pub cause: Cause,
 }
 
-/// What is wrong with an ARPA file.
+/// What is wrong with a model file.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Cause {
     /// Reading or decompressing failed.
     Io(io::Error),
-    /// The file is in KenLM's binary format.
+    /// The file is a KenLM binary that `build_binary` did not finish.
     KenlmBinary,
+    /// The file is the named variant of KenLM's binary format, which is not read.
+    KenlmVariant(String),
+    /// A KenLM binary is cut short or contradicts itself, as the text says.
+    Damaged(String),
+    /// The file is in the named format of IRSTLM's own, whose numbers are not those of ARPA.
+    Irstlm(&'static str),
     /// The file is compressed with the named program, which is not gzip.
     Compression(&'static str),
     /// No line reads `\data\`.
@@ -85,6 +91,7 @@ impl From<io::Error> for Cause {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::UnexpectedEof => Self::Truncated,
+            io::ErrorKind::OutOfMemory => Self::OutOfMemory,
             _ => Self::Io(error),
         }
     }
@@ -95,12 +102,22 @@ impl fmt::Display for Cause {
         match self {
             Self::Io(error) => error.fmt(f),
             Self::KenlmBinary => f.write_str(
-                "this is a KenLM binary model; use the ARPA file that it was built from",
+                "this is a KenLM binary that build_binary did not finish; build it again",
+            ),
+            Self::KenlmVariant(variant) => {
+                write!(f, "this is a KenLM binary {variant}, which is not read")
+            }
+            Self::Damaged(fault) => write!(f, "the KenLM binary is truncated or damaged: {fault}"),
+            Self::Irstlm(format) => write!(
+                f,
+                "this is IRSTLM's {format} format, not ARPA; convert it with `compile-lm --text yes`"
             ),
             Self::Compression(program) => {
                 write!(f, "the file is compressed with {program}; unpack it, or use gzip")
             }
-            Self::NoHeader => f.write_str(r"no line reads \data\, so this is not an ARPA model"),
+            Self::NoHeader => f.write_str(
+                r"no line reads \data\, so this is not an ARPA model, nor is it a KenLM binary",
+            ),
             Self::Truncated => f.write_str(r"the file is truncated: it stops before \end\"),
             Self::Unexpected { expected, found } => {
                 write!(f, "expected {expected}, found {found:?}")

@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::index::ABSENT;
-use super::model::Model;
+use super::model::{ABSENT, Model};
 use crate::Result;
 use crate::schedule::{refused, reserved};
 
@@ -32,9 +31,10 @@ impl Lexicon {
     pub const ROOT: u32 = 0;
 
     pub fn new(model: &Model, masks: &[u32; 256]) -> Result<Self> {
-        let mut words = reserved(model.words.len())?;
+        let mut words = reserved(model.entries())?;
         words.extend(model.ordinary_words().map(|(word, text)| (text.as_bytes(), word)));
         words.sort_unstable();
+        words.dedup_by_key(|(text, _)| *text);
 
         let (mut nodes, mut bytes) = (Vec::new(), vec![0]);
         let mut queue = VecDeque::from([(&words[..], 0)]);

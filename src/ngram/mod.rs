@@ -4,17 +4,13 @@
 //! [`Weights`], and is what a search takes.
 
 mod arpa;
-mod builder;
 mod error;
-mod index;
+mod kenlm;
 mod lexicon;
-mod lines;
 mod model;
-mod resolver;
 mod scorer;
-mod table;
+mod source;
 mod weights;
-mod words;
 
 pub use error::{Cause, LoadError};
 pub use model::{History, Model, WordScore};

@@ -4,17 +4,28 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::arpa;
+use memmap2::Mmap;
+
+use super::arpa::{self, Tables};
 use super::error::{Cause, LoadError};
-use super::table::{Entry, Key, Table};
-use super::words::Words;
+use super::kenlm::{self, Binary, Bytes};
+use super::source::{self, Source};
 use crate::Progress;
 
-/// A word n-gram model with back-off, read from an ARPA file. Threads can share one.
+/// No word, n-gram or node has this number.
+pub(super) const ABSENT: u32 = u32::MAX;
+
+/// Weights stay within ± this, so that no sum of them is infinite or NaN. Lower ones, −∞ included,
+/// all mean "never", and are raised to it.
+pub(super) const WEIGHT_LIMIT: f32 = 1e4;
+
+/// An n-gram model with back-off, from an ARPA file or a KenLM binary. Threads can share one.
 ///
-/// An n-gram takes 22 bytes, and a word its spelling and 14 more. A file may have up to
-/// [`MAX_ORDER`](Self::MAX_ORDER) orders, 2³¹ − 1 n-grams of each order, and 1 MiB in a line.
+/// A file may have up to [`MAX_ORDER`](Self::MAX_ORDER) orders. An ARPA file may have 2³¹ − 1
+/// n-grams of each order and 1 MiB in a line. Its n-grams take 22 bytes each, and a word its
+/// spelling and 14 more. A KenLM binary is used as it is, and takes its own size.
 ///
 /// ```
 /// use tilekit::ngram::Model;
@@ -28,16 +39,25 @@ use crate::Progress;
 /// ```
 #[derive(Clone)]
 pub struct Model {
-    pub(super) words: Words,
-    /// `tables[n - 1]` holds the n-grams. A 1-gram's number is its word's. With every n-gram, the
-    /// one without its first word and the one without its last word are present too.
-    pub(super) tables: Vec<Table>,
+    store: Store,
     pub(super) unknown: u32,
-    pub(super) ngrams: u64,
-    /// For each word, the best log₁₀ probability of an n-gram that ends in it.
-    pub(super) best_log10: Vec<f32>,
-    /// No sum of back-offs is above this.
-    pub(super) most_backoff: f32,
+    end: Option<u32>,
+}
+
+#[derive(Clone)]
+enum Store {
+    Arpa(Tables),
+    Kenlm(Arc<Binary>),
+}
+
+/// Evaluates `$body` on whichever store the model has.
+macro_rules! with_store {
+    ($model:expr, $store:ident => $body:expr) => {
+        match &$model.store {
+            Store::Arpa($store) => $body,
+            Store::Kenlm($store) => $body,
+        }
+    };
 }
 
 /// What a [`Model`] remembers of the words so far: the longest run at their end that it lists.
@@ -46,7 +66,8 @@ pub struct Model {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct History {
     pub(super) length: u32,
-    pub(super) number: u32,
+    /// Names those words, in a way that depends on the model's format.
+    pub(super) code: [u32; 4],
 }
 
 /// How a [`Model`] scored one word.
@@ -67,16 +88,56 @@ impl Model {
     /// The longest n-gram that a file may have.
     pub const MAX_ORDER: usize = 64;
 
-    /// Reads the ARPA file at `path`, plain or gzipped.
+    /// Reads the file at `path` into memory. Its content shows whether it is an ARPA file or a KenLM
+    /// binary, and whether it is gzipped.
     ///
     /// # Errors
-    /// If the file cannot be read, or is not a whole and consistent ARPA model.
+    /// If the file cannot be read, or is not a whole and consistent model.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
-        let file = File::open(path).map_err(|e| LoadError { line: 0, cause: Cause::Io(e) })?;
-        Self::read(file)
+        Self::read(open(path.as_ref())?)
     }
 
-    /// Reads an ARPA model, plain or gzipped. `source` needs no buffer.
+    /// Like [`load`](Self::load), but maps a KenLM binary into memory. It then opens at once,
+    /// whatever its size, and processes share its pages. Any other file is read.
+    ///
+    /// # Safety
+    /// Nothing may write to the file or truncate it while the model or a clone of it lives.
+    ///
+    /// # Errors
+    /// As for [`load`](Self::load).
+    #[allow(unsafe_code)]
+    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { Self::map_with_progress(path, |_| ()) }
+    }
+
+    /// Like [`map`](Self::map), with the calls of [`read_with_progress`](Self::read_with_progress).
+    ///
+    /// # Safety
+    /// As for [`map`](Self::map).
+    ///
+    /// # Errors
+    /// As for [`load`](Self::load).
+    #[allow(unsafe_code)]
+    pub unsafe fn map_with_progress(
+        path: impl AsRef<Path>,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<Self, LoadError> {
+        let file = open(path.as_ref())?;
+        // SAFETY: the caller promises that the file stays as it is while the model holds the map.
+        match unsafe { Mmap::map(&file) } {
+            Ok(map) if map.starts_with(kenlm::SIGNATURE) => {
+                Self::from_binary(Bytes::Mapped(map), &mut progress)
+            }
+            // A pipe cannot be mapped, and neither can any file on some systems.
+            other => {
+                drop(other);
+                Self::read_with_progress(file, progress)
+            }
+        }
+    }
+
+    /// Like [`load`](Self::load), from any reader. `source` needs no buffer.
     ///
     /// # Errors
     /// As for [`load`](Self::load).
@@ -84,8 +145,8 @@ impl Model {
         Self::read_with_progress(source, |_| ())
     }
 
-    /// Like [`read`](Self::read), and calls `progress` after every 65,536 n-grams and at the end.
-    /// Its total is the count of n-grams that the header declares.
+    /// Like [`read`](Self::read), and calls `progress` at the end, and after every 65,536 n-grams of
+    /// an ARPA file. Its total is the count of n-grams that the header declares.
     ///
     /// # Errors
     /// As for [`load`](Self::load).
@@ -93,28 +154,51 @@ impl Model {
         mut source: impl Read,
         mut progress: impl FnMut(Progress),
     ) -> Result<Self, LoadError> {
-        arpa::read(&mut source, &mut progress)
+        Self::read_any(&mut source, &mut progress)
+    }
+
+    fn read_any(
+        source: &mut dyn Read,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Self, LoadError> {
+        match source::recognise(source)? {
+            Source::Text(text) => {
+                let tables = arpa::read(text, progress)?;
+                Ok(Self::new(tables.unknown, Store::Arpa(tables)))
+            }
+            Source::Kenlm(bytes) => Self::from_binary(Bytes::Owned(bytes), progress),
+        }
+    }
+
+    fn from_binary(bytes: Bytes, progress: &mut dyn FnMut(Progress)) -> Result<Self, LoadError> {
+        let binary = Binary::new(bytes).map_err(|cause| LoadError { line: 0, cause })?;
+        progress(Progress { done: binary.ngrams, total: binary.ngrams });
+        Ok(Self::new(kenlm::UNKNOWN, Store::Kenlm(Arc::new(binary))))
+    }
+
+    fn new(unknown: u32, store: Store) -> Self {
+        let model = Self { store, unknown, end: None };
+        Self { end: model.find("</s>"), ..model }
     }
 
     /// The length of the longest n-grams.
     pub fn order(&self) -> usize {
-        self.tables.len()
+        with_store!(self, store => store.order())
     }
 
     /// How many n-grams the file listed, of all orders.
     pub fn ngrams(&self) -> u64 {
-        self.ngrams
+        with_store!(self, store => store.ngrams)
     }
 
-    /// The memory that the model holds.
+    /// The memory that the model holds or maps.
     pub fn bytes(&self) -> usize {
-        let per_word = self.words.bytes() + self.best_log10.capacity() * size_of::<f32>();
-        per_word + self.tables.iter().map(Table::bytes).sum::<usize>()
+        with_store!(self, store => store.bytes())
     }
 
     /// The history at the start of a sentence: `<s>`, or nothing if the model lacks that word.
     pub fn sentence_start(&self) -> History {
-        let start = self.words.find(b"<s>");
+        let start = self.find("<s>");
         start.map_or_else(History::default, |word| self.advance(History::default(), word).history)
     }
 
@@ -123,7 +207,7 @@ impl Model {
     /// # Panics
     /// May panic if `history` is another model's.
     pub fn sentence_end(&self, history: History) -> f32 {
-        self.words.find(b"</s>").map_or(0.0, |word| self.advance(history, word).log10)
+        self.end.map_or(0.0, |word| self.advance(history, word).log10)
     }
 
     /// Scores `word` after `history`.
@@ -131,7 +215,7 @@ impl Model {
     /// # Panics
     /// May panic if `history` is another model's.
     pub fn score_word(&self, history: History, word: &str) -> WordScore {
-        self.advance(history, self.words.find(word.as_bytes()).unwrap_or(self.unknown))
+        self.advance(history, self.find(word).unwrap_or(self.unknown))
     }
 
     /// The log₁₀ probability of the space-separated words of `sentence`, between `<s>` and `</s>`.
@@ -146,66 +230,55 @@ impl Model {
         total + f64::from(self.sentence_end(history))
     }
 
+    pub(super) fn find(&self, word: &str) -> Option<u32> {
+        with_store!(self, store => store.find(word.as_bytes()))
+    }
+
+    /// How many words it has, with the markers.
+    pub(super) fn entries(&self) -> usize {
+        with_store!(self, store => store.entries())
+    }
+
     /// The words that text can spell: all but the markers, and any that are not UTF-8.
     pub(super) fn ordinary_words(&self) -> impl Iterator<Item = (u32, &str)> {
-        (0..self.words.len() as u32).filter_map(|word| {
-            let text = str::from_utf8(self.words.spelling(word)).ok()?;
-            (word != self.unknown && text != "<s>" && text != "</s>").then_some((word, text))
+        let spellings: Box<dyn Iterator<Item = &[u8]>> =
+            with_store!(self, store => Box::new(store.spellings()));
+        spellings.zip(0..).filter_map(|(spelling, word)| {
+            let text = str::from_utf8(spelling).ok()?;
+            let is_marker = word == self.unknown || matches!(text, "" | "<s>" | "</s>");
+            (!is_marker).then_some((word, text))
         })
     }
 
     pub(super) fn unigram_log10(&self, word: u32) -> f32 {
-        self.tables[0].entries[word as usize].log10
+        with_store!(self, store => store.unigram_log10(word))
     }
 
-    /// No history gives `word` a higher log₁₀ probability.
+    /// No history gives `word` a higher log₁₀ probability. Only a pass over a whole binary would
+    /// show more than that probabilities are at most 1, so scorers cap their scores with this.
+    #[inline]
     pub(super) fn ceiling(&self, word: u32) -> f32 {
-        self.best_log10[word as usize] + self.most_backoff
+        match &self.store {
+            Store::Arpa(tables) => tables.ceiling(word),
+            Store::Kenlm(_) => 0.0,
+        }
     }
 
-    pub(super) fn entry(&self, ngram: History) -> Entry {
-        self.tables[ngram.length as usize - 1].entries[ngram.number as usize]
-    }
-
-    /// The n-gram without its first word.
-    pub(super) fn suffix(&self, ngram: History) -> History {
-        History { length: ngram.length - 1, number: self.entry(ngram).key.suffix }
-    }
-
+    #[inline]
     pub(super) fn advance(&self, history: History, word: u32) -> WordScore {
-        let (found, backoff) = self.longest_match(history, word);
-        let length = found.length as usize;
-        WordScore {
-            log10: self.entry(found).log10 + backoff,
-            length,
-            unknown: word == self.unknown,
-            history: if length == self.order() { self.suffix(found) } else { found },
-        }
+        with_store!(self, store => store.advance(history, word))
     }
+}
 
-    /// The longest n-gram that ends `history` followed by `word`, and the sum of the back-offs of
-    /// the longer histories.
-    fn longest_match(&self, history: History, word: u32) -> (History, f32) {
-        if history.length == 0 {
-            return (History { length: 1, number: word }, 0.0);
-        }
-        let context = self.entry(history);
-        let (found, backoff) = self.longest_match(self.suffix(history), word);
-        let key = Key { first: context.key.first, suffix: found.number };
-        if found.length == history.length
-            && let Some(number) = self.tables[found.length as usize].find(key)
-        {
-            return (History { length: found.length + 1, number }, 0.0);
-        }
-        (found, backoff + context.backoff)
-    }
+fn open(path: &Path) -> Result<File, LoadError> {
+    File::open(path).map_err(|error| LoadError { line: 0, cause: Cause::Io(error) })
 }
 
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Model")
             .field("order", &self.order())
-            .field("ngrams", &self.ngrams)
+            .field("ngrams", &self.ngrams())
             .finish_non_exhaustive()
     }
 }

@@ -4,9 +4,8 @@ use std::f32::consts::LN_10;
 use std::fmt;
 use std::sync::Arc;
 
-use super::index::ABSENT;
 use super::lexicon::Lexicon;
-use super::model::{History, Model};
+use super::model::{ABSENT, History, Model};
 use super::weights::Weights;
 use crate::Result;
 use crate::beam::{Extension, Outlook, Scorer, State};
@@ -86,29 +85,27 @@ impl Prefix {
     }
 
     fn unpack(state: &State) -> Self {
-        let [length, number, after_unknown, node, letters, charged, is_closed] = state.data;
-        let (history, charged) = (History { length, number }, f32::from_bits(charged));
+        let [code @ .., small, node, charged] = state.data;
         Self {
-            history,
-            after_unknown: after_unknown != 0,
-            is_closed: is_closed != 0,
+            history: History { length: small & 0x7f, code },
+            after_unknown: small & 0x80 != 0,
+            is_closed: small & 0x100 != 0,
+            letters: small >> 9,
             node,
-            letters,
-            charged,
+            charged: f32::from_bits(charged),
         }
     }
 
     fn pack(self, state: &mut State) {
-        let Self { history: History { length, number }, node, letters, .. } = self;
-        state.data = [
-            length,
-            number,
-            self.after_unknown.into(),
-            node,
-            letters,
-            self.charged.to_bits(),
-            self.is_closed.into(),
-        ];
+        let flags = u32::from(self.after_unknown) << 7 | u32::from(self.is_closed) << 8;
+        let small = self.history.length | flags | self.letters << 9;
+        state.data[..4].copy_from_slice(&self.history.code);
+        state.data[4..].copy_from_slice(&[small, self.node, self.charged.to_bits()]);
+    }
+
+    /// Its count of letters with `more`, as far as a state has bits for it.
+    fn letters_with(&self, more: u32) -> u32 {
+        self.letters.saturating_add(more).min(u32::MAX >> 9)
     }
 }
 
@@ -209,7 +206,7 @@ impl NgramScorer {
         }
         let word = self.word(prefix);
         let score = self.model.advance(prefix.history, word);
-        let gain = self.gain_at_end(prefix, word, score.log10);
+        let gain = self.gain_at_end(prefix, word, score.log10.min(self.model.ceiling(word)));
         *prefix = Prefix::between_words(score.history, score.unknown);
         gain
     }
@@ -222,7 +219,7 @@ impl NgramScorer {
             return 0.0;
         }
         prefix.node = self.lexicon.walk(prefix.node, &token.text);
-        prefix.letters = prefix.letters.saturating_add(token.letters);
+        prefix.letters = prefix.letters_with(token.letters);
         let mut log10 = self.unknown_word_log10(prefix, self.unknown_log10, prefix.letters);
         if let Some(node) = self.lexicon.node(prefix.node) {
             log10 = log10.max(self.weights.partial * node.best_log10);
@@ -234,7 +231,7 @@ impl NgramScorer {
     /// Favours the tokens that end the word or go on to a known one. Any other makes it unknown.
     #[inline]
     fn outlook(&self, prefix: &Prefix) -> Outlook {
-        let letters = prefix.letters.saturating_add(1);
+        let letters = prefix.letters_with(1);
         let stray = self.scale * self.unknown_word_log10(prefix, self.unknown_log10, letters);
         let word = self.word(prefix);
         let ending = match prefix.letters {

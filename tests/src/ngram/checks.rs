@@ -19,6 +19,14 @@ fn load(input: &mut Unstructured<'_>) -> Result<(Reference, Model)> {
 /// Every word of a text gets the score that the definition gives it.
 pub fn check_model(input: &mut Unstructured<'_>) -> Result<()> {
     let (reference, model) = load(input)?;
+    check_words(input, &reference, &model)
+}
+
+pub(super) fn check_words(
+    input: &mut Unstructured<'_>,
+    reference: &Reference,
+    model: &Model,
+) -> Result<()> {
     let (mut words, mut history) = (Vec::new(), History::default());
     for _ in 0..12 {
         // Listed n-grams, so that long histories occur.
@@ -70,6 +78,26 @@ pub fn check_scorer(input: &mut Unstructured<'_>) -> Result<()> {
     let weights = arbitrary_weights(input)?;
     let scorer = NgramScorer::new(model, &vocabulary, &weights).unwrap();
 
+    let is_weightless = (weights.alpha, weights.beta) == (0.0, 0.0);
+    let (chosen, total) =
+        walk(input, &scorer, &ids, |score| assert!(score == 0.0 || !is_weightless))?;
+
+    let text = match vocabulary.marking() {
+        Marking::Unmarked => chosen.iter().map(|&id| vocabulary.text([id]) + " ").collect(),
+        _ => vocabulary.text(chosen),
+    };
+    let expected = language_score(&reference, &weights, &text);
+    assert!((total - expected).abs() < 1e-3 + 1e-5 * expected.abs(), "{text}: {total} {expected}");
+    Ok(())
+}
+
+/// An arbitrary sequence of `ids`, and its score. At each step, every one of them keeps its bound.
+pub(super) fn walk(
+    input: &mut Unstructured<'_>,
+    scorer: &NgramScorer,
+    ids: &[u32],
+    check_score: impl Fn(f32),
+) -> Result<(Vec<u32>, f64)> {
     let (mut state, mut outlook) = scorer.start();
     state.wrapper = 77;
     let (mut chosen, mut total) = (Vec::new(), 0.0);
@@ -81,7 +109,7 @@ pub fn check_scorer(input: &mut Unstructured<'_>) -> Result<()> {
             let favoured = outlook.favoured & Outlook::bit(token) != 0;
             let bound = if favoured { outlook.favoured_bonus } else { outlook.bonus };
             assert!(score <= bound, "{chosen:?} + {token}: {score} > {bound}");
-            assert!(score == 0.0 || (weights.alpha, weights.beta) != (0.0, 0.0));
+            check_score(score);
             assert_eq!(state.wrapper, 77);
         }
         let next = input.choose(&batch)?;
@@ -90,14 +118,7 @@ pub fn check_scorer(input: &mut Unstructured<'_>) -> Result<()> {
         chosen.push(next.token);
     }
     total += f64::from(scorer.finish(&state));
-
-    let text = match vocabulary.marking() {
-        Marking::Unmarked => chosen.iter().map(|&id| vocabulary.text([id]) + " ").collect(),
-        _ => vocabulary.text(chosen),
-    };
-    let expected = language_score(&reference, &weights, &text);
-    assert!((total - expected).abs() < 1e-3 + 1e-5 * expected.abs(), "{text}: {total} {expected}");
-    Ok(())
+    Ok((chosen, total))
 }
 
 fn arbitrary_weights(input: &mut Unstructured<'_>) -> Result<Weights> {

@@ -53,6 +53,17 @@ impl Reference {
         Ok(Self { order, ngrams })
     }
 
+    /// Of a regular ARPA text, with tabs between its fields.
+    pub fn parse(arpa: &'static str) -> Self {
+        let mut ngrams = BTreeMap::new();
+        for line in arpa.lines().filter(|line| line.contains('\t')) {
+            let fields = Vec::from_iter(line.split('\t'));
+            let weight = |at: usize| fields.get(at).map_or(0.0, |field| field.parse().unwrap());
+            ngrams.insert(Vec::from_iter(fields[1].split(' ')), (weight(0), weight(2)));
+        }
+        Self { order: ngrams.keys().map(Vec::len).max().unwrap(), ngrams }
+    }
+
     /// The listed n-grams.
     pub fn ngrams(&self) -> Vec<&[&'static str]> {
         self.ngrams.keys().map(Vec::as_slice).collect()
@@ -64,7 +75,8 @@ impl Reference {
     }
 
     fn weights(&self, words: &[&str]) -> Option<(f32, f32)> {
-        self.ngrams.iter().find(|(ngram, _)| *ngram == words).map(|(_, &weights)| weights)
+        let ngrams: &BTreeMap<Vec<&str>, _> = &self.ngrams;
+        ngrams.get(words).copied()
     }
 
     /// The log₁₀ probability of the last of `words` after the others.

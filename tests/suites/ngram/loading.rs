@@ -62,6 +62,14 @@ fn odd_but_real_entries_load() {
 }
 
 #[test]
+fn of_two_sentence_ends_the_first_counts() {
+    let file = ARPA.replace("1=5", "1=6").replace("-2\tcab", "-7\t</s>\t-3\n-2\tcab");
+    let model = Model::read(file.as_bytes()).unwrap();
+    assert_eq!(model.score_sentence("cat"), -0.25 - 0.125);
+    assert_eq!(model.score_sentence("cab"), (-0.5 - 2.0) - 1.0);
+}
+
+#[test]
 fn each_fault_is_named_with_its_line() {
     let long = "x".repeat(40);
     for (from, to, expected) in [
@@ -102,9 +110,10 @@ fn each_fault_is_named_with_its_line() {
 
 #[test]
 fn other_formats_are_named() {
-    let binary = b"mmap lm http://kheafield.com/code format version 5\n\0\0\0";
-    assert!(message(binary).starts_with("line 1: this is a KenLM binary"));
-    assert!(message(gzip(binary)).contains("KenLM binary"));
+    for first_line in ["iARPA\r\n", "\u{feff}\niARPA\n", "qARPA 2 256 256\n", "blmt 2 5 2\n"] {
+        let message = message(format!("{first_line}{ARPA}"));
+        assert!(message.contains("IRSTLM's") && message.contains("compile-lm --text yes"));
+    }
     assert!(message(b"BZh91AY&SY").contains("bzip2"));
     assert!(message(b"\xfd7zXZ\0").contains("xz"));
     assert!(message("").contains("not an ARPA model"));

@@ -1,5 +1,6 @@
 //! The n-gram model and its scorer.
 
+mod binaries;
 mod loading;
 mod scoring;
 
@@ -60,7 +61,12 @@ fn running_out_of_memory_is_an_error() {
 #[test]
 #[ignore = "needs TILEKIT_DATA"]
 fn scores_are_kenlms() {
-    let model = Model::load(data::path("speech/lm.arpa.gz")).unwrap();
+    for file in ["speech/lm.arpa.gz", "lm/probing.bin", "lm/trie.bin"] {
+        check_speech_model(&Model::load(data::path(file)).unwrap());
+    }
+}
+
+fn check_speech_model(model: &Model) {
     let cases = data::json(&data::path("speech/lm_scores.json"));
     assert_eq!(cases.as_array().unwrap().len(), 14);
     for case in cases.as_array().unwrap() {

@@ -59,7 +59,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FRAMES", help_heading = "Streaming", conflicts_with_all = PLAN_FLAGS)]
     pub max_delay: Option<usize>,
 
-    /// A word n-gram model in an ARPA file, plain or gzipped.
+    /// An n-gram model: an ARPA file, plain or gzipped, or a KenLM binary, which must not change during the run.
     #[arg(long, value_name = "FILE", help_heading = "Language model", requires = "vocab")]
     pub lm: Option<PathBuf>,
     /// The weight of the model.

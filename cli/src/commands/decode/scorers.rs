@@ -1,6 +1,5 @@
 //! Loads the language model and the hotwords.
 
-use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -12,14 +11,16 @@ use tilekit::text::Vocabulary;
 use super::Arguments;
 use crate::{files, model, progress};
 
+#[allow(unsafe_code)]
 pub fn language_model(
     arguments: &Arguments,
     vocabulary: &Vocabulary,
 ) -> Result<Option<NgramScorer>> {
     let load = |path: &Path| {
         let bar = progress::Bar::new("loading the model");
+        // SAFETY: the command never writes the model, and its help tells the user not to meanwhile.
         let model =
-            Model::read_with_progress(File::open(path)?, |read| bar.show(read.done, read.total))?;
+            unsafe { Model::map_with_progress(path, |read| bar.show(read.done, read.total)) }?;
         Ok(NgramScorer::new(model, vocabulary, &arguments.weights())?)
     };
     arguments.lm.as_deref().map(|path| files::about(path, || load(path))).transpose()

@@ -1,11 +1,10 @@
-//! Turns a model file, plain or gzipped, into lines of UTF-8 bytes.
+//! Turns an ARPA file into lines of UTF-8 bytes.
 
-use std::io::{Cursor, ErrorKind, Read};
+use std::io::{ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
-use super::error::Cause;
+use crate::ngram::error::Cause;
 
 const MAX_LINE: usize = 1 << 20;
 const READ_SIZE: usize = 1 << 16;
@@ -22,30 +21,11 @@ pub(super) struct Lines<'a> {
     number: u64,
 }
 
-/// The first bytes of `source`, and a reader that still starts with them.
-fn peek<'a>(mut source: Box<dyn Read + 'a>) -> Result<(Vec<u8>, Box<dyn Read + 'a>), Cause> {
-    let mut magic = Vec::new();
-    source.by_ref().take(8).read_to_end(&mut magic)?;
-    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(source))))
-}
-
 impl<'a> Lines<'a> {
-    pub fn new(source: &'a mut dyn Read) -> Result<Self, Cause> {
-        let (mut magic, mut source) = peek(Box::new(source))?;
-        if magic.starts_with(b"\x1f\x8b") {
-            (magic, source) = peek(Box::new(MultiGzDecoder::new(source)))?;
-        }
-        match magic[..] {
-            [b'm', b'm', b'a', b'p', b' ', b'l', b'm', b' '] => return Err(Cause::KenlmBinary),
-            [b'B', b'Z', b'h', _, b'1', b'A', ..] => return Err(Cause::Compression("bzip2")),
-            [0xfd, b'7', b'z', b'X', b'Z', ..] => return Err(Cause::Compression("xz")),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => return Err(Cause::Compression("zstd")),
-            [b'P', b'K', 3, 4, ..] => return Err(Cause::Compression("zip")),
-            _ => {}
-        }
+    pub fn new(source: Box<dyn Read + 'a>) -> Self {
         let text =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-        Ok(Self {
+        Self {
             source: Box::new(text),
             buffer: vec![0; READ_SIZE],
             start: 0,
@@ -53,7 +33,7 @@ impl<'a> Lines<'a> {
             after_cr: false,
             exhausted: false,
             number: 0,
-        })
+        }
     }
 
     /// The number of the line read last, from 1.

@@ -1,11 +1,12 @@
 //! Puts n-grams into a model, one order after another.
 
-use super::error::{Cause, excerpt};
-use super::index::{ABSENT, BATCH};
-use super::model::{History, Model};
+use super::index::BATCH;
 use super::resolver::Resolver;
 use super::table::{Entry, Key, Table};
+use super::tables::{Ngram, Tables};
 use super::words::Words;
+use crate::ngram::error::{Cause, excerpt};
+use crate::ngram::model::ABSENT;
 
 /// The log₁₀ probability of `<unk>` in a model that lacks it, as in KenLM.
 pub(super) const MISSING_UNKNOWN_LOG10: f32 = -100.0;
@@ -19,12 +20,13 @@ pub(super) struct Row {
 
 /// N-grams wait here until they fill a batch, whose lookups then run together.
 pub(super) struct Builder {
-    model: Model,
+    model: Tables,
     /// The header's count for the open order.
     declared: usize,
     rows: Vec<Row>,
     resolver: Resolver,
     words: Vec<u32>,
+    skips_row: bool,
     /// The line of a waiting n-gram that proved to be wrong.
     pub faulty_line: Option<u64>,
 }
@@ -32,7 +34,7 @@ pub(super) struct Builder {
 impl Builder {
     pub fn new() -> Self {
         Self {
-            model: Model {
+            model: Tables {
                 words: Words::new(),
                 tables: Vec::new(),
                 unknown: 0,
@@ -44,6 +46,7 @@ impl Builder {
             rows: Vec::new(),
             resolver: Resolver::default(),
             words: Vec::new(),
+            skips_row: false,
             faulty_line: None,
         }
     }
@@ -61,6 +64,11 @@ impl Builder {
     #[inline]
     pub fn push_word(&mut self, spelling: &[u8]) -> Result<(), Cause> {
         if self.model.order() == 1 {
+            // A widely copied recipe adds a second `</s>`. As in KenLM, the first one counts.
+            if spelling == b"</s>" && self.model.words.find(spelling).is_some() {
+                self.skips_row = true;
+                return Ok(());
+            }
             self.words.push(self.model.words.push(spelling)?);
             return Ok(());
         }
@@ -71,6 +79,9 @@ impl Builder {
     #[inline]
     pub fn push_row(&mut self, row: Row) -> Result<(), Cause> {
         self.model.ngrams += 1;
+        if std::mem::take(&mut self.skips_row) {
+            return Ok(());
+        }
         self.rows.push(row);
         if self.rows.len() == BATCH { self.flush() } else { Ok(()) }
     }
@@ -99,7 +110,7 @@ impl Builder {
         }
     }
 
-    pub fn finish(mut self) -> Model {
+    pub fn finish(mut self) -> Tables {
         for table in &mut self.model.tables {
             table.entries.shrink_to_fit();
         }
@@ -121,7 +132,7 @@ impl Builder {
     }
 
     fn spell(&self, order: usize, number: u32) -> String {
-        let mut ngram = History { length: order as u32, number };
+        let mut ngram = Ngram { length: order as u32, number };
         let mut words = Vec::new();
         while ngram.length > 0 {
             words.push(excerpt(self.model.words.spelling(self.model.entry(ngram).key.first)));

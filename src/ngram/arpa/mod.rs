@@ -1,28 +1,33 @@
 //! The grammar of an ARPA file: a header of counts, a section for each order, and `\end\`.
 
+mod builder;
+mod index;
+mod lines;
+mod resolver;
+mod table;
+mod tables;
+mod words;
+
 use std::io::Read;
 
-use super::builder::{Builder, Row};
 use super::error::{Cause, LoadError};
-use super::index::Index;
-use super::lines::Lines;
-use super::model::Model;
+use super::model::{Model, WEIGHT_LIMIT};
 use crate::Progress;
+use builder::{Builder, Row};
+use index::Index;
+use lines::Lines;
+pub(super) use tables::Tables;
 
 const PROGRESS_STEP: u64 = 1 << 16;
-
-/// Weights stay within ± this, so that no sum of them is infinite or NaN. Lower ones, −∞ included,
-/// all mean "never", and are raised to it.
-const WEIGHT_LIMIT: f32 = 1e4;
 
 /// IRSTLM's rounding puts some log probabilities just above zero.
 const ROUNDING_EXCESS: f32 = 1e-2;
 
 pub(super) fn read(
-    source: &mut dyn Read,
+    source: Box<dyn Read + '_>,
     progress: &mut dyn FnMut(Progress),
-) -> Result<Model, LoadError> {
-    let mut lines = Lines::new(source).map_err(|cause| LoadError { line: 1, cause })?;
+) -> Result<Tables, LoadError> {
+    let mut lines = Lines::new(source);
     let mut builder = Builder::new();
     match parse(&mut lines, &mut builder, progress) {
         Ok(()) => Ok(builder.finish()),
@@ -39,7 +44,7 @@ fn parse(
     builder: &mut Builder,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<(), Cause> {
-    while !lines.next()?.ok_or(Cause::NoHeader)?.1.eq_ignore_ascii_case(br"\data\") {}
+    skip_preamble(lines)?;
     let (counts, mut heading) = read_counts(lines)?;
     let total = counts.iter().sum();
     for (order, &declared) in (1..).zip(&counts) {
@@ -61,6 +66,22 @@ fn parse(
     while lines.next()?.is_some() {}
     progress(Progress { done: total, total });
     Ok(())
+}
+
+/// IRSTLM's own formats look like ARPA but for a first line that names them.
+fn skip_preamble(lines: &mut Lines<'_>) -> Result<(), Cause> {
+    loop {
+        let (_, line) = lines.next()?.ok_or(Cause::NoHeader)?;
+        if line.eq_ignore_ascii_case(br"\data\") {
+            return Ok(());
+        }
+        match line.split(u8::is_ascii_whitespace).next() {
+            Some(b"iARPA") if line.len() == 5 => return Err(Cause::Irstlm("intermediate")),
+            Some(b"qARPA") => return Err(Cause::Irstlm("quantised")),
+            Some(b"blmt" | b"blmtI" | b"Qblmt" | b"QblmtI") => return Err(Cause::Irstlm("binary")),
+            _ => {}
+        }
+    }
 }
 
 /// The header's count for each order, and the heading that follows them.

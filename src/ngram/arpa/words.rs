@@ -4,8 +4,8 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::RandomState;
 
-use super::error::{Cause, excerpt};
 use super::index::Index;
+use crate::ngram::error::{Cause, excerpt};
 
 /// Words are bytes, so that a stray Latin-1 one does not spoil a model.
 #[derive(Clone)]

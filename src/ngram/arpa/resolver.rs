@@ -5,9 +5,9 @@ use std::hint::black_box;
 
 use foldhash::fast::RandomState;
 
-use super::error::{Cause, excerpt};
-use super::index::ABSENT;
 use super::words::Words;
+use crate::ngram::error::{Cause, excerpt};
+use crate::ngram::model::ABSENT;
 
 const INLINE: usize = 28;
 

@@ -9,9 +9,6 @@ use std::hint::black_box;
 /// How many lookups have their cache misses taken together.
 pub(super) const BATCH: usize = 256;
 
-/// No item has this number.
-pub(super) const ABSENT: u32 = u32::MAX;
-
 /// Linear probing at a load of at most 2/3.
 #[derive(Clone)]
 pub(super) struct Index {

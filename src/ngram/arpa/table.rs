@@ -5,8 +5,9 @@ use std::hint::black_box;
 
 use foldhash::quality::RandomState;
 
-use super::error::Cause;
-use super::index::{ABSENT, BATCH, Index};
+use super::index::{BATCH, Index};
+use crate::ngram::error::Cause;
+use crate::ngram::model::ABSENT;
 
 /// Names an n-gram exactly, so that no two can be confused.
 #[derive(Clone, Copy, PartialEq, Eq)]
