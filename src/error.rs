@@ -47,6 +47,9 @@ pub enum Error {
     Cancelled,
     /// A vocabulary or a text was refused.
     Text(crate::text::TextError),
+    /// A language model does not go with the vocabulary.
+    #[cfg(feature = "ngram")]
+    Fit(crate::ngram::FitError),
     /// A factorization cannot do what was asked of it.
     #[cfg(feature = "lu")]
     Lu(crate::lu::LuError),
@@ -67,6 +70,8 @@ macro_rules! wrap {
 
 wrap!(Argument, ArgumentError);
 wrap!(Text, crate::text::TextError);
+#[cfg(feature = "ngram")]
+wrap!(Fit, crate::ngram::FitError);
 #[cfg(feature = "lu")]
 wrap!(Lu, crate::lu::LuError);
 #[cfg(feature = "conv")]
@@ -92,6 +97,8 @@ impl fmt::Display for Error {
             Self::Allocation { bytes } => write!(f, "could not allocate {bytes} bytes"),
             Self::Cancelled => f.write_str("the run was cancelled"),
             Self::Text(error) => error.fmt(f),
+            #[cfg(feature = "ngram")]
+            Self::Fit(error) => error.fmt(f),
             #[cfg(feature = "lu")]
             Self::Lu(error) => error.fmt(f),
             #[cfg(feature = "conv")]

@@ -8,7 +8,7 @@ use tilekit::codelets::Input;
 use tilekit::intake::{Blank, Choices, IntakeError, MarkingName, Remark, Setup, Tokens};
 
 use crate::files;
-use crate::report::{printable, tell, warn};
+use crate::report::{note, warn};
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
@@ -95,8 +95,6 @@ pub fn subject(scores: &Path, vocabulary: Option<&Path>) -> String {
 
 /// Says what was concluded from the scores in `path`.
 pub fn report(path: &Path, setup: &Setup) {
-    if !setup.findings.is_empty() {
-        tell(printable(&format!("note: {}: {}", path.display(), setup.findings.join("; "))));
-    }
+    note(path, &setup.findings);
     setup.warnings.iter().for_each(|warning| warn_of(path, warning));
 }

@@ -80,6 +80,13 @@ pub fn warn(path: &Path, trouble: impl Display) {
     tell(format_args!("warning: {}: {trouble}", printable(&path.to_string_lossy())));
 }
 
+/// Says what was concluded from the file, if anything.
+pub fn note(path: &Path, findings: &[String]) {
+    if !findings.is_empty() {
+        tell(printable(&format!("note: {}: {}", path.display(), findings.join("; "))));
+    }
+}
+
 /// Warns if one of these log-probabilities is positive by more than rounding.
 pub fn warn_above_one(path: &Path, log_probabilities: impl IntoIterator<Item = f64>) {
     const ROUNDING: f64 = 0.05;

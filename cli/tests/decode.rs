@@ -112,6 +112,31 @@ fn scorers_steer_the_result() {
 }
 
 #[test]
+fn a_model_may_be_binary_in_another_case_or_of_letters() {
+    let folder = with_cat();
+    folder.write("upper.arpa", MODEL.replace("cab", "CAB").replace("cat", "CAT"));
+    folder.write("letters.arpa", MODEL.replace("cab", "b").replace("cat", "t"));
+    folder.write("foreign.arpa", MODEL.replace("cab", "да").replace("cat", "нет"));
+    folder.write("lm.bin", include_bytes!("../../tests/fixtures/kenlm/words.trie"));
+    let decode = "decode cat.npy --vocab cat.json --log-probs --lm";
+    for (flags, text) in [
+        ("upper.arpa", "cab"),
+        ("letters.arpa", "cat"),
+        ("letters.arpa --lm-unit word", "cat"),
+        ("letters.arpa --lm-unit token", "cab"),
+    ] {
+        assert_eq!(best(&folder.json(&format!("{decode} {flags}")))["text"], text, "{flags}");
+    }
+    folder.write("words.arpa", include_bytes!("../../tests/fixtures/kenlm/words.arpa"));
+    let [binary, text] =
+        ["lm.bin", "words.arpa"].map(|file| folder.json(&format!("{decode} {file}")));
+    assert_eq!(best(&binary), best(&text));
+    folder.fails(&format!("{decode} foreign.arpa"), 1, &["foreign.arpa", "only 0%", "да"]);
+    folder.fails(&format!("{decode} lm.arpa --lm-unit token"), 1, &["would fit as words"]);
+    folder.fails(&format!("{decode} lm.arpa --lm-unit piece"), 2, &["piece", "`word` or `token`"]);
+}
+
+#[test]
 fn transcripts_are_read_as_people_write_them() {
     let folder = Folder::new();
     for text in [

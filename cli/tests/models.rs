@@ -49,6 +49,9 @@ fn each_reported_case_comes_out_right() {
         ("error-rate-quotes", 0, "(0 in 8 words)"),
         ("hotwords-colon-weight", 0, "4.0148 cab"),
         ("hotwords-punctuation", 0, "9.9682 HE WAS"),
+        ("lm-end-listed-twice", 0, "-3.8565 b"),
+        ("lm-intermediate-irstlm", 1, "compile-lm --text yes"),
+        ("lm-of-subwords", 0, "go home"),
         ("probabilities-as-scores", 0, SENTENCE),
         ("text-windows-1252", 1, "line 1: the text is not UTF-8; save"),
         ("transcripts-three-columns", 0, "(0 in 8 words)"),
@@ -82,9 +85,19 @@ fn real_models_need_no_flags() {
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let files = Vec::from_iter(names.filter(|name| name.ends_with(".npy"))).join(" ");
-    let (_, text) = run(
-        &data().join("subword"),
-        &format!("decode {files} --vocab tokens.txt --transcripts transcripts.tsv"),
-    );
+    let decode = |flags: &str| {
+        let line =
+            format!("decode {files} --vocab tokens.txt --transcripts transcripts.tsv {flags}");
+        run(&data().join("subword"), &line).1
+    };
+    let text = decode("");
     assert!(text.contains("word error rate: 22.6%"), "{text}");
+    for model in ["words", "pieces", "offset"] {
+        let text = decode(&format!("--lm {model}.arpa.gz"));
+        let rate = text.split_once("word error rate: ").unwrap().1.split_once('%').unwrap().0;
+        assert!(
+            rate.parse::<f64>().unwrap() <= 9.0 && !text.contains("warning"),
+            "{model}: {text}"
+        );
+    }
 }

@@ -4,7 +4,7 @@
 use tilekit_tests::intake::{
     check_lists, check_normaliser, check_settling, check_spelling, check_vocabulary,
 };
-use tilekit_tests::ngram::{check_damaged_file, check_model, check_scorer};
+use tilekit_tests::ngram::{check_damaged_file, check_model, check_scorer, check_token_scorer};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| tilekit_fuzz::run(
     data,
@@ -12,6 +12,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| tilekit_fuzz::run(
         check_model,
         check_damaged_file,
         check_scorer,
+        check_token_scorer,
         check_vocabulary,
         check_settling,
         check_lists,

@@ -1,8 +1,9 @@
-//! Why a model file did not load.
+//! Why a model file did not load, or does not go with a vocabulary.
 
 use std::collections::TryReserveError;
-
 use std::{fmt, io};
+
+use super::reading::Reading;
 
 /// A model file that did not load: the cause, and the line at which it showed.
 #[derive(Debug)]
@@ -145,3 +146,43 @@ impl fmt::Display for LoadError {
 }
 
 impl std::error::Error for LoadError {}
+
+/// Why a model cannot score the tokens of a vocabulary.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum FitError {
+    /// The vocabulary can spell too few of the model's likeliest entries.
+    #[non_exhaustive]
+    Unspellable {
+        /// The reading that was tried.
+        reading: Reading,
+        /// How much of them it can spell.
+        percent: u32,
+        /// The likeliest that it cannot.
+        example: String,
+        /// A reading that fits, but is not of the unit that was asked for.
+        fitting: Option<Reading>,
+    },
+    /// The model is a KenLM binary that has only the hashes of its words.
+    NoSpellings,
+}
+
+impl fmt::Display for FitError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unspellable { reading, percent, example, fitting } => {
+                write!(f, "the vocabulary can spell only {percent}% of the model's {reading}, and not {example:?}; ")?;
+                match fitting {
+                    Some(other) => write!(f, "its entries would fit as {other}, so check its unit"),
+                    None => f.write_str("the model seems made for another language or tokenizer"),
+                }
+            }
+            Self::NoSpellings => f.write_str(
+                "this KenLM binary was built with `build_binary -v`, which leaves out the words that \
+                 a search needs; build it without -v",
+            ),
+        }
+    }
+}
+
+impl std::error::Error for FitError {}

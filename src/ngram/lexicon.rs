@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
+use super::folding::Entry;
 use super::model::{ABSENT, Model};
 use crate::Result;
-use crate::schedule::{refused, reserved};
+use crate::schedule::refused;
 
 /// One start of a word.
 #[derive(Clone, Copy)]
@@ -30,20 +31,16 @@ pub(super) struct Lexicon {
 impl Lexicon {
     pub const ROOT: u32 = 0;
 
-    pub fn new(model: &Model, masks: &[u32; 256]) -> Result<Self> {
-        let mut words = reserved(model.entries())?;
-        words.extend(model.ordinary_words().map(|(word, text)| (text.as_bytes(), word)));
-        words.sort_unstable();
-        words.dedup_by_key(|(text, _)| *text);
-
+    /// `words` are sorted and distinct.
+    pub fn new(model: &Model, words: &[Entry<'_>], masks: &[u32; 256]) -> Result<Self> {
         let (mut nodes, mut bytes) = (Vec::new(), vec![0]);
-        let mut queue = VecDeque::from([(&words[..], 0)]);
+        let mut queue = VecDeque::from([(words, 0)]);
         while let Some((mut group, depth)) = queue.pop_front() {
-            let log10 = |&(_, word): &(_, u32)| model.unigram_log10(word);
+            let log10 = |entry: &Entry<'_>| model.unigram_log10(entry.word);
             let best_log10 = group.iter().map(log10).fold(f32::MIN, f32::max);
             let first_child = bytes.len() as u32;
             let mut node = Node { first_child, children: 0, word: ABSENT, best_log10, mask: 0 };
-            if let [(text, word), longer @ ..] = group
+            if let [Entry { text, word }, longer @ ..] = group
                 && text.len() == depth
             {
                 (node.word, group) = (*word, longer);
@@ -51,8 +48,9 @@ impl Lexicon {
             let room = nodes.try_reserve(1).and(bytes.try_reserve(masks.len()));
             room.and(queue.try_reserve(masks.len()))
                 .map_err(|_| refused::<Node>(2 * bytes.len()))?;
-            for child in group.chunk_by(|a, b| a.0[depth] == b.0[depth]) {
-                let byte = child[0].0[depth];
+            let byte_of = |entry: &Entry<'_>| entry.text.as_bytes()[depth];
+            for child in group.chunk_by(|a, b| byte_of(a) == byte_of(b)) {
+                let byte = byte_of(&child[0]);
                 node.children += 1;
                 node.mask |= masks[usize::from(byte)];
                 bytes.push(byte);

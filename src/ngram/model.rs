@@ -41,7 +41,7 @@ pub(super) const WEIGHT_LIMIT: f32 = 1e4;
 pub struct Model {
     store: Store,
     pub(super) unknown: u32,
-    end: Option<u32>,
+    pub(super) end: Option<u32>,
 }
 
 #[derive(Clone)]
@@ -237,6 +237,10 @@ impl Model {
     /// How many words it has, with the markers.
     pub(super) fn entries(&self) -> usize {
         with_store!(self, store => store.entries())
+    }
+
+    pub(super) fn has_spellings(&self) -> bool {
+        with_store!(self, store => store.spellings().next().is_some())
     }
 
     /// The words that text can spell: all but the markers, and any that are not UTF-8.

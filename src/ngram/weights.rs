@@ -1,5 +1,6 @@
 //! How much a language model counts in the search.
 
+use super::reading::Reading;
 use crate::ArgumentError;
 
 /// The settings of an [`NgramScorer`](super::NgramScorer).
@@ -8,6 +9,9 @@ use crate::ArgumentError;
 /// the model lacks, that logarithm is the one of `<unk>`, plus `unknown`, plus `unknown_per_char`
 /// for each letter. An unknown word right after another pays for its letters alone, so the search
 /// gains nothing by gluing the two together.
+///
+/// With a model of tokens or letters, each of those takes the place of a word, and each unknown one
+/// pays in full. The defaults are for words; see [`suited_to`](Self::suited_to).
 ///
 /// Every number must be within ±10,000.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,6 +53,17 @@ impl Weights {
     /// of the sentence scored.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The default weights for a model that is read in this way.
+    pub fn suited_to(reading: Reading) -> Self {
+        match reading {
+            Reading::Words => Self::new(),
+            Reading::Spellings | Reading::Ids | Reading::OffsetCharacters => {
+                Self::new().alpha(0.4).beta(1.0).unknown_per_char(0.0)
+            }
+            Reading::Letters => Self::new().alpha(0.3).beta(0.25).unknown_per_char(0.0),
+        }
     }
 
     /// Sets the model's weight.

@@ -46,7 +46,8 @@ pub enum TextError {
         /// Its place among the line's characters, from 1.
         column: usize,
     },
-    /// The vocabulary can spell a language model's words only in another letter case.
+    /// The vocabulary can spell a language model's words only in another letter case. No call
+    /// gives this error, since scorers fold the case.
     #[non_exhaustive]
     LetterCase {
         /// One such word, as the model has it.

@@ -1,7 +1,7 @@
 //! KenLM binaries that `tests/fixtures/kenlm/build` made, and checks of their reader.
 
 use arbitrary::{Result, Unstructured};
-use tilekit::ngram::{Model, NgramScorer, Weights};
+use tilekit::ngram::{Model, NgramScorer, Settings, Unit};
 use tilekit::text::Vocabulary;
 
 use super::checks::{check_words, walk};
@@ -73,7 +73,9 @@ pub fn check_damaged_binary(input: &mut Unstructured<'_>) -> Result<()> {
     let text = Vec::from_iter(binary.arpa.lines().rev().take(60)).join(" ");
     assert!(model.score_sentence(&text).is_finite());
     let vocabulary = Vocabulary::new(["|", "a", "b", "é", "1"].into_iter().zip(0..)).unwrap();
-    if let Ok(scorer) = NgramScorer::new(model, &vocabulary, &Weights::new()) {
+    let mut settings = Settings::new();
+    settings.unit = *input.choose(&[None, Some(Unit::Word), Some(Unit::Token)])?;
+    if let Ok(scorer) = NgramScorer::with_settings(model, &vocabulary, &settings) {
         assert!(walk(input, &scorer, &[0, 1, 2, 3, 4], |_| ())?.1.is_finite());
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::f64::consts::LN_10;
 
 use arbitrary::{Result, Unstructured};
 use tilekit::beam::{Extension, Outlook, Scorer};
-use tilekit::ngram::{History, Model, NgramScorer, Weights};
+use tilekit::ngram::{History, Model, NgramScorer, Settings, Unit, Weights};
 use tilekit::text::{Marking, Vocabulary};
 
 use super::reference::{Reference, WORDS};
@@ -76,7 +76,10 @@ pub fn check_scorer(input: &mut Unstructured<'_>) -> Result<()> {
     let vocabulary = Vocabulary::new(tokens.iter().zip(ids.clone())).unwrap();
     let ids: Vec<u32> = ids.chain([1, vocabulary.len() as u32]).collect();
     let weights = arbitrary_weights(input)?;
-    let scorer = NgramScorer::new(model, &vocabulary, &weights).unwrap();
+    let mut settings = Settings::from(weights);
+    settings.unit = Some(Unit::Word);
+    // Every model has the word "a", which every vocabulary spells, and at most seven others.
+    let scorer = NgramScorer::with_settings(model, &vocabulary, &settings).unwrap();
 
     let is_weightless = (weights.alpha, weights.beta) == (0.0, 0.0);
     let (chosen, total) =
@@ -121,7 +124,7 @@ pub(super) fn walk(
     Ok((chosen, total))
 }
 
-fn arbitrary_weights(input: &mut Unstructured<'_>) -> Result<Weights> {
+pub(super) fn arbitrary_weights(input: &mut Unstructured<'_>) -> Result<Weights> {
     let mut weights = Weights::default();
     weights.alpha = *input.choose(&[0.5, 0.0, 1.7])?;
     weights.beta = *input.choose(&[0.0, 1.5, -2.0])?;

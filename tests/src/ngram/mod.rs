@@ -3,7 +3,9 @@
 mod binaries;
 mod checks;
 mod reference;
+mod tokens;
 
 pub use binaries::{BINARIES, Binary, binary, check_binary, check_damaged_binary};
 pub use checks::{check_damaged_file, check_model, check_scorer};
 pub use reference::{Reference, gzip};
+pub use tokens::check_token_scorer;

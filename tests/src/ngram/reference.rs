@@ -21,6 +21,9 @@ pub(super) const WORDS: [&str; 11] = [
     "abababababababababababababababab",
 ];
 
+/// How many of [`WORDS`] are markers.
+const MARKERS: usize = 3;
+
 /// Each n-gram's log₁₀ probability and back-off.
 #[derive(Debug)]
 pub struct Reference {
@@ -62,6 +65,22 @@ impl Reference {
             ngrams.insert(Vec::from_iter(fields[1].split(' ')), (weight(0), weight(2)));
         }
         Self { order: ngrams.keys().map(Vec::len).max().unwrap(), ngrams }
+    }
+
+    /// With the ordinary [`WORDS`] replaced by `names`, and left out where those run out.
+    pub(super) fn renamed(&self, names: &[&'static str]) -> Self {
+        let name = |word: &&'static str| match WORDS[MARKERS..].iter().position(|old| old == word) {
+            Some(at) => names.get(at).copied(),
+            None => Some(*word),
+        };
+        let ngrams = self.ngrams.iter().filter_map(|(ngram, &weights)| {
+            Some((ngram.iter().map(name).collect::<Option<_>>()?, weights))
+        });
+        let mut ngrams = BTreeMap::from_iter(ngrams);
+        for &name in names {
+            ngrams.entry(vec![name]).or_insert((-1.5, 0.0));
+        }
+        Self { order: self.order, ngrams }
     }
 
     /// The listed n-grams.

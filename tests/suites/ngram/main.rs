@@ -1,6 +1,7 @@
 //! The n-gram model and its scorer.
 
 mod binaries;
+mod fitting;
 mod loading;
 mod scoring;
 

@@ -2,7 +2,7 @@
 
 use tilekit::Error;
 use tilekit::ngram::{Model, NgramScorer, Weights};
-use tilekit::text::{TextError, Vocabulary};
+use tilekit::text::Vocabulary;
 use tilekit_tests::cases::for_each_case;
 use tilekit_tests::ngram;
 
@@ -19,20 +19,8 @@ fn scores_follow_the_formula_and_keep_their_bounds() {
 }
 
 #[test]
-fn a_model_in_the_other_case_is_refused() {
-    let weights = Weights::default();
-    let (upper, lower) =
-        (["<pad>", "<s>", "|", "A", "B", "C", "T"], ["_", " ", "a", "b", "c", "t"]);
-    let message = scorer(ARPA, &upper, &weights).unwrap_err().to_string();
-    assert!(message.contains(r#"letter case"#) && message.contains(r#""cat" where"#), "{message}");
-    let shouted = ARPA.replace("cat", "CAT").replace("cab", "CAB");
-    assert!(matches!(
-        scorer(&shouted, &lower, &weights),
-        Err(Error::Text(TextError::LetterCase { .. }))
-    ));
-    assert!(scorer(&shouted, &upper, &weights).is_ok());
-    assert!(scorer(&ARPA.replace("cab", "Cab"), &lower, &weights).is_ok());
-    assert!(scorer(ARPA, &["_", " ", "x"], &weights).is_ok());
+fn tokens_and_letters_score_as_defined() {
+    for_each_case(600, ngram::check_token_scorer);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tilekit::beam::{Batch, Config, Pruning, decode_batch};
 use tilekit::hotword::Hotwords;
-use tilekit::ngram::Weights;
+use tilekit::ngram::{Settings, Unit};
 use tilekit::{Error, Options};
 
 use crate::flags::{PlanFlags, RunFlags, UsageError};
@@ -62,21 +62,24 @@ pub struct Arguments {
     /// An n-gram model: an ARPA file, plain or gzipped, or a KenLM binary, which must not change during the run.
     #[arg(long, value_name = "FILE", help_heading = "Language model", requires = "vocab")]
     pub lm: Option<PathBuf>,
-    /// The weight of the model.
-    #[arg(long, value_name = "A", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().alpha)]
-    pub alpha: f32,
-    /// The bonus for each word.
-    #[arg(long, value_name = "B", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().beta)]
-    pub beta: f32,
-    /// What an unknown word adds to the log10 probability of <unk>.
-    #[arg(long, value_name = "LOG10", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().unknown)]
-    pub unknown: f32,
-    /// What each letter of an unknown word adds to its log10 probability.
-    #[arg(long, value_name = "LOG10", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().unknown_per_char)]
-    pub unknown_per_char: f32,
-    /// The share of its best completion's score that an unfinished word is charged.
-    #[arg(long, value_name = "SHARE", help_heading = "Language model", requires = "lm", default_value_t = Weights::default().partial)]
-    pub partial: f32,
+    /// What the model's entries are [default: words, unless tokens or letters fit better].
+    #[arg(long, value_name = "word|token", help_heading = "Language model", requires = "lm")]
+    pub lm_unit: Option<Unit>,
+    /// The weight of the model [default: 0.2 for words, 0.4 for tokens, 0.3 for letters].
+    #[arg(long, value_name = "A", help_heading = "Language model", requires = "lm")]
+    pub alpha: Option<f32>,
+    /// The bonus for each word, token or letter [default: -1.5, 1 and 0.25].
+    #[arg(long, value_name = "B", help_heading = "Language model", requires = "lm")]
+    pub beta: Option<f32>,
+    /// What an unknown word adds to the log10 probability of <unk> [default: 0].
+    #[arg(long, value_name = "LOG10", help_heading = "Language model", requires = "lm")]
+    pub unknown: Option<f32>,
+    /// What each letter of an unknown word adds to its log10 probability [default: -1.5 for words, or 0].
+    #[arg(long, value_name = "LOG10", help_heading = "Language model", requires = "lm")]
+    pub unknown_per_char: Option<f32>,
+    /// The share of its best completion's score that an unfinished word is charged [default: 1].
+    #[arg(long, value_name = "SHARE", help_heading = "Language model", requires = "lm")]
+    pub partial: Option<f32>,
 
     /// A word or phrase to favour. May be repeated.
     #[arg(long, value_name = "TEXT", help_heading = "Hotwords", requires = "vocab")]
@@ -96,7 +99,7 @@ impl Arguments {
     /// Has the library check the flags before any file is read, and names the one that it refuses.
     pub fn check(&self) -> anyhow::Result<()> {
         let search = decode_batch(&Batch::List(&[]), &self.config(), None, &Options::new());
-        match search.and_then(|_| Ok(self.weights().check()?)) {
+        match search.and_then(|_| Ok(self.settings().check()?)) {
             Err(Error::Argument(error)) => {
                 let flag = match error.argument {
                     "min_probability" => "min-prob".into(),
@@ -120,7 +123,7 @@ impl Arguments {
 
     fn pruning(&self) -> Pruning {
         // A model without weight must change nothing, so it brings no pruning either.
-        let has_model = self.lm.is_some() && (self.alpha != 0.0 || self.beta != 0.0);
+        let has_model = self.lm.is_some() && (self.alpha, self.beta) != (Some(0.0), Some(0.0));
         let usual = if has_model { Pruning::WITH_LANGUAGE_MODEL } else { Pruning::EXACT };
         usual
             .min_probability(self.min_prob.unwrap_or(usual.min_probability))
@@ -128,12 +131,14 @@ impl Arguments {
             .margin(self.margin.unwrap_or(usual.margin))
     }
 
-    pub fn weights(&self) -> Weights {
-        Weights::new()
-            .alpha(self.alpha)
-            .beta(self.beta)
-            .partial(self.partial)
-            .unknown(self.unknown)
-            .unknown_per_char(self.unknown_per_char)
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::new();
+        settings.unit = self.lm_unit;
+        settings.alpha = self.alpha;
+        settings.beta = self.beta;
+        settings.unknown = self.unknown;
+        settings.unknown_per_char = self.unknown_per_char;
+        settings.partial = self.partial;
+        settings
     }
 }

@@ -9,7 +9,7 @@ use tilekit::ngram::{Model, NgramScorer};
 use tilekit::text::Vocabulary;
 
 use super::Arguments;
-use crate::{files, model, progress};
+use crate::{files, model, progress, report};
 
 #[allow(unsafe_code)]
 pub fn language_model(
@@ -21,7 +21,11 @@ pub fn language_model(
         // SAFETY: the command never writes the model, and its help tells the user not to meanwhile.
         let model =
             unsafe { Model::map_with_progress(path, |read| bar.show(read.done, read.total)) }?;
-        Ok(NgramScorer::new(model, vocabulary, &arguments.weights())?)
+        drop(bar);
+        let scorer = NgramScorer::with_settings(model, vocabulary, &arguments.settings())?;
+        report::note(path, scorer.findings());
+        scorer.warnings().iter().for_each(|warning| report::warn(path, warning));
+        Ok(scorer)
     };
     arguments.lm.as_deref().map(|path| files::about(path, || load(path))).transpose()
 }
