@@ -32,6 +32,8 @@ mod error;
 mod plan;
 mod schedule;
 
+#[cfg(feature = "align")]
+pub mod align;
 #[cfg(feature = "beam")]
 pub mod beam;
 #[cfg(feature = "conv")]
@@ -76,6 +78,10 @@ mod manual {
     #[cfg(feature = "ctc")]
     #[doc = include_str!("../docs/ctc.md")]
     struct Ctc;
+
+    #[cfg(feature = "align")]
+    #[doc = include_str!("../docs/align.md")]
+    struct Align;
 
     #[cfg(feature = "beam")]
     #[doc = include_str!("../docs/beam.md")]

@@ -254,6 +254,9 @@ def long_commands(speech: Path, kind: str, minutes: int, folder: Path) -> dict[s
     ends = np.cumsum([len(clips[clip]) for clip in order])
     order = order[: np.searchsorted(ends, minutes * FRAMES_PER_MINUTE) + 1]
     logits = np.concatenate([clips[clip] for clip in order]).astype(np.float32)
+    # The baseline allows no separator at either end, so there is none to hear.
+    spoken = np.flatnonzero(~np.isin(logits.argmax(1), (0, vocabulary["|"])))
+    logits[: spoken[0], vocabulary["|"]] = logits[spoken[-1] + 1 :, vocabulary["|"]] = -100
     labels = [label for clip in order for label in (vocabulary["|"], *texts[clip])][1:]
     batch = Batch("", logits[:, None], np.array([labels]), np.array([len(logits)]), np.array([len(labels)]))
     tokens = {number: token for token, number in vocabulary.items()}

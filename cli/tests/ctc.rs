@@ -31,7 +31,8 @@ fn the_demo_shows_the_loss_and_the_words() {
     assert!(
         tour.contains(report["isa"].as_str().unwrap())
             && tour.contains("gradient norm")
-            && tour.contains(" s  DISPOSED"),
+            && tour.contains("loss 0.03")
+            && tour.contains("2.64 s  MAN"),
         "{tour}"
     );
     assert_eq!(tour.contains("HE WAS NOT AN ILL DISPOSED YOUNG MAN"), cfg!(feature = "beam"));
@@ -110,15 +111,60 @@ fn align_takes_a_transcript_as_people_type_it() {
     {
         folder.write("text.txt", bytes);
         let report = folder.json(ALIGN);
-        assert_eq!((&report["words"], &report["score"]), (&clean["words"], &clean["score"]));
+        assert_eq!((&report["tokens"], &report["score"]), (&clean["tokens"], &clean["score"]));
+        assert_eq!(
+            (&report["words"][4]["text"], &report["words"][4]["offsets"]),
+            (&json!("ill"), &json!([15, 18]))
+        );
+        assert_eq!(report["segments"][1]["text"], "young man.”");
     }
-    folder.write("text.txt", "he was\nnot 21");
-    folder.fails(ALIGN, 1, &["text.txt: line 2, column 5", "'2'"]);
     folder.write("text.txt", "ab ".repeat(100));
     assert_eq!(
         (&folder.json(ALIGN)["score"], &folder.json(ALIGN)["words"]),
         (&json!("-inf"), &json!([]))
     );
+}
+
+#[test]
+fn align_passes_over_what_is_missing_and_writes_times_in_seconds() {
+    let folder = Folder::new();
+    folder.write("text.txt", "Dogs bark at night.\nAn ill-disposed 9 man.");
+    let command = format!("{ALIGN} --gaps --frame-seconds 0.02");
+    let report = folder.json(&format!("{command} --out clip.SRT"));
+    let (unspoken, number) = (&report["segments"][0], &report["words"][3]);
+    assert_eq!((&unspoken["found"], &unspoken["start"]), (&json!(false), &json!(null)));
+    assert_eq!(
+        (&number["matched"], &number["start"], &number["end_seconds"]),
+        (&json!(false), &json!(107), &json!(2.32))
+    );
+    let read = |name| std::fs::read_to_string(folder.path(name)).unwrap();
+    assert_eq!(read("clip.SRT"), "1\n00:00:01,240 --> 00:00:02,640\nAn ill-disposed 9 man.\n\n");
+    for (name, start) in
+        [("a.vtt", "WEBVTT\n"), ("a.ctm", "clip 1 1.240 0.040 An "), ("a.TextGrid", "File type")]
+    {
+        assert!(folder.text(&format!("{command} --out {name}")).contains("not found  Dogs bark"));
+        assert!(read(name).starts_with(start), "{name}");
+    }
+    assert!(String::from_utf8_lossy(&folder.run(ALIGN).stderr).contains("--gaps"));
+    folder.fails(&format!("{command} --out a.txt"), 2, &[".srt, .vtt"]);
+    folder.fails(&format!("{ALIGN} --out a.srt"), 2, &["--frame-seconds"]);
+    folder.fails(&format!("{ALIGN} --frame-seconds nan"), 2, &["--frame-seconds"]);
+}
+
+#[test]
+fn align_takes_the_fields_of_the_lattice() {
+    let folder = Folder::new();
+    folder.write("text.txt", "He was not an ill-disposed young man");
+    let (free, pinned) = (
+        folder.json(ALIGN),
+        folder.json(&format!("{ALIGN} --explain --constrain parallel.time=2")),
+    );
+    assert!(
+        pinned["explain"].as_str().unwrap().contains("parallel.time = 2")
+            && pinned["words"] == free["words"]
+    );
+    assert!((pinned["score"].as_f64().unwrap() - free["score"].as_f64().unwrap()).abs() < 1e-4);
+    folder.fails(&format!("{ALIGN} --constrain time=2"), 1, &["parallel.time"]);
 }
 
 #[test]

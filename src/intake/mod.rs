@@ -29,14 +29,16 @@ mod marking;
 mod normaliser;
 mod remark;
 mod setup;
-mod text_file;
+pub(crate) mod text_file;
 mod tokens;
 mod transcripts;
+#[cfg(feature = "align")]
+pub(crate) mod words;
 
 pub use choices::{Blank, Choices, MarkingName};
 pub use evidence::Evidence;
 pub use hotwords::parse_hotwords;
-pub use normaliser::{Errors, Normaliser, Respelled};
+pub use normaliser::{Errors, Normaliser};
 pub use remark::{IntakeError, Remark};
 pub use setup::Setup;
 pub use text_file::read_text;

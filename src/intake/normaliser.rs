@@ -23,21 +23,21 @@ const SPOKEN_PUNCTUATION: &str = "&%@#§‰";
 /// A letter takes the vocabulary's case and its composed or decomposed form, and loses vowel points
 /// that the vocabulary lacks. Punctuation that it lacks ends a word.
 pub struct Normaliser {
-    speller: Speller,
-    letters: Letters,
+    pub(crate) speller: Speller,
+    #[cfg(feature = "align")]
+    pub(crate) blank: usize,
+    pub(super) letters: Letters,
     /// Whether both cases occur in tokens of several letters, so that a word's case changes its tokens.
-    has_cased_subwords: bool,
+    pub(super) has_cased_subwords: bool,
     separator: Option<String>,
 }
 
 /// A text in a vocabulary's characters.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Respelled {
-    /// It is ready for `ctc::Transcript::new`.
-    pub text: String,
+#[derive(Default)]
+struct Respelled {
+    text: String,
     /// The symbols that may have been spoken, such as `&`, and that the vocabulary lacks. Each is here once.
-    pub left_out: Vec<char>,
+    left_out: Vec<char>,
 }
 
 /// The errors of a recogniser's text. In `characters`, each character counts as a word.
@@ -51,7 +51,7 @@ pub struct Errors {
 }
 
 /// What one character with its marks becomes.
-enum Reading {
+pub(super) enum Reading {
     Letters(String),
     /// A letter or a digit that the vocabulary lacks.
     Missing,
@@ -74,13 +74,15 @@ impl Normaliser {
         Self {
             has_cased_subwords: has_subwords && letters.has_lower && letters.has_upper,
             speller,
+            #[cfg(feature = "align")]
+            blank,
             letters,
             separator,
         }
     }
 
     /// Calls `visit` with each character of a line, as typed with its marks, its first byte, and its reading.
-    fn read<E>(
+    pub(super) fn read<E>(
         &self,
         line: &str,
         casing: Casing,
@@ -112,6 +114,16 @@ impl Normaliser {
         Ok(())
     }
 
+    pub(super) fn has(&self, typed: &str) -> bool {
+        typed.chars().all(|character| self.speller.alphabet.contains(character))
+    }
+
+    /// What stands for an apostrophe whose own form the vocabulary lacks.
+    pub(super) fn apostrophe(&self, is_inner: bool) -> String {
+        let mut marks = APOSTROPHES.iter().map(char::to_string);
+        marks.find(|mark| is_inner && self.has(mark)).unwrap_or_default()
+    }
+
     fn letter(&self, typed: &str, ends_word: bool, casing: Casing) -> Reading {
         // Most letters are plain ones, whose other case is the same in every language.
         if let &[byte] = typed.as_bytes() {
@@ -137,14 +149,6 @@ impl Normaliser {
             .find(typed, ends_word, casing)
             .or_else(in_bytes)
             .map_or(Reading::Missing, Reading::Letters)
-    }
-
-    /// A text to align. A line in capitals takes the case in which each word has the fewest tokens.
-    ///
-    /// # Errors
-    /// If the vocabulary lacks a letter or a digit of the text.
-    pub fn transcript(&self, text: &str) -> Result<Respelled, TextError> {
-        self.respell(text, true)
     }
 
     /// The spellings to favour for a hotword: as typed and, if that is in capitals, as in a transcript.
@@ -177,18 +181,13 @@ impl Normaliser {
         for (index, line) in lines(text).enumerate() {
             let line_start = result.text.len();
             self.read(line, casing, |typed, start, reading| {
-                let has = |text: &str| {
-                    text.chars().all(|character| self.speller.alphabet.contains(character))
-                };
                 let letters = match reading {
                     Reading::Letters(letters) => letters,
                     Reading::Missing => return Err(self.missing(line, index, start, typed, casing)),
-                    Reading::Apostrophe { .. } | Reading::Punctuation if has(typed) => typed.into(),
-                    Reading::Apostrophe { is_inner } => APOSTROPHES
-                        .iter()
-                        .map(char::to_string)
-                        .find(|mark| is_inner && has(mark))
-                        .unwrap_or_default(),
+                    Reading::Apostrophe { .. } | Reading::Punctuation if self.has(typed) => {
+                        typed.into()
+                    }
+                    Reading::Apostrophe { is_inner } => self.apostrophe(is_inner),
                     Reading::Space | Reading::Punctuation => {
                         let is_space = matches!(reading, Reading::Space);
                         let symbol = typed.chars().next().filter(|symbol| {
@@ -237,7 +236,7 @@ impl Normaliser {
         TextError::missing_letter(&Vec::from_iter(line.chars()), index, column)
     }
 
-    fn in_fewest_tokens(&self, word: &str, casing: Casing) -> String {
+    pub(super) fn in_fewest_tokens(&self, word: &str, casing: Casing) -> String {
         let (first, rest) = word.split_at(word.chars().next().map_or(0, char::len_utf8));
         let tokens = |word: &String| {
             self.speller
@@ -312,7 +311,7 @@ impl Normaliser {
     }
 }
 
-fn is_spoken(symbol: char) -> bool {
+pub(super) fn is_spoken(symbol: char) -> bool {
     let category = symbol.general_category();
     SPOKEN_PUNCTUATION.contains(symbol)
         || symbol == '°'

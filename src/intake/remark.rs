@@ -10,13 +10,13 @@ use crate::text::TextError;
 pub struct Remark {
     /// What was found.
     pub message: String,
-    /// The choice that would settle it: `blank`, `marking`, `language`, `probs`, `log-probs` or
-    /// `logits`. A front end names it in its own way.
+    /// The choice that would settle it: `blank`, `marking`, `language`, `gaps`, `probs`, `log-probs`
+    /// or `logits`. A front end names it in its own way.
     pub choice: Option<&'static str>,
 }
 
 impl Remark {
-    pub(super) fn new(message: String, choice: impl Into<Option<&'static str>>) -> Self {
+    pub(crate) fn new(message: String, choice: impl Into<Option<&'static str>>) -> Self {
         Self { message, choice: choice.into() }
     }
 }

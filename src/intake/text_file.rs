@@ -38,6 +38,6 @@ pub fn read_text(path: &Path) -> Result<String, IntakeError> {
 }
 
 /// The lines of a text, however they end.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))
 }

@@ -55,6 +55,20 @@ pub enum TextError {
         /// The same word, as the vocabulary would spell it.
         in_vocabulary: String,
     },
+    /// A line of an SRT or WebVTT file belongs to no cue, or its times cannot be read.
+    #[non_exhaustive]
+    Subtitles {
+        /// The line, from 1.
+        line: usize,
+        /// Its beginning.
+        text: String,
+    },
+    /// The length of a frame is not between 0.0001 and 10,000 seconds.
+    #[non_exhaustive]
+    FrameSeconds {
+        /// The length.
+        value: f64,
+    },
 }
 
 #[cfg(any(feature = "ctc", feature = "intake"))]
@@ -91,6 +105,14 @@ impl fmt::Display for TextError {
                 "the model's letter case does not match the vocabulary's: the model has \
                  {in_model:?} where the vocabulary spells {in_vocabulary:?}; convert one of them"
             ),
+            Self::Subtitles { line, text } => write!(
+                f,
+                "line {line}: the text is read as subtitles, but has {text:?} where a cue's times \
+                 belong, as in \"00:01:02,500 --> 00:01:04,000\""
+            ),
+            Self::FrameSeconds { value } => {
+                write!(f, "frame_seconds is {value}, expected 0.0001 to 10000")
+            }
         }
     }
 }

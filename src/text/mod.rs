@@ -17,8 +17,14 @@ mod error;
 #[cfg(any(feature = "ctc", feature = "intake"))]
 pub(crate) mod letters;
 pub(crate) mod marking;
+#[cfg(feature = "align")]
+pub(crate) mod markup;
 #[cfg(any(feature = "ctc", feature = "intake"))]
 pub(crate) mod speller;
+#[cfg(feature = "align")]
+pub(crate) mod spellings;
+#[cfg(feature = "align")]
+pub(crate) mod subtitles;
 #[cfg(feature = "ctc")]
 pub(crate) mod transcript;
 pub(crate) mod vocabulary;

@@ -1,6 +1,7 @@
 //! Finds a vocabulary's letters for a text, and the fewest tokens for a word.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::letters::{is_invisible, is_letter};
 use super::marking::{is_han, named_byte};
@@ -23,12 +24,12 @@ struct Spelling {
 }
 
 pub(crate) struct Speller {
-    pub(super) marking: Marking,
+    pub(crate) marking: Marking,
     pub(crate) alphabet: Alphabet,
     /// The tokens by their bytes: those within a word, and those that start one, end one, or both.
     tokens: [HashMap<Box<[u8]>, u32>; 4],
     /// The bytes of the longest.
-    longest: usize,
+    pub(super) longest: usize,
 }
 
 fn place(starts_word: bool, ends_word: bool) -> usize {
@@ -114,15 +115,28 @@ impl Speller {
         }
     }
 
-    /// The bare word mark, if one is needed, and the fewest tokens for `word`. Fails with the furthest byte reached.
-    pub(crate) fn spell(&self, word: &str) -> Result<(Option<u32>, Vec<u32>), usize> {
-        let marks_starts = matches!(
+    pub(super) fn marks_starts(&self) -> bool {
+        matches!(
             self.marking,
             Marking::SentencePiece | Marking::WordPiece | Marking::ByteLevel | Marking::Words
-        );
+        )
+    }
+
+    /// The token that starts a word and has no letters.
+    pub(super) fn bare_mark(&self) -> Option<u32> {
+        self.tokens[place(true, false)].get(&b""[..]).copied().filter(|_| self.marks_starts())
+    }
+
+    /// The token for these bytes of `word`.
+    pub(super) fn token(&self, word: &str, bytes: Range<usize>, starts_word: bool) -> Option<u32> {
         let marks_ends = matches!(self.marking, Marking::Continuation | Marking::Words);
-        let bare_mark =
-            self.tokens[place(true, false)].get(&b""[..]).copied().filter(|_| marks_starts);
+        let tokens = &self.tokens[place(starts_word, marks_ends && bytes.end == word.len())];
+        tokens.get(&word.as_bytes()[bytes]).copied()
+    }
+
+    /// The bare word mark, if one is needed, and the fewest tokens for `word`. Fails with the furthest byte reached.
+    pub(crate) fn spell(&self, word: &str) -> Result<(Option<u32>, Vec<u32>), usize> {
+        let (marks_starts, bare_mark) = (self.marks_starts(), self.bare_mark());
         // The shortest spelling of each prefix.
         let mut best: Vec<Option<Spelling>> = vec![None; word.len() + 1];
         for start in 0..word.len() {
@@ -131,10 +145,7 @@ impl Speller {
                 continue;
             };
             for end in start + 1..=word.len().min(start + self.longest) {
-                let find = |starts_word: bool| {
-                    let tokens = &self.tokens[place(starts_word, marks_ends && end == word.len())];
-                    tokens.get(&word.as_bytes()[start..end]).copied()
-                };
+                let find = |starts_word: bool| self.token(word, start..end, starts_word);
                 let found = match find(marks_starts && start == 0) {
                     Some(token) => Some(Spelling { count: count + 1, start, token, mark: None }),
                     None if start == 0 && bare_mark.is_some() => find(false)

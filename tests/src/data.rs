@@ -30,11 +30,16 @@ pub fn json(file: &Path) -> serde_json::Value {
     serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap()
 }
 
-/// The shape and values of a two-dimensional `.npy` file of `f32`.
+/// The shape and values of a two-dimensional `.npy` file of `f32` or `f16`.
 pub fn matrix(file: &Path) -> ([usize; 2], Vec<f32>) {
     let bytes = std::fs::read(file).unwrap();
     let npy = npyz::NpyFile::new(&bytes[..]).unwrap();
-    ([npy.shape()[0] as usize, npy.shape()[1] as usize], npy.into_vec().unwrap())
+    let shape = [npy.shape()[0] as usize, npy.shape()[1] as usize];
+    let values = match npy.try_data::<half::f16>() {
+        Ok(halves) => halves.map(|value| value.unwrap().to_f32()).collect(),
+        Err(npy) => npy.into_vec().unwrap(),
+    };
+    (shape, values)
 }
 
 /// One tensor of a [`Case`].

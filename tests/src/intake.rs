@@ -135,10 +135,10 @@ pub fn check_normaliser(u: &mut Unstructured) -> Result<()> {
         [tokens(u)?.concat(), tokens(u)?.concat()],
     );
     let normaliser = Normaliser::new(&vocabulary, 0);
-    match normaliser.transcript(&text) {
-        Ok(respelled) => _ = Transcript::new(&respelled.text, &vocabulary, 0),
+    match normaliser.hotword(&text) {
+        Ok(spellings) => assert!(!spellings.is_empty()),
         Err(error) => assert!(
-            matches!(error, TextError::MissingLetter { character, .. } if text.contains(character))
+            matches!(error, TextError::Unspellable { character, .. } if text.contains(character))
         ),
     }
     let [same, there, back] =

@@ -11,6 +11,8 @@ pub mod runs;
 pub mod tensor;
 pub mod views;
 
+#[cfg(feature = "align")]
+pub mod align;
 #[cfg(feature = "beam")]
 pub mod beam;
 #[cfg(feature = "conv")]

@@ -1,21 +1,22 @@
 //! `tilekit align`.
 
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::json;
-use tilekit::Floats;
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+use tilekit::align::{Alignment, Config, FRAME_SECONDS, MAX_TEXT_BYTES, Plan};
 use tilekit::codelets::Input;
-use tilekit::ctc::{AlignmentOutputs, Batch, Job, Plan, Status, Targets, Transcript, token_spans};
+use tilekit::ctc::{self, AlignmentOutputs, Batch, Job, Status, Targets};
 use tilekit::intake::{self, Evidence, Normaliser, Setup};
-use tilekit::text::Marking;
+use tilekit::{Error, Floats, Options, Planned};
 
 use crate::files::tensor::zeroed;
 use crate::files::{self, chart, npy};
-use crate::flags::{PlanFlags, RunFlags};
+use crate::flags::{PlanFlags, RunFlags, UsageError};
 use crate::model::{self, ModelFlags};
 use crate::report::{Report, number, printable, warn, warn_above_one};
-use crate::timing;
+use crate::timing::{self, Timing};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,16 +25,27 @@ pub struct Arguments {
     /// The model's vocabulary: a JSON file, or a text file with a token on each line.
     #[arg(long)]
     vocab: PathBuf,
-    /// A file with the transcript, in any letter case and with any punctuation.
+    /// A file with the transcript: plain text as people type it, or SRT or WebVTT subtitles. A `*`
+    /// stands for speech that it leaves out.
     #[arg(long, required_unless_present = "text", conflicts_with = "text")]
     text_file: Option<PathBuf>,
     /// The transcript itself.
     #[arg(long)]
     text: Option<String>,
+    /// Lets speech that the text lacks lie before, between and after sentences, and lets a
+    /// sentence be unspoken.
+    #[arg(long)]
+    gaps: bool,
+    /// The length of a frame, such as 0.02, for times in seconds.
+    #[arg(long, value_name = "S", value_parser = parse_frame_seconds)]
+    frame_seconds: Option<f64>,
+    /// Writes the times into a .srt, .vtt, .ctm or .TextGrid file.
+    #[arg(long, value_name = "FILE", requires = "frame_seconds")]
+    out: Option<PathBuf>,
     #[command(flatten)]
     model: ModelFlags,
-    /// Reads only the transcript's classes, which is faster with thousands of classes. NaN in any
-    /// other class goes unnoticed. The scores must not be logits.
+    /// Reads only the transcript's classes, unless it has gaps or unspellable words. That is faster
+    /// with thousands of classes, but NaN in any other class goes unnoticed. Not for logits.
     #[arg(long, conflicts_with = "logits")]
     unchecked: bool,
     /// Draws the words over the frames' probabilities into this file.
@@ -43,6 +55,36 @@ pub struct Arguments {
     run: RunFlags,
     #[command(flatten)]
     plan: PlanFlags,
+}
+
+fn parse_frame_seconds(text: &str) -> Result<f64, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| FRAME_SECONDS.contains(seconds));
+    seconds.ok_or("expected seconds from 0.0001 to 10000, as in 0.02")
+}
+
+/// Gives a file's text for an alignment, the length of a frame and the recording's name.
+type Writer = fn(&Alignment, f64, &str) -> tilekit::Result<String>;
+
+fn writer(arguments: &Arguments, out: &Path) -> Result<Writer> {
+    let extension = out.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let writer: Writer = match &*extension {
+        "srt" => |alignment, seconds, _| alignment.to_srt(seconds),
+        "vtt" => |alignment, seconds, _| alignment.to_vtt(seconds),
+        "ctm" => Alignment::to_ctm,
+        "textgrid" => |alignment, seconds, _| alignment.to_textgrid(seconds),
+        _ => bail!(UsageError(format!(
+            "--out {}: expected a name that ends in .srt, .vtt, .ctm or .TextGrid",
+            out.display()
+        ))),
+    };
+    files::check_output(out, &extension, arguments.inputs())?;
+    Ok(writer)
+}
+
+impl Arguments {
+    fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.input, &self.vocab].into_iter().chain(&self.text_file)
+    }
 }
 
 fn settle(arguments: &Arguments, scores: Floats<2>) -> Result<Setup> {
@@ -67,102 +109,177 @@ fn settle(arguments: &Arguments, scores: Floats<2>) -> Result<Setup> {
     Ok(setup)
 }
 
-fn transcript(arguments: &Arguments, setup: &Setup) -> Result<Transcript> {
-    let vocabulary = setup.vocabulary.as_ref().expect("there were tokens");
+pub fn run(arguments: &Arguments) -> Result<String> {
+    if let Some(svg) = &arguments.svg {
+        files::check_output(svg, "svg", arguments.inputs())?;
+    }
+    let writer = arguments.out.as_deref().map(|out| writer(arguments, out)).transpose()?;
+    let tensor = npy::read(&arguments.input)?;
+    let shape = files::about(&arguments.input, || tensor.frames_and_classes())?;
+    let scores = tensor.view(shape)?;
+    let setup = settle(arguments, scores)?;
     let (source, text) = match &arguments.text_file {
         Some(path) => (path.clone(), model::about(path, || intake::read_text(path))?),
         None => ("--text".into(), arguments.text.clone().unwrap_or_default()),
     };
-    files::about(&source, || {
-        let respelled = Normaliser::new(vocabulary, setup.blank).transcript(&text)?;
-        if !respelled.left_out.is_empty() {
-            let advice = "if they are spoken, write them as words";
-            warn(
-                &source,
-                format_args!(
-                    "the vocabulary lacks {:?}, which were left out; {advice}",
-                    respelled.left_out
-                ),
-            );
-        }
-        let transcript =
-            Transcript::new(&respelled.text, vocabulary, setup.blank).map_err(|error| {
-                match vocabulary.marking() {
-                    Marking::Words => anyhow!(
-                        "{error}, since each token is a whole word; --marking none would join them"
-                    ),
-                    _ => error.into(),
-                }
-            })?;
-        if transcript.labels().is_empty() {
-            warn(&source, "the transcript has no words");
-        }
-        Ok(transcript)
-    })
-}
 
-pub fn run(arguments: &Arguments) -> Result<String> {
-    if let Some(svg) = &arguments.svg {
-        let inputs = [&arguments.input, &arguments.vocab].into_iter().chain(&arguments.text_file);
-        files::check_output(svg, "svg", inputs)?;
-    }
-    let scores = npy::read(&arguments.input)?;
-    let [frames, classes] = files::about(&arguments.input, || scores.frames_and_classes())?;
-    let setup = settle(arguments, scores.view([frames, classes])?)?;
-    let transcript = transcript(arguments, &setup)?;
-    let labels = transcript.labels();
-
-    let (input_lengths, target_lengths) = ([frames], [labels.len()]);
-    let batch = Batch::new(
-        scores.view([frames, 1, classes])?,
-        &input_lengths,
-        Targets::Concatenated(labels),
-        &target_lengths,
-    );
-    let batch = batch.blank(setup.blank).input(setup.input).unchecked(arguments.unchecked);
+    let normaliser =
+        Normaliser::new(setup.vocabulary.as_ref().expect("there were tokens"), setup.blank);
+    let config =
+        Config::new().gaps(arguments.gaps).input(setup.input).unchecked(arguments.unchecked);
     let options = arguments.plan.apply(arguments.run.options()?);
-    let plan = files::about(&arguments.input, || {
-        Ok(Plan::new(&batch.params(Job::Alignment)?, &options)?)
-    })?;
-    let (mut path, mut frame_scores, mut score, mut status) =
-        (zeroed(frames)?, zeroed(frames)?, [0.0], [Status::Ok]);
+    let plan = |options: &Options| Plan::new(&text, &normaliser, shape, &config, options);
+    let (plan, pins_lattice) = match plan(&options) {
+        Err(Error::Constraint { field, .. }) if field != "checkpoint_levels" => {
+            let mut free = arguments.run.options()?;
+            free.memory_limit = options.memory_limit;
+            (plan(&free), true)
+        }
+        plan => (plan, false),
+    };
+    let is_about_text = matches!(plan, Err(Error::Text(_))) || text.len() > MAX_TEXT_BYTES;
+    let plan = files::about(if is_about_text { &source } else { &arguments.input }, || Ok(plan?))?;
+    let mut alignment = None;
     let timing =
         timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
+            plan.align(scores, context).map(|result| alignment = Some(result))
+        })?;
+    let mut alignment = alignment.expect("there was a run");
+    let report = match pins_lattice {
+        true => realign(
+            arguments,
+            tensor.view([shape[0], 1, shape[1]])?,
+            &setup,
+            &options,
+            &mut alignment,
+        )?,
+        false => new_report(arguments, &plan, &timing),
+    };
+
+    if let Some(svg) = &arguments.svg {
+        chart::write_alignment(svg, &alignment, setup.blank)?;
+    }
+    if let (Some(out), Some(write), Some(seconds)) =
+        (&arguments.out, writer, arguments.frame_seconds)
+    {
+        let recording = arguments.input.file_stem().unwrap_or_default().to_string_lossy();
+        files::write(out, &[write(&alignment, seconds, &recording)?.as_bytes()])?;
+    }
+    let subject = if alignment.status.is_ok() { &source } else { &arguments.input };
+    alignment.warnings.iter().for_each(|warning| model::warn_of(subject, warning));
+    if setup.warnings.is_empty() {
+        warn_above_one(&arguments.input, [f64::from(alignment.score)]);
+    }
+    if let Some(seconds) = arguments.frame_seconds.filter(|&seconds| seconds > 1.0) {
+        warn(
+            "--frame-seconds".as_ref(),
+            format_args!("a frame lasts {seconds} s; for {seconds} ms, give {}", seconds / 1000.0),
+        );
+    }
+    Ok(finish(report, &alignment, arguments.frame_seconds))
+}
+
+fn new_report(arguments: &Arguments, plan: &dyn Planned, timing: &Timing) -> Report {
+    let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
+    report.plan(plan.scratch_bytes(), timing, plan, plan.estimate(), plan.program());
+    report
+}
+
+/// Runs the lattice's plan, whose fields were pinned, on the labels of the path that was found.
+/// The time and the score are then that plan's.
+fn realign(
+    arguments: &Arguments,
+    scores: Floats<3>,
+    setup: &Setup,
+    options: &Options,
+    alignment: &mut Alignment,
+) -> Result<Report> {
+    let spans = ctc::token_spans(&alignment.path, &alignment.frame_scores, setup.blank);
+    let (labels, frames) = (Vec::from_iter(spans.map(|span| span.id)), [alignment.path.len()]);
+    let lengths = [labels.len()];
+    let batch = Batch::new(scores, &frames, Targets::Concatenated(&labels), &lengths);
+    let batch = batch.blank(setup.blank).input(setup.input).unchecked(arguments.unchecked);
+    let plan = files::about(&arguments.input, || {
+        Ok(ctc::Plan::new(&batch.params(Job::Alignment)?, options)?)
+    })?;
+    let (mut path, mut frame_scores, mut score) = (zeroed(frames[0])?, zeroed(frames[0])?, [0.0]);
+    let timing =
+        timing::time(&arguments.run, plan.scratch_bytes(), arguments.plan.explain, |context| {
+            let status = &mut [Status::Ok];
             plan.align(
                 &batch,
-                AlignmentOutputs::new(&mut path, &mut frame_scores, &mut score, &mut status),
+                AlignmentOutputs::new(&mut path, &mut frame_scores, &mut score, status),
                 context,
             )
         })?;
-    let tokens: Vec<_> = token_spans(&path, &frame_scores, setup.blank).collect();
-    let words = transcript.words(&tokens);
-    if let Some(svg) = &arguments.svg {
-        chart::write_alignment(svg, &path, &frame_scores, setup.blank, &words)?;
+    if alignment.status.is_ok() {
+        alignment.score = score[0];
     }
+    Ok(new_report(arguments, &plan, &timing))
+}
 
-    if !status[0].is_ok() {
-        let trouble = format!("{} ({} labels, {frames} frames)", status[0], labels.len());
-        warn(&arguments.input, trouble);
+/// The keys that words and sentences share. `offsets` counts characters.
+fn entry(
+    text: &str,
+    characters: &Range<usize>,
+    frames: Option<&Range<usize>>,
+    score: f32,
+    frame_seconds: Option<f64>,
+) -> Value {
+    let (start, end) = (frames.map(|frames| frames.start), frames.map(|frames| frames.end));
+    let mut entry = json!({
+        "text": text, "offsets": [characters.start, characters.end], "start": start, "end": end, "score": number(score),
+    });
+    if let Some(length) = frame_seconds {
+        let seconds =
+            |frame: Option<usize>| frame.map(|frame| (frame as f64 * length * 1e7).round() / 1e7);
+        (entry["start_seconds"], entry["end_seconds"]) =
+            (seconds(start).into(), seconds(end).into());
     }
-    if setup.warnings.is_empty() {
-        warn_above_one(&arguments.input, score.map(f64::from));
+    entry
+}
+
+fn finish(mut report: Report, alignment: &Alignment, frame_seconds: Option<f64>) -> String {
+    let time = |frame: usize| {
+        frame_seconds.map_or(frame.to_string(), |length| format!("{:.3}", frame as f64 * length))
+    };
+    let (mut words, mut segments) = (Vec::new(), Vec::new());
+    report.line("  start     end  score  word");
+    for sentence in &alignment.sentences {
+        let frames = sentence.frames.as_ref();
+        let mut segment =
+            entry(&sentence.text, &sentence.characters, frames, sentence.score, frame_seconds);
+        segment["found"] = frames.is_some().into();
+        segments.push(segment);
+        if frames.is_none() && alignment.status.is_ok() {
+            report.line(format!("{:>22}  {}", "not found", printable(&sentence.text)));
+        }
+        for word in &alignment.words[sentence.words.clone()] {
+            let Some(frames) = &word.frames else { continue };
+            let spelled = word.spelling.as_ref().unwrap_or(&word.text);
+            let mut entry =
+                entry(&word.text, &word.characters, Some(frames), word.confidence, frame_seconds);
+            (entry["word"], entry["matched"]) =
+                (spelled.as_str().into(), word.spelling.is_some().into());
+            words.push(entry);
+            let score =
+                word.spelling.as_ref().map_or("-".into(), |_| format!("{:.3}", word.confidence));
+            report.line(format!(
+                "{:>7} {:>7}  {score:>5}  {}",
+                time(frames.start),
+                time(frames.end),
+                printable(spelled)
+            ));
+        }
     }
-    let mut report = Report::new(&arguments.run, plan.level(), timing.seconds);
-    report.plan(plan.scratch_bytes(), &timing, &plan, plan.estimate(), plan.program());
-    report.field("score", number(score[0])).field("status", status[0].to_string());
-    let spans = words.iter().map(|word| json!({"word": word.text, "start": word.start, "end": word.end, "score": number(word.confidence)}));
-    report.field("words", spans.collect::<Vec<_>>());
-    let spans = tokens.iter().map(|span| json!({"token": span.id, "start": span.start, "end": span.end, "score": number(span.confidence)}));
-    report.field("tokens", spans.collect::<Vec<_>>()).line("  start     end  score  word");
-    for word in &words {
-        report.line(format!(
-            "{:>7} {:>7}  {:.3}  {}",
-            word.start,
-            word.end,
-            word.confidence,
-            printable(&word.text)
-        ));
-    }
-    report.line(format!("score {}", score[0]));
-    Ok(report.finish())
+    let tokens = alignment.tokens.iter().map(|span| {
+        json!({"token": span.id, "start": span.start, "end": span.end, "score": number(span.confidence)})
+    });
+    report.field("score", number(alignment.score)).field("status", alignment.status.to_string());
+    report
+        .field("words", words)
+        .field("segments", segments)
+        .field("tokens", Vec::from_iter(tokens));
+    report.line(format!("score {}", alignment.score));
+    report.finish()
 }

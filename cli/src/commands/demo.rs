@@ -4,8 +4,9 @@ use std::fmt::Write;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tilekit::align::{self, Config};
 use tilekit::ctc::{self, Batch, LossOptions, Targets, Transcript};
-use tilekit::intake::{Choices, Evidence, Setup, Tokens};
+use tilekit::intake::{Choices, Evidence, Normaliser, Setup, Tokens};
 use tilekit::{Level, Options};
 
 use crate::files::npy::Array;
@@ -35,12 +36,14 @@ pub fn run() -> Result<String> {
     let vocabulary = Setup::settle(Some(&tokens), &evidence, &Choices::new())?
         .vocabulary
         .expect("there were tokens");
+    // This model ends an utterance with a separator, as it was trained to.
     let transcript = Transcript::new(TEXT, &vocabulary, 0)?;
-    let (input_lengths, target_lengths) = ([frames], [transcript.labels().len()]);
+    let labels = Vec::from_iter(transcript.labels().iter().copied().chain(vocabulary.id("|")));
+    let (input_lengths, target_lengths) = ([frames], [labels.len()]);
     let batch = Batch::new(
         clip.view([frames, 1, classes])?,
         &input_lengths,
-        Targets::Concatenated(transcript.labels()),
+        Targets::Concatenated(&labels),
         &target_lengths,
     );
 
@@ -66,21 +69,19 @@ pub fn run() -> Result<String> {
         steepest / classes
     )?;
 
-    let (alignments, time) = timed(|| ctc::align(&batch, &options))?;
-    writeln!(tour, "\nForced alignment ({time:.1?})\n  score {:.6}", alignments[0].score)?;
-    for word in transcript.words(&alignments[0].tokens) {
-        writeln!(
-            tour,
-            "  {:.2} s to {:.2} s  {}",
-            word.start as f64 * FRAME_SECONDS,
-            word.end as f64 * FRAME_SECONDS,
-            word.text
-        )?;
+    let (scores, normaliser) = (clip.view([frames, classes])?, Normaliser::new(&vocabulary, 0));
+    let (alignment, time) =
+        timed(|| align::align(scores, TEXT, &normaliser, &Config::new(), &options))?;
+    writeln!(tour, "\nForced alignment ({time:.1?})\n  score {:.6}", alignment.score)?;
+    for word in &alignment.words {
+        let frames = word.frames.clone().unwrap_or_default();
+        let [start, end] = [frames.start, frames.end].map(|frame| frame as f64 * FRAME_SECONDS);
+        let spelling = word.spelling.as_ref().unwrap_or(&word.text);
+        writeln!(tour, "  {start:.2} s to {end:.2} s  {spelling}")?;
     }
 
     #[cfg(feature = "beam")]
     {
-        let scores = clip.view([frames, classes])?;
         let (decoded, time) = timed(|| {
             tilekit::beam::decode(scores, &tilekit::beam::Config::new(16), None, &Options::new())
         })?;

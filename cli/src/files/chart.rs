@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use plotters::prelude::*;
-use tilekit::ctc::WordSpan;
+use tilekit::align::Alignment;
 
 use crate::report::printable;
 
@@ -15,14 +15,19 @@ const LABEL_COLOUR: RGBColor = RGBColor(31, 119, 180);
 const BLANK_COLOUR: RGBColor = RGBColor(205, 205, 205);
 const WORD_COLOUR: RGBColor = RGBColor(255, 170, 60);
 
+struct SpokenWord<'a> {
+    text: &'a str,
+    start: usize,
+    end: usize,
+}
+
 /// Draws each word's span over the probability of the path's class at each frame.
-pub fn write_alignment(
-    file: &Path,
-    path: &[u32],
-    frame_scores: &[f32],
-    blank: usize,
-    words: &[WordSpan],
-) -> Result<()> {
+pub fn write_alignment(file: &Path, alignment: &Alignment, blank: usize) -> Result<()> {
+    let Alignment { path, frame_scores, words, .. } = alignment;
+    let words = Vec::from_iter(words.iter().filter_map(|word| {
+        let (frames, text) = (word.frames.as_ref()?, word.spelling.as_ref().unwrap_or(&word.text));
+        Some(SpokenWord { text, start: frames.start, end: frames.end })
+    }));
     let mut svg = String::new();
     let (strips, width) =
         (path.len().div_ceil(STRIP_FRAMES).max(1), path.len().clamp(1, STRIP_FRAMES));
@@ -73,7 +78,7 @@ pub fn write_alignment(
         let starting =
             shown.iter().filter(|word| word.start >= start).zip([1.28, 1.15].into_iter().cycle());
         chart.draw_series(starting.map(|(word, height)| {
-            Text::new(printable(&word.text), (word.start, height), ("sans-serif", 14))
+            Text::new(printable(word.text), (word.start, height), ("sans-serif", 14))
         }))?;
     }
     page.present()?;

@@ -42,6 +42,7 @@
 
 mod block;
 mod by_class;
+mod column;
 mod corridor;
 mod emissions;
 mod exact;
@@ -64,6 +65,8 @@ mod vertices;
 mod wide_softmax;
 
 pub use block::{Block, Direction, choices_len, clear_column, column_len, row_len, table_len};
+#[doc(hidden)]
+pub use column::{BestColumn, COLUMN_FRAMES, Column, ColumnEmissions, Source};
 #[doc(hidden)]
 pub use corridor::{Corridor, CorridorMemory, Pruning};
 #[doc(hidden)]

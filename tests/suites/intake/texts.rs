@@ -1,7 +1,8 @@
 //! Texts in any script, against vocabularies of any kind.
 
+use tilekit::align;
 use tilekit::beam::{self, Config, Scorer};
-use tilekit::ctc::Transcript;
+
 use tilekit::hotword::Hotwords;
 use tilekit::intake::Normaliser;
 use tilekit::ngram::{Model, NgramScorer, Weights};
@@ -38,12 +39,20 @@ fn a_text_is_spelled_in_the_tokens_that_there_are() {
         ("今 天 go ##ne", "gone今天", "go ##ne 今 天"),
     ] {
         let vocabulary = vocabulary(tokens);
-        let respelled = Normaliser::new(&vocabulary, 0)
-            .transcript(text)
-            .unwrap_or_else(|error| panic!("{text}: {error}"));
-        let transcript = Transcript::new(&respelled.text, &vocabulary, 0).unwrap();
+        // The model hears just the expected tokens.
+        let heard = expected.split(' ').flat_map(|token| [vocabulary.id(token).unwrap(), 0]);
+        let frame = |heard| {
+            (0..vocabulary.len() as u32).map(move |class| if class == heard { 9.0 } else { 0.0f32 })
+        };
+        let (logits, normaliser) =
+            (Vec::from_iter(heard.flat_map(frame)), Normaliser::new(&vocabulary, 0));
+        let scores =
+            View::new(&logits, [logits.len() / vocabulary.len(), vocabulary.len()]).unwrap();
+        let alignment =
+            align::align(scores, text, &normaliser, &align::Config::new(), &Options::new())
+                .unwrap();
         let found =
-            Vec::from_iter(transcript.labels().iter().map(|&id| vocabulary.token(id).unwrap()));
+            Vec::from_iter(alignment.tokens.iter().map(|span| vocabulary.token(span.id).unwrap()));
         assert_eq!(found.join(" "), expected, "{text}");
     }
 }
@@ -51,14 +60,6 @@ fn a_text_is_spelled_in_the_tokens_that_there_are() {
 #[test]
 fn nothing_that_was_spoken_is_dropped_in_silence() {
     let normaliser = Normaliser::new(&vocabulary("| a e"), 0);
-    assert_eq!(normaliser.transcript("a & e, “a” + €\n&").unwrap().left_out, ['&', '+', '€']);
-    assert!(
-        normaliser
-            .transcript("a\r\nae\u{301}")
-            .unwrap_err()
-            .to_string()
-            .starts_with("line 2, column 3")
-    );
     assert!(normaliser.hotword("a&e").is_err() && normaliser.hotword("…").is_err());
 }
 

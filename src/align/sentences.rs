@@ -1,0 +1,89 @@
+//! Finds a line's sentences, and the parts of it that need not be spoken.
+
+use std::ops::Range;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+const OPENING: [char; 6] = ['[', '(', '{', '<', '（', '【'];
+const CLOSING: [char; 6] = [']', ')', '}', '>', '）', '】'];
+const MOST_NAME_WORDS: usize = 4;
+const MOST_NAME_CHARACTERS: usize = 40;
+/// A full stop after one of these is followed by a name, and ends no sentence.
+const TITLES: [&str; 20] = [
+    "mr", "mrs", "ms", "messrs", "dr", "prof", "st", "mt", "rev", "hon", "gen", "col", "capt",
+    "lt", "sgt", "sr", "sra", "mme", "mlle", "vs",
+];
+
+/// The bytes of a speaker's name and of each outermost pair of brackets, in order.
+pub(super) fn asides(line: &str) -> Vec<Range<usize>> {
+    let (mut asides, mut open) = (Vec::<Range<usize>>::new(), OPENING.map(|_| Vec::new()));
+    for (at, character) in line.char_indices() {
+        if let Some(kind) = OPENING.iter().position(|&bracket| bracket == character) {
+            // In `a < b`, it is a sign.
+            if character != '<' || line[at + 1..].starts_with(|next: char| !next.is_whitespace()) {
+                open[kind].push(at);
+            }
+        } else if let Some(kind) = CLOSING.iter().position(|&bracket| bracket == character)
+            && let Some(start) = open[kind].pop()
+        {
+            asides.truncate(asides.partition_point(|inner| inner.start < start));
+            let start = start.max(asides.last().map_or(0, |crossed| crossed.end));
+            asides.push(start..at + character.len_utf8());
+        }
+    }
+    if let Some(name) = speaker(line, &asides) {
+        asides.retain(|aside| aside.start >= name.end);
+        asides.insert(0, name);
+    }
+    asides
+}
+
+/// The line's start up to a colon, if that is short enough for a name. Brackets do not count.
+fn speaker(line: &str, brackets: &[Range<usize>]) -> Option<Range<usize>> {
+    let mut name = String::new();
+    let outside = line.char_indices().filter(|&(at, _)| containing(brackets, at).is_none());
+    for (at, character) in outside.take(MOST_NAME_CHARACTERS) {
+        let end = at + character.len_utf8();
+        let is_in_time =
+            name.ends_with(char::is_numeric) && line[end..].starts_with(char::is_numeric);
+        if matches!(character, ':' | '：') && !is_in_time {
+            let words = name.split_whitespace().filter(|word| word.contains(char::is_alphabetic));
+            let is_name = (1..=MOST_NAME_WORDS).contains(&words.count())
+                && !name.contains(['!', '?', '。', '，', '*']);
+            return is_name.then_some(0..end);
+        }
+        name.push(character);
+    }
+    None
+}
+
+/// The number of the range that has the byte `at`.
+pub(super) fn containing(ranges: &[Range<usize>], at: usize) -> Option<usize> {
+    let index = ranges.partition_point(|range| range.end <= at);
+    ranges.get(index).filter(|range| range.start <= at).map(|_| index)
+}
+
+/// The byte at which each sentence after the first begins.
+pub(super) fn later_starts(line: &str, asides: &[Range<usize>]) -> Vec<usize> {
+    // Unicode's rules let a full stop end a sentence only before a capital.
+    let capitals = (!line.contains(char::is_uppercase)).then(|| line.to_ascii_uppercase());
+    let mut starts = Vec::new();
+    for (start, sentence) in capitals.as_deref().unwrap_or(line).split_sentence_bound_indices() {
+        let end = start + sentence.len();
+        let is_in_aside = containing(asides, end).is_some_and(|aside| asides[aside].start < end);
+        if end < line.len() && !is_in_aside && !ends_in_abbreviation(&line[start..end]) {
+            starts.push(end);
+        }
+    }
+    starts
+}
+
+fn ends_in_abbreviation(sentence: &str) -> bool {
+    let Some(rest) = sentence.trim_end().strip_suffix('.') else { return false };
+    let word =
+        rest.rsplit(|mark: char| mark.is_whitespace() || "\"“‘(.\u{feff}".contains(mark)).next();
+    let word = word.unwrap_or_default();
+    let is_initial =
+        word.chars().count() == 1 && word.starts_with(char::is_uppercase) && word != "I";
+    is_initial || TITLES.iter().any(|title| title.eq_ignore_ascii_case(word))
+}
