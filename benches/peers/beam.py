@@ -1,6 +1,6 @@
 """Compares beam search with its peers, on one thread, from log-probabilities.
 
-Arguments choose among the parts: exact16 exact100 pruned synthetic model hotwords length growth.
+Arguments choose among the parts: exact16 exact100 pruned synthetic model hotwords subwords lexicon length growth.
 The parts on speech need TILEKIT_DATA.
 """
 
@@ -10,6 +10,7 @@ import math
 import random
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -214,6 +215,48 @@ def hotwords() -> None:
     report.table("A thousand hotwords, a frame", ["Work", "Beam", "None, µs", "1,000, µs", "Cost"], rows)
 
 
+def subwords(words: Sequence[str], classes: int, peak: float) -> Corpus:
+    """Six transcripts in the commonest parts of `words`. Logits are N(0,1), and `peak` more on the path."""
+    counts = Counter(f"▁{word}"[a:b] for word in words for b in range(len(word) + 2) for a in range(b))
+    ranked = sorted(counts, key=lambda part: (len(part) > 1, -counts[part], part))
+    labels = ["<blank>", *ranked[: classes - 1]]
+    ids, rng, logits = {label: index for index, label in enumerate(labels)}, np.random.default_rng(0), []
+    transcripts = speech("clean", ["test"]).transcripts[:6]
+    for transcript in transcripts:
+        path, rest = [], "".join(f"▁{word}" for word in transcript.split())
+        while rest:
+            token = next(rest[:end] for end in range(20, 0, -1) if rest[:end] in ids)
+            path += [ids[token], *[0] * int(rng.integers(1, 3))]
+            rest = rest[len(token) :]
+        logits.append(rng.standard_normal((len(path), classes)))
+        logits[-1][np.arange(len(path)), path] += peak
+    return Corpus(f"{classes:,} classes, peak {peak}", labels, logits, transcripts)
+
+
+def hotwords_on_subwords() -> None:
+    model, counts = unpacked_model(), (10, 1000, 10_000)
+    words, lists = peers.words_of(model), [Path(WORK.name) / f"hotwords{count}.txt" for count in counts]
+    for count, file in zip(counts, lists, strict=True):
+        file.write_text("\n".join(random.Random(0).sample(words, count)))
+    settings: dict[str, list[object]] = {
+        "least 0.005": ["--min-prob", 0.005],
+        "best 8": ["--top-classes", 8],
+        "model, pruned": ["--lm", model],
+        "exact": [],
+        "model, exact": ["--lm", model, "--min-prob", 0, "--margin", "inf"],
+    }
+    rows = []
+    for corpus in (subwords(words, classes, peak) for peak in (17, 10) for classes in (1024, 32_000)):
+        for work, flags in settings.items():
+            lacking_or_with: list[list[object]] = [[], *(["--hotwords", file] for file in lists)]
+            repeat = 1 if work == "model, exact" else 5
+            runs = [[corpus.ours(100, *flags, *more, repeat=repeat)[0] for more in lacking_or_with] for _ in range(2)]
+            none, *others = map(min, *runs)
+            rows.append([corpus.name, work, none, *(time / none for time in others)])
+    header = ["Scores", "Search", "None, µs", *(f"Cost of {count:,}" for count in counts)]
+    report.table("Hotwords on subwords at beam 100, a frame", header, rows)
+
+
 def length() -> None:
     """The same million frames, cut into utterances of each length, so that all runs last as long."""
     whole = synthetic("", 1_000_000, 32, 6)
@@ -244,6 +287,7 @@ SPEECH_PARTS: dict[str, Callable[[], None]] = {
     "pruned": pruned,
     "model": language_model,
     "hotwords": hotwords,
+    "subwords": hotwords_on_subwords,
 }
 
 if __name__ == "__main__":

@@ -116,6 +116,16 @@ impl Automaton {
         node as usize * self.width + usize::from(self.columns[usize::from(byte)])
     }
 
+    /// Whether a pattern has this byte.
+    pub fn knows(&self, byte: u8) -> bool {
+        self.columns[usize::from(byte)] != 0
+    }
+
+    /// The most that one byte gains or loses.
+    pub fn largest_step(&self) -> f32 {
+        self.edges.iter().fold(0.0, |largest, edge| edge.gain.abs().max(largest))
+    }
+
     pub fn nodes(&self) -> u32 {
         self.advances.len() as u32
     }

@@ -15,7 +15,9 @@
 //! ```
 
 mod automaton;
+mod gains;
 mod patterns;
 mod scorer;
+mod spellings;
 
 pub use scorer::Hotwords;

@@ -1,36 +1,50 @@
 //! The scorer that gives hotwords their bonus.
 
 use std::fmt;
+use std::sync::Arc;
+
+use tilekit_codelets::beam::Boosts;
 
 use super::automaton::{Automaton, Edge, SPACE};
-use super::patterns::{patterns, with_han_apart};
+use super::gains::{Gains, loose_outlook};
+use super::patterns::patterns;
+use super::spellings::Spellings;
 use crate::beam::{Extension, Outlook, Scorer, State};
 use crate::text::{Alphabet, Marking, Vocabulary};
 use crate::{ArgumentError, Result};
-
-/// Up to this many steps of the automaton are spent on exact outlooks, token by token.
-const EXACT_OUTLOOK_STEPS: usize = 100_000_000;
-
-/// Less than this, relative to the bonuses at hand, is rounding.
-const ROUNDING: f32 = 1e-5;
-
-/// Stands for a class without a token. It is in no pattern, since UTF-8 never uses it.
-const NO_TEXT: &[u8] = &[0xFF];
 
 /// A [`Scorer`] that adds a hotword's weight to a hypothesis for each time that it occurs.
 ///
 /// A hotword matches whole words, or anywhere if the vocabulary [marks](Marking) no words. Matches
 /// may overlap. While one is unfinished, its prefix is lent the share of the weight that its letters
-/// have earned, and loses it if the match fails. Pruning lets a token that continues a match
-/// through if that share makes up for its low probability.
-pub struct Hotwords<'m> {
+/// have earned, and loses it if the match fails. In each frame, pruning lets a few tokens through
+/// whose share makes up for their low probability.
+///
+/// Clones share their tables.
+#[derive(Clone)]
+pub struct Hotwords<'m>(Matcher<'m>);
+
+/// Gives the scores of [`Hotwords`], with the outlooks of the model alone.
+#[derive(Clone)]
+struct Matcher<'m> {
+    tables: Arc<Tables>,
+    model: Option<Model<'m>>,
+}
+
+#[derive(Clone)]
+enum Model<'m> {
+    Borrowed(&'m dyn Scorer),
+    Shared(Arc<dyn Scorer + Send>),
+}
+
+struct Tables {
     automaton: Automaton,
-    /// The bytes of each token, with a space where it starts or ends a word.
-    spellings: Vec<Box<[u8]>>,
+    spellings: Spellings,
+    gains: Option<Gains>,
+    /// For each node.
     outlooks: Vec<Outlook>,
     /// What stands before and after the whole text.
     boundary: &'static [u8],
-    model: Option<&'m dyn Scorer>,
 }
 
 impl Hotwords<'static> {
@@ -61,37 +75,21 @@ impl Hotwords<'static> {
         patterns: &[(String, f32)],
     ) -> Result<Self> {
         let automaton = Automaton::new(patterns)?;
-        let is_marked = vocabulary.marking() != Marking::Unmarked;
-        let (mut spellings, mut bytes, mut longest) = (Vec::new(), 0, 0);
-        for id in 0..vocabulary.len() as u32 {
-            let mut spelling = Vec::new();
-            match vocabulary.part(id) {
-                Some(part) => {
-                    spelling.extend((part.starts_word && is_marked).then_some(SPACE));
-                    match str::from_utf8(&part.bytes) {
-                        Ok(text) if is_marked => {
-                            spelling.extend(with_han_apart(text, alphabet).bytes())
-                        }
-                        _ => spelling.extend_from_slice(&part.bytes),
-                    }
-                    spelling.extend(part.ends_word.then_some(SPACE));
-                }
-                None => spelling.extend_from_slice(NO_TEXT),
-            }
-            (bytes, longest) = (bytes + spelling.len(), spelling.len().max(longest));
-            spellings.push(spelling.into_boxed_slice());
-        }
-        let is_exact = bytes.saturating_mul(automaton.nodes() as usize) <= EXACT_OUTLOOK_STEPS;
-        let gains = if is_exact { Vec::new() } else { automaton.largest_gains(longest) };
+        let spellings = Spellings::new(vocabulary, alphabet);
+        let gains = Gains::new(&automaton, &spellings);
         let mut outlooks = Vec::with_capacity(automaton.nodes() as usize);
-        for node in 0..automaton.nodes() {
-            outlooks.push(match gains.get(node as usize) {
-                Some(&gain) => loose_outlook(gain, automaton.advance(node), longest),
-                None => exact_outlook(&automaton, node, &spellings),
-            });
+        if let Some(gains) = &gains {
+            outlooks.extend((0..automaton.nodes()).map(|node| gains.outlook(node)));
+        } else {
+            let longest = spellings.longest();
+            for (gain, node) in automaton.largest_gains(longest).into_iter().zip(0..) {
+                outlooks.push(loose_outlook(gain, automaton.advance(node), longest));
+            }
         }
-        let boundary: &[u8] = if is_marked { &[SPACE] } else { &[] };
-        Ok(Self { automaton, spellings, outlooks, boundary, model: None })
+        let boundary: &[u8] =
+            if vocabulary.marking() == Marking::Unmarked { &[] } else { &[SPACE] };
+        let tables = Arc::new(Tables { automaton, spellings, gains, outlooks, boundary });
+        Ok(Self(Matcher { tables, model: None }))
     }
 
     /// Adds the scores of `model`, such as a language model, to those of the hotwords.
@@ -100,41 +98,32 @@ impl Hotwords<'static> {
     /// If there is a model already, or this one was built for another vocabulary or uses
     /// [`State::wrapper`] as hotwords do.
     pub fn with_model(self, model: &dyn Scorer) -> Result<Hotwords<'_>> {
-        if self.model.is_some() {
-            return Err(ArgumentError::mismatch("model", "a second one", "only one").into());
+        self.check_model(model)?;
+        Ok(Hotwords(Matcher { tables: self.0.tables, model: Some(Model::Borrowed(model)) }))
+    }
+
+    /// Like [`with_model`](Self::with_model), but the result borrows nothing.
+    ///
+    /// # Errors
+    /// As for [`with_model`](Self::with_model).
+    pub fn with_shared_model(self, model: Arc<dyn Scorer + Send>) -> Result<Self> {
+        self.check_model(&*model)?;
+        Ok(Self(Matcher { model: Some(Model::Shared(model)), ..self.0 }))
+    }
+
+    fn check_model(&self, model: &dyn Scorer) -> Result<(), ArgumentError> {
+        if self.0.model.is_some() {
+            return Err(ArgumentError::mismatch("model", "a second one", "only one"));
         }
-        let classes = model.classes().unwrap_or(self.spellings.len());
+        let tokens = self.0.tables.spellings.tokens();
+        let classes = model.classes().unwrap_or(tokens);
         let expected = "as many classes as the hotwords' vocabulary";
-        ArgumentError::check(classes == self.spellings.len(), "model", classes, expected)?;
+        ArgumentError::check(classes == tokens, "model", classes, expected)?;
         if model.start().0.wrapper != 0 {
-            return Err(ArgumentError::mismatch("model", "a wrapper", "a plain scorer").into());
+            return Err(ArgumentError::mismatch("model", "a wrapper", "a plain scorer"));
         }
-        Ok(Hotwords { model: Some(model), ..self })
+        Ok(())
     }
-}
-
-/// Favours the tokens that continue, finish or start a match.
-fn exact_outlook(automaton: &Automaton, node: u32, spellings: &[Box<[u8]>]) -> Outlook {
-    let advance = automaton.advance(node);
-    let mut outlook = Outlook::at_most(f32::NEG_INFINITY);
-    for (spelling, token) in spellings.iter().zip(0..) {
-        let gain = automaton.walk(node, spelling).gain;
-        outlook.favoured_bonus = outlook.favoured_bonus.max(gain);
-        if gain + advance > ROUNDING * advance {
-            outlook.favoured |= Outlook::bit(token);
-            outlook.reprieve = outlook.reprieve.max(gain + advance);
-        } else {
-            outlook.bonus = outlook.bonus.max(gain);
-        }
-    }
-    outlook
-}
-
-/// Bounds by what any text as long as the longest token gains, and spares every token by that.
-fn loose_outlook(gain: f32, advance: f32, longest: usize) -> Outlook {
-    let earned = gain + advance;
-    let bonus = gain + ROUNDING * longest as f32 * earned;
-    Outlook::at_most(bonus).favouring(u32::MAX, bonus, earned)
 }
 
 /// Bounds the sum of two scorers.
@@ -147,7 +136,7 @@ fn sum(first: Outlook, second: Outlook) -> Outlook {
     )
 }
 
-impl Hotwords<'_> {
+impl Tables {
     /// The state holds the node's complement, which is never zero. A foreign state is no match.
     #[inline]
     fn node(&self, state: &State) -> u32 {
@@ -155,51 +144,87 @@ impl Hotwords<'_> {
     }
 
     #[inline]
-    fn step(&self, extension: &mut Extension) -> (f32, Outlook) {
-        let spelling = self.spellings.get(extension.token as usize).map_or(NO_TEXT, |text| text);
+    fn step(&self, extension: &mut Extension) -> f32 {
+        let spelling = self.spellings.of(extension.token);
         let Edge { node, gain } = self.automaton.walk(self.node(&extension.state), spelling);
         extension.state.wrapper = !node;
-        (gain, self.outlooks[node as usize])
+        gain
+    }
+
+    #[inline]
+    fn outlook(&self, state: &State) -> Outlook {
+        self.outlooks[self.node(state) as usize]
+    }
+}
+
+impl Matcher<'_> {
+    fn model(&self) -> Option<&dyn Scorer> {
+        self.model.as_ref().map(|model| match model {
+            Model::Borrowed(model) => *model,
+            Model::Shared(model) => &**model,
+        })
+    }
+}
+
+impl Scorer for Matcher<'_> {
+    fn start(&self) -> (State, Outlook) {
+        let wrapper = !self.tables.automaton.walk(0, self.tables.boundary).node;
+        let (state, outlook) =
+            self.model().map_or((State::default(), Outlook::at_most(0.0)), Scorer::start);
+        (State { wrapper, ..state }, outlook)
+    }
+
+    fn extend(&self, batch: &mut [Extension]) {
+        let tables = &*self.tables;
+        let Some(model) = self.model() else {
+            return batch.iter_mut().for_each(|extension| {
+                (extension.score, extension.outlook) =
+                    (tables.step(extension), Outlook::at_most(0.0));
+            });
+        };
+        model.extend(batch);
+        for extension in batch {
+            extension.score += tables.step(extension);
+        }
+    }
+
+    fn finish(&self, state: &State) -> f32 {
+        let Tables { automaton, boundary, .. } = &*self.tables;
+        let end = automaton.walk(self.tables.node(state), boundary);
+        end.gain - automaton.advance(end.node)
+            + self.model().map_or(0.0, |model| model.finish(state))
     }
 }
 
 impl Scorer for Hotwords<'_> {
     fn start(&self) -> (State, Outlook) {
-        let node = self.automaton.walk(0, self.boundary).node;
-        let (wrapper, ours) = (!node, self.outlooks[node as usize]);
-        match self.model.map(Scorer::start) {
-            Some((state, theirs)) => (State { wrapper, ..state }, sum(theirs, ours)),
-            None => (State { wrapper, ..State::default() }, ours),
-        }
+        let (state, theirs) = self.0.start();
+        (state, sum(theirs, self.0.tables.outlook(&state)))
     }
 
     fn extend(&self, batch: &mut [Extension]) {
-        let Some(model) = self.model else {
-            return batch.iter_mut().for_each(|extension| {
-                (extension.score, extension.outlook) = self.step(extension);
-            });
-        };
-        model.extend(batch);
-        for extension in batch {
-            let (gain, outlook) = self.step(extension);
-            extension.score += gain;
-            extension.outlook = sum(extension.outlook, outlook);
+        self.0.extend(batch);
+        for Extension { state, outlook, .. } in batch {
+            *outlook = sum(*outlook, self.0.tables.outlook(state));
         }
     }
 
     fn finish(&self, state: &State) -> f32 {
-        let end = self.automaton.walk(self.node(state), self.boundary);
-        end.gain - self.automaton.advance(end.node)
-            + self.model.map_or(0.0, |model| model.finish(state))
+        self.0.finish(state)
     }
 
     fn classes(&self) -> Option<usize> {
-        Some(self.spellings.len())
+        Some(self.0.tables.spellings.tokens())
+    }
+
+    fn boosts(&self) -> Option<Boosts<'_>> {
+        self.0.tables.gains.as_ref().map(|gains| gains.boosts(&self.0))
     }
 }
 
 impl fmt::Debug for Hotwords<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Hotwords").field("nodes", &self.automaton.nodes()).finish_non_exhaustive()
+        let nodes = self.0.tables.automaton.nodes();
+        f.debug_struct("Hotwords").field("nodes", &nodes).finish_non_exhaustive()
     }
 }

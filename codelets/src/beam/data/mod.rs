@@ -1,5 +1,6 @@
 //! The arrays and records that the vertices share. Nothing here knows a vertex.
 
+pub(super) mod boosts;
 pub(super) mod bounds;
 pub(super) mod candidates;
 pub(super) mod frame;

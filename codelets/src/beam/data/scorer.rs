@@ -1,5 +1,6 @@
 //! What a language model or a list of hotwords implements to steer the search.
 
+use super::boosts::Boosts;
 use super::memory::plain_words;
 
 /// Adds a score of its own, in natural logarithms, to every prefix.
@@ -22,6 +23,12 @@ pub trait Scorer: Sync {
     /// How many classes the scorer was built for, if it knows. The search refuses input with
     /// another count, but for one more class that is the blank.
     fn classes(&self) -> Option<usize> {
+        None
+    }
+
+    /// Tighter bounds than outlooks can give. The search then consults their `rest` instead.
+    #[doc(hidden)]
+    fn boosts(&self) -> Option<Boosts<'_>> {
         None
     }
 }

@@ -1,15 +1,19 @@
 //! The whole search of one utterance: the vertices, fused.
 
+mod boosting;
 mod commit;
 mod size;
+mod sparing;
 mod steering;
 mod step;
 
 use core::fmt;
 
 use self::step::{Offsets, Step};
+use crate::beam::data::boosts::Boosts;
 use crate::beam::data::frame::Reader;
 use crate::beam::data::history::{Extent, History};
+use crate::beam::data::lanes::GRAIN;
 use crate::beam::data::memory::Carver;
 use crate::beam::data::prefixes::Position;
 use crate::beam::data::scorer::Scorer;
@@ -73,6 +77,7 @@ struct Bookmark<'s> {
     settings: Settings,
     reader: Reader,
     scorer: Option<&'s dyn Scorer>,
+    boosts: Option<Boosts<'s>>,
     /// The words before the history.
     fixed_words: usize,
     position: Position,
@@ -192,10 +197,14 @@ impl<'s> Bookmark<'s> {
             settings.memory_len(0, scorer.is_some())?,
         )?;
         settings.check_scorer(scorer)?;
+        let covers = |gains: &&[f32]| gains.len() >= settings.classes.next_multiple_of(GRAIN);
+        let boosts =
+            scorer.and_then(Scorer::boosts).filter(|boosts| boosts.openings.iter().all(covers));
         let bookmark = Self {
             settings: *settings,
             reader: Reader::new(settings.blank, settings.input, &settings.pruning),
-            scorer,
+            scorer: boosts.map(|boosts| boosts.rest).or(scorer),
+            boosts,
             fixed_words: settings.fixed_words(scorer.is_some()),
             position: Position::START,
             extent: Extent::EMPTY,
@@ -214,7 +223,8 @@ impl<'s> Bookmark<'s> {
         let memory = &mut Carver::new(memory);
         let (mut step, row) =
             Step::carve(memory, &self.settings, self.scorer.is_some(), self.position, self.extent);
-        (step.scorer, step.offsets) = (self.scorer, self.offsets);
+        (step.scorer, step.boosts, step.offsets) = (self.scorer, self.boosts, self.offsets);
+        step.least_log_prob = self.reader.least_log_prob;
         (step, row)
     }
 

@@ -3,7 +3,7 @@
 use core::hint::select_unpredictable;
 use core::ops::Range;
 
-use crate::beam::data::bounds::Bounds;
+use crate::beam::data::bounds::{Bounds, GainBounds};
 use crate::beam::data::candidates::Candidates;
 use crate::beam::data::frame::Frame;
 use crate::beam::data::lanes::{NEVER, for_vectors};
@@ -37,13 +37,15 @@ pub(super) struct Ceilings {
     pub unfavoured: f32,
     pub favoured: u32,
     pub reprieve: f32,
+    /// The largest for repeating a last token.
+    pub last_reprieve: f32,
 }
 
 impl Ceilings {
     /// The bounds without a scorer.
     #[inline(always)]
     pub fn plain(best: f32) -> Self {
-        Self { any: best, unfavoured: best, favoured: 0, reprieve: 0.0 }
+        Self { any: best, unfavoured: best, favoured: 0, reprieve: 0.0, last_reprieve: 0.0 }
     }
 }
 
@@ -115,14 +117,14 @@ impl<'a> Steering<'a> {
     #[inline(always)]
     pub fn ceilings<I: Isa>(&self, isa: I, totals: &[f32]) -> Ceilings {
         let (mut plain, mut any, mut reprieve) = (isa.splat(NEVER), isa.splat(NEVER), isa.zero());
-        let mut favoured = isa.splat_int(0);
+        let (mut favoured, mut last_reprieve) = (isa.splat_int(0), isa.zero());
         for_vectors!(at in 0..totals.len(), I, {
             let total = isa.load(&totals[at..]);
             let is_live = total.gt(isa.splat(NEVER));
             plain = (total + isa.load(&self.plain_bounds[at..])).max(plain);
             any = (total + isa.load(&self.favoured_bounds[at..])).max(any);
-            let reprieves = isa.load(&self.reprieves[at..]).max(isa.load(&self.last_reprieves[at..]));
-            reprieve = is_live.keep(reprieves).max(reprieve);
+            reprieve = is_live.keep(isa.load(&self.reprieves[at..])).max(reprieve);
+            last_reprieve = is_live.keep(isa.load(&self.last_reprieves[at..])).max(last_reprieve);
             favoured = favoured | is_live.keep(isa.load_int(&self.favoured[at..]).cast_float()).to_bits();
         });
         let mut union = 0;
@@ -134,19 +136,47 @@ impl<'a> Steering<'a> {
             unfavoured: plain.reduce_max(),
             favoured: union,
             reprieve: reprieve.reduce_max(),
+            last_reprieve: last_reprieve.reduce_max(),
         }
     }
 
     /// The bounds for a class that lies `shortfall` below the pruning cut.
     #[inline(always)]
-    pub fn bounds(&self, shortfall: f32, len: usize) -> Bounds<'_> {
+    pub fn bounds<'b>(
+        &'b self,
+        shortfall: f32,
+        gains: Option<GainBounds<'b>>,
+        len: usize,
+    ) -> Bounds<'b> {
         Bounds {
             plain: &self.plain_bounds[..len],
             raised: &self.favoured_bounds[..len],
             favoured: &self.favoured[..len],
             reprieves: &self.reprieves[..len],
             shortfall,
+            gains,
         }
+    }
+
+    /// The bounds for any class, of the beams from `at` on.
+    #[inline(always)]
+    pub fn most<I: Isa>(&self, isa: I, at: usize) -> I::Float {
+        isa.load(&self.plain_bounds[at..]).max(isa.load(&self.favoured_bounds[at..]))
+    }
+
+    #[inline(always)]
+    pub fn most_of(&self, beam: usize) -> f32 {
+        self.plain_bounds[beam].max(self.favoured_bounds[beam])
+    }
+
+    /// How far the outlook of `beam` eases pruning for `class`.
+    #[inline(always)]
+    pub fn reprieve(&self, beam: usize, class: u32) -> f32 {
+        if self.favoured[beam] & Outlook::bit(class) != 0 { self.reprieves[beam] } else { 0.0 }
+    }
+
+    pub fn set_last_reprieve(&mut self, beam: usize, reprieve: f32) {
+        (self.standings[beam].last_reprieve, self.last_reprieves[beam]) = (reprieve, reprieve);
     }
 
     /// Replaces the bounds of the `pending` candidates by true scores, or by −∞ if forbidden.

@@ -1,7 +1,10 @@
 //! One frame of a search: the vertices, fused.
 
+use super::boosting::Boosting;
+use super::sparing::{Spared, Sparing};
 use super::steering::{Before, Ceilings, Steering};
 use crate::Input;
+use crate::beam::data::boosts::Boosts;
 use crate::beam::data::candidates::Candidates;
 use crate::beam::data::frame::Frame;
 use crate::beam::data::history::Extent;
@@ -20,6 +23,9 @@ use crate::beam::vertices::select_copy::SelectCopy;
 use crate::beam::vertices::select_extend::SelectExtend;
 use crate::beam::vertices::update::{Update, Winners};
 use crate::simd::prelude::*;
+
+/// With hotwords, a frame surveys the classes once it has tried so many.
+const CLASSES_BEFORE_SURVEY: usize = 12;
 
 /// What the scores of the beams are relative to.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,6 +56,10 @@ pub(super) struct Step<'a> {
     pub candidates: Candidates<'a>,
     pub scorer: Option<&'a dyn Scorer>,
     pub steering: Option<Steering<'a>>,
+    pub boosts: Option<Boosts<'a>>,
+    boosting: Option<Boosting<'a>>,
+    /// The logarithm of the pruning's `min_probability`.
+    pub least_log_prob: f32,
     pub prefixes: Prefixes<'a>,
 }
 
@@ -91,6 +101,9 @@ impl<'a> Step<'a> {
             candidates: Candidates::carve(memory, settings.candidates()),
             scorer: None,
             steering: has_scorer.then(|| Steering::carve(memory, settings, position.is_flipped)),
+            boosts: None,
+            boosting: has_scorer.then(|| Boosting::carve(memory, settings)),
+            least_log_prob: NEVER,
             prefixes: Prefixes::carve(memory, settings.width, position, extent),
         };
         (step, row)
@@ -105,6 +118,9 @@ impl<'a> Step<'a> {
         self.prefixes.start(self.settings.blank as u32);
         if let (Some(steering), Some(scorer)) = (&mut self.steering, self.scorer) {
             steering.start(scorer);
+            if let (Some(boosting), Some(boosts)) = (&mut self.boosting, &self.boosts) {
+                boosting.spread(boosts, steering, 1);
+            }
         }
     }
 
@@ -119,7 +135,12 @@ impl<'a> Step<'a> {
             None => Ceilings::plain(best),
         };
         self.offsets.acoustic += f64::from(frame.top);
-        if frame.is_silent(isa, ceilings.reprieve) {
+        let is_silent = frame.is_silent(isa, ceilings.reprieve.max(ceilings.last_reprieve));
+        let is_silent = match self.boosts {
+            Some(_) => outline!(isa, !self.prepare_hotwords(isa, &frame, beams, is_silent)),
+            None => is_silent,
+        };
+        if is_silent {
             for_vectors!(at in 0..beams, I, {
                 isa.store(&mut self.beams.blanks[at..], isa.load(&self.beams.totals[at..]));
                 isa.store(&mut self.beams.symbols[at..], isa.splat(NEVER));
@@ -131,12 +152,19 @@ impl<'a> Step<'a> {
 
         let times_change = self.copy(isa, &frame, beams);
         let mut contest = self.enter_copies(isa, frame.blank, beams);
-        self.enter_extensions(isa, &frame, ceilings, &mut contest);
+        let mut lacks_blank = false;
+        if let (Some(boosting), Some(_)) = (&self.boosting, &self.boosts) {
+            lacks_blank = boosting.lacks_blank;
+            outline!(isa, self.enter_with_hotwords(isa, &frame, ceilings.reprieve, &mut contest));
+        } else {
+            self.enter_extensions(isa, &frame, ceilings, &mut contest);
+        }
         self.score(isa, &frame, &mut contest);
         self.rank(isa, &mut contest);
 
         let last = contest.count.checked_sub(1).map(|last| self.candidates.classes[last]);
-        if times_change || contest.count != self.prefixes.count() || last != Some(frame.blank) {
+        let are_all_copies = contest.count == self.prefixes.count() && last == Some(frame.blank);
+        if times_change || lacks_blank || !are_all_copies {
             return self.update(&frame, contest.count);
         }
         for_vectors!(at in 0..beams, I, {
@@ -146,10 +174,46 @@ impl<'a> Step<'a> {
         });
     }
 
+    /// Chooses the pruned tokens to spare, and says whether the frame has any work. If it has,
+    /// it ends the prefixes on trial that have fallen behind by more than pruning allows a token.
+    #[inline(always)]
+    fn prepare_hotwords<I: Isa>(
+        &mut self,
+        isa: I,
+        frame: &Frame<'_>,
+        len: usize,
+        is_silent: bool,
+    ) -> bool {
+        let (Some(boosts), Some(boosting), Some(steering)) =
+            (&self.boosts, &mut self.boosting, &self.steering)
+        else {
+            return !is_silent;
+        };
+        let (spared, settled) = if frame.cut > f32::MIN {
+            let totals = &self.beams.totals[..len];
+            Sparing { boosts, boosting, steering, frame, totals }.choose(isa)
+        } else {
+            (Spared::default(), NEVER)
+        };
+        boosting.spared = spared;
+        if is_silent && spared.as_slice().is_empty() {
+            return false;
+        }
+        let floor = settled + self.least_log_prob;
+        if floor > NEVER && boosting.acquit(isa, frame, &self.prefixes) {
+            boosting.judge(isa, steering.languages, self.beams.reborrow(), len, floor);
+        }
+        boosting.prepare(isa, boosts, steering, frame, &self.beams.totals[..len]);
+        true
+    }
+
     #[inline(always)]
     fn copy<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, len: usize) -> bool {
         let (beams, lasts) = (self.beams.as_ref(), &self.prefixes.lasts[..len]);
-        let reprieves = self.steering.as_ref().map(|steering| &*steering.last_reprieves);
+        let reprieves = match &self.boosting {
+            Some(boosting) if boosting.lacks_blank => Some(&*boosting.repeat_reprieves),
+            _ => self.steering.as_ref().map(|steering| &*steering.last_reprieves),
+        };
         let (blanks, repeats) = (&mut *self.copies.blanks, &mut *self.repeats);
         GenerateCopy { frame, totals: beams.totals, lasts, reprieves, blanks, repeats }
             .compute(isa, 0..len);
@@ -227,6 +291,93 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// As [`enter_extensions`](Self::enter_extensions), and then the spared tokens. One ceiling
+    /// serves all classes until many have passed it.
+    #[inline(always)]
+    fn enter_with_hotwords<I: Isa>(
+        &mut self,
+        isa: I,
+        frame: &Frame<'_>,
+        reprieve: f32,
+        contest: &mut Contest,
+    ) {
+        if frame.best != frame.blank {
+            self.enter_class(isa, frame, frame.best, contest);
+        }
+        let mut tried = 0;
+        for (word, inputs) in frame.row.chunks(WORD).enumerate() {
+            let Some(boosting) = &self.boosting else { return };
+            let (any, mut hopeful) = (boosting.ceilings.any, 0u64);
+            for_vectors!(at in 0..inputs.len(), I, {
+                let inputs = isa.load(&inputs[at..]);
+                let ceilings = match boosting.is_surveyed {
+                    true => isa.load(&boosting.reaches[word * WORD + at..]),
+                    false => isa.splat(any),
+                };
+                let bounds = ceilings + frame.scores(isa, inputs);
+                let kept = frame.kept(isa, inputs, isa.splat(reprieve));
+                hopeful |= u64::from((kept & bounds.gt(isa.splat(contest.threshold))).bits()) << at;
+            });
+            for done in [frame.blank as usize, frame.best as usize] {
+                hopeful &= !(u64::from(done / WORD == word) << (done % WORD));
+            }
+            while hopeful != 0 {
+                let class = (word * WORD) as u32 + hopeful.trailing_zeros();
+                hopeful &= hopeful - 1;
+                if class as usize >= contest.stage_end {
+                    self.end_stage(isa, frame, class as usize, contest);
+                }
+                tried += 1;
+                if tried == CLASSES_BEFORE_SURVEY && frame.classes > WORD {
+                    outline!(isa, self.survey(isa, frame, contest));
+                }
+                let ceiling = match &self.boosting {
+                    Some(boosting) if boosting.is_surveyed => boosting.reaches[class as usize],
+                    _ => any,
+                };
+                if ceiling + frame.score(class) > contest.threshold {
+                    self.enter_class(isa, frame, class, contest);
+                }
+            }
+        }
+        self.enter_spared(isa, frame, contest);
+    }
+
+    #[inline(always)]
+    fn survey<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, contest: &mut Contest) {
+        if contest.count > contest.ranked {
+            self.score(isa, frame, contest);
+            self.rank(isa, contest);
+        }
+        if let (Some(boosts), Some(boosting), Some(steering)) =
+            (&self.boosts, &mut self.boosting, &self.steering)
+        {
+            let totals = &self.beams.totals[..self.prefixes.count()];
+            boosting.survey(isa, boosts, steering, frame, totals, contest.threshold);
+        }
+    }
+
+    /// An extension that is a beam already has had its share from [`Merge`].
+    #[inline(always)]
+    fn enter_spared<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, contest: &mut Contest) {
+        let Some(spared) = self.boosting.as_ref().map(|boosting| boosting.spared) else { return };
+        if contest.count > self.settings.width + self.settings.surplus {
+            self.score(isa, frame, contest);
+            self.rank(isa, contest);
+        }
+        for offer in spared.as_slice() {
+            let mut is_beam = false;
+            for_vectors!(at in 0..contest.beams, I, {
+                let ends_alike = isa.load_int(&self.prefixes.lasts[at..]).eq(isa.splat_int(offer.class as i32));
+                let is_child = isa.load_int(&self.prefixes.parents[at..]).eq(isa.splat_int(offer.beam as i32));
+                is_beam |= (ends_alike & is_child).any();
+            });
+            let Candidates { beams, classes, .. } = &mut self.candidates;
+            (beams[contest.count], classes[contest.count]) = (offer.beam, offer.class);
+            contest.count += usize::from(!is_beam);
+        }
+    }
+
     /// Ranks, if that can raise the threshold for the stage of `class`.
     #[inline(always)]
     fn end_stage<I: Isa>(
@@ -264,8 +415,12 @@ impl<'a> Step<'a> {
     #[inline(always)]
     fn extend<I: Isa>(&mut self, isa: I, frame: &Frame<'_>, class: u32, contest: &mut Contest) {
         let (len, limit) = (contest.beams, self.settings.width + self.settings.surplus);
-        let bounds =
-            self.steering.as_ref().map(|steering| steering.bounds(frame.shortfall(class), len));
+        let gains = match (&self.boosts, &self.boosting) {
+            (Some(boosts), Some(boosting)) => Some(boosting.bounds(boosts, class, len)),
+            _ => None,
+        };
+        let shortfall = frame.shortfall(class);
+        let bounds = self.steering.as_ref().map(|steering| steering.bounds(shortfall, gains, len));
         let (beams, lasts, keys) = (self.beams.as_ref(), &*self.prefixes.lasts, &mut *self.keys);
         let most = GenerateExtend { class, score: frame.score(class), beams, lasts, bounds, keys }
             .compute(isa, 0..len);
@@ -354,6 +509,9 @@ impl<'a> Step<'a> {
             let before = Before { frame, beams: self.beams.as_ref(), lasts: self.prefixes.lasts };
             self.offsets.language +=
                 f64::from(steering.update(before, self.copies.totals, sources, classes));
+            if let (Some(boosts), Some(boosting)) = (&self.boosts, &mut self.boosting) {
+                boosting.update(boosts, steering, before, sources, classes);
+            }
             acoustics = &steering.acoustics[..count];
         }
         Update {
