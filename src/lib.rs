@@ -46,6 +46,8 @@ pub mod encode;
 pub mod hotword;
 #[cfg(feature = "intake")]
 pub mod intake;
+#[cfg(feature = "beam")]
+pub mod lexicon;
 #[cfg(feature = "lu")]
 pub mod lu;
 #[cfg(feature = "ngram")]

@@ -1,7 +1,8 @@
 //! CTC prefix beam search: from a model's scores to the most probable token sequences.
 //!
 //! [`decode`] and [`decode_batch`] plan, allocate and run. A [`Plan`] runs without allocating, and
-//! a [`Stream`] takes an utterance in chunks. Each can consult a [`Scorer`].
+//! a [`Stream`] takes an utterance in chunks. Each can consult a [`Scorer`]. [`Scorers`] joins a
+//! model, a lexicon and hotwords into one, and a [`Cursor`] drives one from a search of your own.
 //!
 //! ```
 //! use tilekit::beam::{self, Config, Input};
@@ -58,20 +59,25 @@
 #[cfg(feature = "arbitrary")]
 mod arbitrary;
 mod batch;
+mod cursor;
+pub(crate) mod held;
 mod hypothesis;
 mod one_call;
 mod outputs;
 mod params;
 mod plan;
 mod run;
+mod scorers;
 mod stream;
 
 pub use batch::Batch;
+pub use cursor::{Choice, Cursor};
 pub use hypothesis::{Decoded, Hypothesis};
 pub use one_call::{decode, decode_batch};
 pub use outputs::Outputs;
 pub use params::{Config, Params};
 pub use plan::Plan;
+pub use scorers::Scorers;
 pub use stream::Stream;
 pub use tilekit_codelets::beam::{
     Extension, Input, MAX_CLASSES, MAX_WIDTH, Outlook, Pruning, Scorer, State, Status, Summary,

@@ -1,7 +1,11 @@
 //! Decodes an utterance as it arrives.
 
-use tilekit_codelets::beam::{Search, Settings};
+use std::fmt;
+use std::sync::Arc;
 
+use tilekit_codelets::beam::{Bookmark, Settings};
+
+use super::held::Held;
 use super::plan::grouped;
 use super::{Config, Decoded, Hypothesis, Scorer, Status, Summary, Token};
 use crate::plan::Pins;
@@ -31,11 +35,11 @@ const COMMITS_PER_DELAY: usize = 4;
 /// assert_eq!(ids, [1, 2]);
 /// # Ok::<(), tilekit::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Stream<'s> {
-    search: Search<'s, Vec<u32>>,
+    search: Bookmark,
+    memory: Vec<u32>,
+    scorer: Held<'s>,
     settings: Settings,
-    words: usize,
     options: Options,
     top: usize,
     max_delay: Option<usize>,
@@ -59,14 +63,33 @@ impl<'s> Stream<'s> {
         scorer: Option<&'s dyn Scorer>,
         options: &Options,
     ) -> Result<Self> {
+        Self::start(classes, config, scorer.map_or(Held::None, Held::Borrowed), options)
+    }
+
+    /// Like [`new`](Self::new), but the stream borrows nothing.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn with_shared_scorer(
+        classes: usize,
+        config: &Config,
+        scorer: Option<Arc<dyn Scorer + Send>>,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::start(classes, config, scorer.map_or(Held::None, Held::Shared), options)
+    }
+
+    fn start(classes: usize, config: &Config, scorer: Held<'s>, options: &Options) -> Result<Self> {
         options.checked_threads()?;
         let settings = Pins::read(options, |pins| grouped(config.settings(classes)?, pins))?;
-        let words = settings.memory_len(FIRST_FRAMES, scorer.is_some())?;
+        let words = settings.memory_len(FIRST_FRAMES, scorer.get().is_some())?;
         options.check_memory(words.saturating_mul(size_of::<u32>()))?;
+        let mut memory = zeroed(words)?;
         Ok(Self {
-            search: Search::new(&settings, scorer, zeroed(words)?)?,
+            search: Bookmark::start(&settings, scorer.get(), &mut memory)?,
+            memory,
+            scorer,
             settings,
-            words,
             options: options.clone(),
             top: config.top,
             max_delay: None,
@@ -107,10 +130,11 @@ impl<'s> Stream<'s> {
                 self.max_delay.map_or(usize::MAX, |delay| (delay / COMMITS_PER_DELAY).max(1));
             let until_commit = period - (self.frames % period as u64) as usize;
             let offered = chunk.shape()[0].min(until_commit);
-            let taken = self.search.feed(self.options.level, chunk.slice(0, 0..offered))?;
+            let (level, scores) = (self.options.level, chunk.slice(0, 0..offered));
+let taken = self.search.feed(&mut self.memory, self.scorer.get(), level, scores)?;
             self.frames += taken as u64;
             chunk = chunk.split_at(0, taken).1;
-            if taken < offered || self.search.is_crowded() {
+            if taken < offered || self.search.is_crowded(&self.memory) {
                 self.grow(taken < offered)?;
             }
             if let Some(delay) = self.max_delay.filter(|_| taken == until_commit) {
@@ -123,30 +147,31 @@ impl<'s> Stream<'s> {
     fn grow(&mut self, is_needed: bool) -> Result<()> {
         // History is indexed with 32 bits, so more words than this would go unused.
         const MOST_WORDS: u64 = 9 << 30;
-        let (doubled, limit) = (self.words.saturating_mul(2), self.options.memory_limit);
+        let (doubled, limit) = (self.memory.len().saturating_mul(2), self.options.memory_limit);
         let room = limit.map_or(usize::MAX, |bytes| bytes / size_of::<u32>());
-        let words = if room > self.words { doubled.min(room) } else { doubled };
+        let words = if room > self.memory.len() { doubled.min(room) } else { doubled };
         let bytes = words.saturating_mul(size_of::<u32>());
-        let allowed = match self.words as u64 {
+        let allowed = match self.memory.len() as u64 {
             ..=MOST_WORDS => self.options.check_memory(bytes),
             _ => Err(Error::Allocation { bytes }),
         };
         if allowed.is_err() {
             return if is_needed { allowed } else { Ok(()) };
         }
-        self.search.move_to(zeroed(words)?)?;
-        self.words = words;
+        let (mut memory, used) = (zeroed(words)?, self.search.used_words());
+        memory[..used].copy_from_slice(&self.memory[..used]);
+        self.memory = memory;
         Ok(())
     }
 
     fn commit(&mut self, max_age: Option<usize>) -> Result<()> {
-        if max_age.is_none() && self.search.settled() == 0 {
+        if max_age.is_none() && self.search.settled(&mut self.memory) == 0 {
             return Ok(());
         }
-        let (known, longest) = (self.stable.len(), self.search.longest());
+        let (known, longest) = (self.stable.len(), self.search.longest(&mut self.memory));
         self.stable.try_reserve(longest).map_err(|_| refused::<Token>(known + longest))?;
         self.stable.resize(known + longest, Token::default());
-        let count = self.search.commit(max_age, &mut self.stable[known..])?;
+        let count = self.search.commit(&mut self.memory, self.scorer.get(), max_age, &mut self.stable[known..])?;
         self.stable.truncate(known + count);
         Ok(())
     }
@@ -193,14 +218,21 @@ impl<'s> Stream<'s> {
     }
 
     fn output(&mut self, is_final: bool, top: usize) -> Result<Decoded> {
-        let longest = self.search.longest();
+        let longest = self.search.longest(&mut self.memory);
         let mut summaries = filled(top, Summary::default())?;
         let mut rows = filled(top.saturating_mul(longest), Token::default())?;
-        let status = self.search.output(
+        let status = self.search.output(&mut self.memory, self.scorer.get(),
             is_final,
             &mut summaries,
             ViewMut::new(&mut rows, [top, longest])?,
         )?;
         Decoded::from_rows(status, &self.stable, &summaries, &rows)
+    }
+}
+
+impl fmt::Debug for Stream<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { search, frames, .. } = self;
+        f.debug_struct("Stream").field("search", search).field("frames", frames).finish_non_exhaustive()
     }
 }

@@ -165,13 +165,14 @@ impl Gains {
         }
     }
 
-    pub fn boosts<'a>(&'a self, rest: &'a dyn Scorer) -> Boosts<'a> {
+    pub fn boosts<'a>(&'a self, rest: &'a dyn Scorer, mask: u32) -> Boosts<'a> {
         let [first, second, third] = &self.openings;
         Boosts {
             rest,
             openings: [first, second, third],
             best_openings: self.best_openings,
             states: &self.nodes,
+            mask,
             listed: &self.listed,
             rounding: self.rounding,
         }

@@ -16,8 +16,8 @@
 
 mod automaton;
 mod gains;
-mod patterns;
+pub(crate) mod patterns;
 mod scorer;
-mod spellings;
+pub(crate) mod spellings;
 
 pub use scorer::Hotwords;

@@ -13,19 +13,24 @@ pub(super) fn patterns<S: AsRef<str>>(
     alphabet: &Alphabet,
     hotwords: impl IntoIterator<Item = (S, f32)>,
 ) -> Result<Vec<(String, f32)>> {
-    let is_marked = vocabulary.marking() != Marking::Unmarked;
     let (mut patterns, mut bytes) = (BTreeMap::new(), 0usize);
     for (item, (text, weight)) in hotwords.into_iter().enumerate() {
         let text = text.as_ref();
         bytes = bytes.saturating_add(text.len());
         check(text, weight, bytes).map_err(|error| error.in_item(item))?;
         let text = respell(text, alphabet)?;
-        let pattern =
-            if is_marked { enclosed(&text, alphabet) } else { text.split_whitespace().collect() };
-        let known = patterns.entry(pattern).or_insert(weight);
+        let known = patterns.entry(pattern(&text, vocabulary, alphabet)).or_insert(weight);
         *known = weight.max(*known);
     }
     Ok(patterns.into_iter().collect())
+}
+
+/// The bytes that the tokens of `text` spell, as [`Spellings`](super::spellings::Spellings) has them.
+pub(crate) fn pattern(text: &str, vocabulary: &Vocabulary, alphabet: &Alphabet) -> String {
+    match vocabulary.marking() {
+        Marking::Unmarked => text.split_whitespace().collect(),
+        _ => enclosed(text, alphabet),
+    }
 }
 
 /// Puts spaces round each Chinese character that has a token, since it is a word.
@@ -60,7 +65,7 @@ fn check(text: &str, weight: f32, bytes: usize) -> Result<(), ArgumentError> {
 }
 
 /// The text as it is if the alphabet has its characters, or else in upper or lower case.
-fn respell(text: &str, alphabet: &Alphabet) -> Result<String, TextError> {
+pub(crate) fn respell(text: &str, alphabet: &Alphabet) -> Result<String, TextError> {
     let is_missing =
         |character: &char| !character.is_whitespace() && !alphabet.can_spell(*character);
     let missing = |text: &str| text.chars().filter(is_missing).count();

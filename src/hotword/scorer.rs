@@ -9,6 +9,7 @@ use super::automaton::{Automaton, Edge, SPACE};
 use super::gains::{Gains, loose_outlook};
 use super::patterns::patterns;
 use super::spellings::Spellings;
+use crate::beam::held::{Held, check_tokens};
 use crate::beam::{Extension, Outlook, Scorer, State};
 use crate::text::{Alphabet, Marking, Vocabulary};
 use crate::{ArgumentError, Result};
@@ -28,13 +29,7 @@ pub struct Hotwords<'m>(Matcher<'m>);
 #[derive(Clone)]
 struct Matcher<'m> {
     tables: Arc<Tables>,
-    model: Option<Model<'m>>,
-}
-
-#[derive(Clone)]
-enum Model<'m> {
-    Borrowed(&'m dyn Scorer),
-    Shared(Arc<dyn Scorer + Send>),
+    model: Held<'m>,
 }
 
 struct Tables {
@@ -45,6 +40,9 @@ struct Tables {
     outlooks: Vec<Outlook>,
     /// What stands before and after the whole text.
     boundary: &'static [u8],
+    /// The low bits of a state's `wrapper`, which hold the complement of a node and are never all 0.
+    mask: u32,
+    patterns: Vec<String>,
 }
 
 impl Hotwords<'static> {
@@ -66,15 +64,15 @@ impl Hotwords<'static> {
         hotwords: impl IntoIterator<Item = (S, f32)>,
     ) -> Result<Self> {
         let alphabet = vocabulary.alphabet();
-        Self::from_patterns(vocabulary, &alphabet, &patterns(vocabulary, &alphabet, hotwords)?)
+        Self::from_patterns(vocabulary, &alphabet, patterns(vocabulary, &alphabet, hotwords)?)
     }
 
     fn from_patterns(
         vocabulary: &Vocabulary,
         alphabet: &Alphabet,
-        patterns: &[(String, f32)],
+        patterns: Vec<(String, f32)>,
     ) -> Result<Self> {
-        let automaton = Automaton::new(patterns)?;
+        let automaton = Automaton::new(&patterns)?;
         let spellings = Spellings::new(vocabulary, alphabet);
         let gains = Gains::new(&automaton, &spellings);
         let mut outlooks = Vec::with_capacity(automaton.nodes() as usize);
@@ -88,18 +86,21 @@ impl Hotwords<'static> {
         }
         let boundary: &[u8] =
             if vocabulary.marking() == Marking::Unmarked { &[] } else { &[SPACE] };
-        let tables = Arc::new(Tables { automaton, spellings, gains, outlooks, boundary });
-        Ok(Self(Matcher { tables, model: None }))
+        let mask = u32::MAX >> automaton.nodes().leading_zeros();
+        let patterns = patterns.into_iter().map(|(text, _)| text).collect();
+        let tables = Arc::new(Tables { automaton, spellings, gains, outlooks, boundary, mask, patterns });
+        Ok(Self(Matcher { tables, model: Held::None }))
     }
 
-    /// Adds the scores of `model`, such as a language model, to those of the hotwords.
+    /// Adds the scores of `model`, such as a language model or a lexicon, to those of the hotwords.
     ///
     /// # Errors
     /// If there is a model already, or this one was built for another vocabulary or uses
-    /// [`State::wrapper`] as hotwords do.
+    /// [`State::wrapper`] as hotwords do. A lexicon with a model leaves them a part of it, which
+    /// may be too small.
     pub fn with_model(self, model: &dyn Scorer) -> Result<Hotwords<'_>> {
         self.check_model(model)?;
-        Ok(Hotwords(Matcher { tables: self.0.tables, model: Some(Model::Borrowed(model)) }))
+        Ok(Hotwords(Matcher { tables: self.0.tables, model: Held::Borrowed(model) }))
     }
 
     /// Like [`with_model`](Self::with_model), but the result borrows nothing.
@@ -108,21 +109,30 @@ impl Hotwords<'static> {
     /// As for [`with_model`](Self::with_model).
     pub fn with_shared_model(self, model: Arc<dyn Scorer + Send>) -> Result<Self> {
         self.check_model(&*model)?;
-        Ok(Self(Matcher { model: Some(Model::Shared(model)), ..self.0 }))
+        Ok(Self(Matcher { model: Held::Shared(model), ..self.0 }))
     }
 
     fn check_model(&self, model: &dyn Scorer) -> Result<(), ArgumentError> {
-        if self.0.model.is_some() {
+        if self.0.model.get().is_some() {
             return Err(ArgumentError::mismatch("model", "a second one", "only one"));
         }
-        let tokens = self.0.tables.spellings.tokens();
-        let classes = model.classes().unwrap_or(tokens);
-        let expected = "as many classes as the hotwords' vocabulary";
-        ArgumentError::check(classes == tokens, "model", classes, expected)?;
-        if model.start().0.wrapper != 0 {
+        check_tokens(model, self.0.tables.spellings.tokens())?;
+        // A lexicon starts with the high bits that it uses set.
+        let taken = model.start().0.wrapper;
+        if taken.leading_ones() + taken.trailing_zeros() != u32::BITS {
             return Err(ArgumentError::mismatch("model", "a wrapper", "a plain scorer"));
         }
+        if taken & self.0.tables.mask != 0 {
+            let expected = "fewer, or a smaller lexicon, or no model";
+            return Err(ArgumentError::mismatch("hotwords", "too many", expected));
+        }
         Ok(())
+    }
+
+    /// The words of all hotwords, as the vocabulary spells them. None if it marks no words.
+    pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
+        let Tables { patterns, boundary, .. } = &*self.0.tables;
+        patterns.iter().filter(|_| !boundary.is_empty()).flat_map(|text| text.split_whitespace())
     }
 }
 
@@ -137,17 +147,23 @@ fn sum(first: Outlook, second: Outlook) -> Outlook {
 }
 
 impl Tables {
-    /// The state holds the node's complement, which is never zero. A foreign state is no match.
+    /// A foreign state is no match.
     #[inline]
     fn node(&self, state: &State) -> u32 {
-        if !state.wrapper < self.automaton.nodes() { !state.wrapper } else { 0 }
+        let node = !state.wrapper & self.mask;
+        if node < self.automaton.nodes() { node } else { 0 }
+    }
+
+    #[inline]
+    fn set_node(&self, state: &mut State, node: u32) {
+        state.wrapper = (state.wrapper | self.mask) ^ node;
     }
 
     #[inline]
     fn step(&self, extension: &mut Extension) -> f32 {
         let spelling = self.spellings.of(extension.token);
         let Edge { node, gain } = self.automaton.walk(self.node(&extension.state), spelling);
-        extension.state.wrapper = !node;
+        self.set_node(&mut extension.state, node);
         gain
     }
 
@@ -157,26 +173,17 @@ impl Tables {
     }
 }
 
-impl Matcher<'_> {
-    fn model(&self) -> Option<&dyn Scorer> {
-        self.model.as_ref().map(|model| match model {
-            Model::Borrowed(model) => *model,
-            Model::Shared(model) => &**model,
-        })
-    }
-}
-
 impl Scorer for Matcher<'_> {
     fn start(&self) -> (State, Outlook) {
-        let wrapper = !self.tables.automaton.walk(0, self.tables.boundary).node;
-        let (state, outlook) =
-            self.model().map_or((State::default(), Outlook::at_most(0.0)), Scorer::start);
-        (State { wrapper, ..state }, outlook)
+        let (mut state, outlook) =
+            self.model.get().map_or((State::default(), Outlook::at_most(0.0)), Scorer::start);
+        self.tables.set_node(&mut state, self.tables.automaton.walk(0, self.tables.boundary).node);
+        (state, outlook)
     }
 
     fn extend(&self, batch: &mut [Extension]) {
         let tables = &*self.tables;
-        let Some(model) = self.model() else {
+        let Some(model) = self.model.get() else {
             return batch.iter_mut().for_each(|extension| {
                 (extension.score, extension.outlook) =
                     (tables.step(extension), Outlook::at_most(0.0));
@@ -192,7 +199,7 @@ impl Scorer for Matcher<'_> {
         let Tables { automaton, boundary, .. } = &*self.tables;
         let end = automaton.walk(self.tables.node(state), boundary);
         end.gain - automaton.advance(end.node)
-            + self.model().map_or(0.0, |model| model.finish(state))
+            + self.model.get().map_or(0.0, |model| model.finish(state))
     }
 }
 
@@ -218,7 +225,7 @@ impl Scorer for Hotwords<'_> {
     }
 
     fn boosts(&self) -> Option<Boosts<'_>> {
-        self.0.tables.gains.as_ref().map(|gains| gains.boosts(&self.0))
+        self.0.tables.gains.as_ref().map(|gains| gains.boosts(&self.0, self.0.tables.mask))
     }
 }
 

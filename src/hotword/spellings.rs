@@ -10,7 +10,7 @@ use crate::text::{Alphabet, Marking, Vocabulary};
 const NO_TEXT: &[u8] = &[0xFF];
 
 /// The bytes of each token, with a space where it starts or ends a word.
-pub(super) struct Spellings {
+pub(crate) struct Spellings {
     bytes: Vec<u8>,
     /// Where each token's bytes start, and where the last one's end.
     starts: Vec<usize>,

@@ -24,6 +24,8 @@ mod evidence;
 mod hotwords;
 mod json;
 mod letters;
+#[cfg(feature = "beam")]
+mod lexicon;
 mod lines;
 mod marking;
 mod normaliser;
@@ -38,6 +40,8 @@ pub(crate) mod words;
 pub use choices::{Blank, Choices, MarkingName};
 pub use evidence::Evidence;
 pub use hotwords::parse_hotwords;
+#[cfg(feature = "beam")]
+pub use lexicon::parse_lexicon;
 pub use normaliser::{Errors, Normaliser};
 pub use remark::{IntakeError, Remark};
 pub use setup::Setup;

@@ -37,6 +37,8 @@ pub use data::selection::Cut;
 pub use data::settings::Settings;
 pub use data::status::Status;
 pub use data::tokens::Token;
+#[doc(hidden)]
+pub use search::Bookmark;
 pub use search::{Search, Summary};
 pub use vertices::generate_copy::GenerateCopy;
 pub use vertices::generate_extend::GenerateExtend;

@@ -20,8 +20,10 @@ pub struct Boosts<'a> {
     pub openings: [&'a [f32]; OPENINGS],
     /// The largest of each of those.
     pub best_openings: [f32; OPENINGS],
-    /// By the complement of a state's `wrapper`.
+    /// By the complement of a state's `wrapper`, within `mask`.
     pub states: &'a [Boost],
+    /// The bits of a `wrapper` that the hotwords use.
+    pub mask: u32,
     /// The lists of all states.
     pub listed: &'a [Listed],
     /// What the sums may be off by.
@@ -58,7 +60,7 @@ impl<'a> Boosts<'a> {
     /// The boost of a state that `rest` made.
     #[inline(always)]
     pub fn of(&self, state: &State) -> &'a Boost {
-        &self.states[!state.wrapper as usize]
+        &self.states[(!state.wrapper & self.mask) as usize]
     }
 
     /// The tokens that continue a match after such a state.

@@ -27,6 +27,10 @@ impl Pruning {
     /// What suits a character model with a word language model, as chosen on English speech.
     pub const WITH_LANGUAGE_MODEL: Self = Self::EXACT.min_probability(0.005).margin(8.0);
 
+    /// What suits a lexicon, with or without a model. Where the speech has a word that the lexicon
+    /// lacks, every hypothesis needs an improbable class, so this prunes far less.
+    pub const WITH_LEXICON: Self = Self::EXACT.margin(25.0);
+
     /// Sets [`min_probability`](field@Self::min_probability).
     #[must_use]
     pub const fn min_probability(self, min_probability: f32) -> Self {

@@ -39,7 +39,7 @@ pub trait Scorer: Sync {
 pub struct State {
     /// Free for the scorer's use.
     pub data: [u32; 7],
-    /// For a scorer that wraps another, as hotwords wrap a language model. The inner scorer must
+    /// For a scorer that wraps another, as hotwords or a lexicon wrap a language model. The inner scorer must
     /// leave it as it is.
     pub wrapper: u32,
 }

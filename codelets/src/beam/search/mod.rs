@@ -10,7 +10,6 @@ mod step;
 use core::fmt;
 
 use self::step::{Offsets, Step};
-use crate::beam::data::boosts::Boosts;
 use crate::beam::data::frame::Reader;
 use crate::beam::data::history::{Extent, History};
 use crate::beam::data::lanes::GRAIN;
@@ -67,17 +66,18 @@ impl Default for Summary {
 /// # Ok::<(), tilekit_codelets::ArgumentError>(())
 /// ```
 pub struct Search<'s, M> {
-    bookmark: Bookmark<'s>,
+    bookmark: Bookmark,
+    scorer: Option<&'s dyn Scorer>,
     memory: M,
 }
 
-/// All of a search that is not in its memory. Its methods are not generic, so they compile here.
+/// A [`Search`] without its memory and its scorer, for an owner of both. Every call must be given
+/// the same ones. Its methods are not generic, so they compile here.
 #[derive(Clone, Copy)]
-struct Bookmark<'s> {
+pub struct Bookmark {
     settings: Settings,
     reader: Reader,
-    scorer: Option<&'s dyn Scorer>,
-    boosts: Option<Boosts<'s>>,
+    has_scorer: bool,
     /// The words before the history.
     fixed_words: usize,
     position: Position,
@@ -97,7 +97,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
         scorer: Option<&'s dyn Scorer>,
         mut memory: M,
     ) -> Result<Self, ArgumentError> {
-        Ok(Self { bookmark: Bookmark::start(settings, scorer, memory.as_mut())?, memory })
+        Ok(Self { bookmark: Bookmark::start(settings, scorer, memory.as_mut())?, scorer, memory })
     }
 
     /// Searches `scores`, which are `[frames, classes]`, and says how many frames it took.
@@ -108,7 +108,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
     /// # Errors
     /// If the count of classes differs from the settings'.
     pub fn feed(&mut self, level: Level, scores: Floats<'_, 2>) -> Result<usize, ArgumentError> {
-        self.bookmark.feed(self.memory.as_mut(), level, scores)
+        self.bookmark.feed(self.memory.as_mut(), self.scorer, level, scores)
     }
 
     /// Writes the best hypotheses, one for each of `summaries`, and their tokens, `[summaries, room]`.
@@ -122,7 +122,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
         summaries: &mut [Summary],
         tokens: ViewMut<'_, Token, 2>,
     ) -> Result<Status, ArgumentError> {
-        self.bookmark.output(self.memory.as_mut(), is_final, summaries, tokens)
+        self.bookmark.output(self.memory.as_mut(), self.scorer, is_final, summaries, tokens)
     }
 
     /// Takes tokens off the start of all hypotheses, puts them at the start of `tokens`, and gives
@@ -138,7 +138,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
         max_age: Option<usize>,
         tokens: &mut [Token],
     ) -> Result<usize, ArgumentError> {
-        self.bookmark.commit(self.memory.as_mut(), max_age, tokens)
+        self.bookmark.commit(self.memory.as_mut(), self.scorer, max_age, tokens)
     }
 
     /// How many tokens a [`commit`](Self::commit) without `max_age` would take.
@@ -154,8 +154,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
     /// Whether live history fills over half its memory. Such a search spends its time on
     /// collecting, and should move unless it is about to end.
     pub fn is_crowded(&mut self) -> bool {
-        let words = self.memory.as_mut().len().saturating_sub(self.bookmark.fixed_words);
-        2 * (self.bookmark.extent.held + self.bookmark.settings.width) > History::capacity(words)
+        self.bookmark.is_crowded(self.memory.as_mut())
     }
 
     /// Goes on in other memory, and gives the old one back.
@@ -165,7 +164,7 @@ impl<'s, M: AsMut<[u32]>> Search<'s, M> {
     pub fn move_to(&mut self, mut memory: M) -> Result<M, ArgumentError> {
         let (old, new) = (self.memory.as_mut(), memory.as_mut());
         ArgumentError::check_length("memory", new.len(), old.len())?;
-        let used = self.bookmark.fixed_words + self.bookmark.extent.words();
+        let used = self.bookmark.used_words();
         new[..used].copy_from_slice(&old[..used]);
         Ok(core::mem::replace(&mut self.memory, memory))
     }
@@ -180,15 +179,22 @@ impl<M> Search<'_, M> {
 
 impl<M> fmt::Debug for Search<'_, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Bookmark { settings, status, .. } = &self.bookmark;
+        self.bookmark.fmt(f)
+    }
+}
+
+impl fmt::Debug for Bookmark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { settings, status, .. } = self;
         f.debug_struct("Search").field("settings", settings).field("status", status).finish()
     }
 }
 
-impl<'s> Bookmark<'s> {
-    fn start(
+#[allow(missing_docs, reason = "`Search` describes them")]
+impl Bookmark {
+    pub fn start(
         settings: &Settings,
-        scorer: Option<&'s dyn Scorer>,
+        scorer: Option<&dyn Scorer>,
         memory: &mut [u32],
     ) -> Result<Self, ArgumentError> {
         ArgumentError::check_length(
@@ -197,14 +203,10 @@ impl<'s> Bookmark<'s> {
             settings.memory_len(0, scorer.is_some())?,
         )?;
         settings.check_scorer(scorer)?;
-        let covers = |gains: &&[f32]| gains.len() >= settings.classes.next_multiple_of(GRAIN);
-        let boosts =
-            scorer.and_then(Scorer::boosts).filter(|boosts| boosts.openings.iter().all(covers));
         let bookmark = Self {
             settings: *settings,
             reader: Reader::new(settings.blank, settings.input, &settings.pruning),
-            scorer: boosts.map(|boosts| boosts.rest).or(scorer),
-            boosts,
+            has_scorer: scorer.is_some(),
             fixed_words: settings.fixed_words(scorer.is_some()),
             position: Position::START,
             extent: Extent::EMPTY,
@@ -212,19 +214,32 @@ impl<'s> Bookmark<'s> {
             status: Status::Ok,
         };
         memory[..bookmark.fixed_words].fill(0);
-        bookmark.resume(memory).0.start();
+        bookmark.resume(memory, scorer).0.start();
         Ok(bookmark)
     }
 
-    fn resume<'a>(&self, memory: &'a mut [u32]) -> (Step<'a>, &'a mut [f32])
-    where
-        's: 'a,
-    {
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// The words at the start of the memory that hold the search.
+    pub fn used_words(&self) -> usize {
+        self.fixed_words + self.extent.words()
+    }
+
+    pub fn is_crowded(&self, memory: &[u32]) -> bool {
+        let words = memory.len().saturating_sub(self.fixed_words);
+        2 * (self.extent.held + self.settings.width) > History::capacity(words)
+    }
+
+    fn resume<'a>(&self, memory: &'a mut [u32], scorer: Option<&'a dyn Scorer>) -> (Step<'a>, &'a mut [f32]) {
         let memory = &mut Carver::new(memory);
         let (mut step, row) =
-            Step::carve(memory, &self.settings, self.scorer.is_some(), self.position, self.extent);
-        (step.scorer, step.boosts, step.offsets) = (self.scorer, self.boosts, self.offsets);
-        step.least_log_prob = self.reader.least_log_prob;
+            Step::carve(memory, &self.settings, self.has_scorer, self.position, self.extent);
+        let covers = |gains: &&[f32]| gains.len() >= self.settings.classes.next_multiple_of(GRAIN);
+        step.boosts = scorer.and_then(Scorer::boosts).filter(|boosts| boosts.openings.iter().all(covers));
+        step.scorer = step.boosts.map(|boosts| boosts.rest).or(scorer);
+        (step.offsets, step.least_log_prob) = (self.offsets, self.reader.least_log_prob);
         (step, row)
     }
 
@@ -233,9 +248,10 @@ impl<'s> Bookmark<'s> {
         self.offsets = step.offsets;
     }
 
-    fn feed(
+    pub fn feed(
         &mut self,
         memory: &mut [u32],
+        scorer: Option<&dyn Scorer>,
         level: Level,
         scores: Floats<'_, 2>,
     ) -> Result<usize, ArgumentError> {
@@ -244,7 +260,7 @@ impl<'s> Bookmark<'s> {
         if self.status != Status::Ok {
             return Ok(frames);
         }
-        let (mut step, row) = self.resume(memory);
+        let (mut step, row) = self.resume(memory, scorer);
         // If the scorer panics, the arrays are left in mid-frame, and the search stays failed.
         self.fail(Status::Impossible { frame: frame_number(&step) });
         let reader = self.reader;
@@ -265,22 +281,23 @@ impl<'s> Bookmark<'s> {
         (self.status, self.position.count) = (status, 0);
     }
 
-    fn settled(&self, memory: &mut [u32]) -> usize {
-        self.resume(memory).0.prefixes.settled() as usize
+    pub fn settled(&self, memory: &mut [u32]) -> usize {
+        self.resume(memory, None).0.prefixes.settled() as usize
     }
 
-    fn longest(&self, memory: &mut [u32]) -> usize {
-        self.resume(memory).0.prefixes.longest()
+    pub fn longest(&self, memory: &mut [u32]) -> usize {
+        self.resume(memory, None).0.prefixes.longest()
     }
 
-    fn output(
+    pub fn output(
         &self,
         memory: &mut [u32],
+        scorer: Option<&dyn Scorer>,
         is_final: bool,
         summaries: &mut [Summary],
         mut tokens: ViewMut<'_, Token, 2>,
     ) -> Result<Status, ArgumentError> {
-        let (mut step, _) = self.resume(memory);
+        let (mut step, _) = self.resume(memory, scorer);
         ArgumentError::check_shape("tokens", [tokens.shape()[0]], [summaries.len()])?;
         ArgumentError::check_length("tokens", tokens.shape()[1], step.prefixes.longest())?;
         let count = order(&mut step, is_final, summaries.len());
@@ -301,13 +318,14 @@ impl<'s> Bookmark<'s> {
         })
     }
 
-    fn commit(
+    pub fn commit(
         &mut self,
         memory: &mut [u32],
+        scorer: Option<&dyn Scorer>,
         max_age: Option<usize>,
         tokens: &mut [Token],
     ) -> Result<usize, ArgumentError> {
-        let (mut step, _) = self.resume(memory);
+        let (mut step, _) = self.resume(memory, scorer);
         let longest = step.prefixes.longest();
         ArgumentError::check_length("tokens", tokens.len(), longest)?;
         let tokens = &mut tokens[..longest];

@@ -1,0 +1,122 @@
+//! Joins a language model, a lexicon and hotwords.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Hypothesis, Pruning, Scorer};
+use crate::hotword::Hotwords;
+use crate::lexicon::Lexicon;
+use crate::text::{Vocabulary, Word};
+use crate::{ArgumentError, Result};
+
+/// Any of a language model, a lexicon and hotwords, as one scorer. It borrows nothing, and clones
+/// share their tables.
+#[derive(Clone)]
+pub struct Scorers {
+    scorer: Option<Arc<dyn Scorer + Send>>,
+    lexicon: Option<Lexicon>,
+    pruning: Pruning,
+    warnings: Vec<String>,
+}
+
+impl Scorers {
+    /// All must be for one vocabulary.
+    ///
+    /// # Errors
+    /// If they are not, if the model would see few of the lexicon's words since their spellings
+    /// differ from them, or as for [`Hotwords::with_model`].
+    pub fn new(
+        model: Option<Arc<dyn Scorer + Send>>,
+        lexicon: Option<Lexicon>,
+        hotwords: Option<Hotwords<'static>>,
+    ) -> Result<Self> {
+        let pruning = match (&lexicon, &model) {
+            (Some(_), _) => Pruning::WITH_LEXICON,
+            (None, Some(_)) => Pruning::WITH_LANGUAGE_MODEL,
+            (None, None) => Pruning::EXACT,
+        };
+        let (mut scorer, mut warnings) = (model, Vec::new());
+        if let Some(lexicon) = &lexicon {
+            warnings.extend(hotwords.as_ref().and_then(|hotwords| lacking(lexicon, hotwords)));
+            scorer = Some(Arc::new(match scorer {
+                Some(model) => {
+                    warnings.extend(unseen(lexicon)?);
+                    lexicon.clone().with_model(model)?
+                }
+                None => lexicon.clone(),
+            }));
+        }
+        if let Some(hotwords) = hotwords {
+            scorer = Some(Arc::new(match scorer {
+                Some(rest) => hotwords.with_shared_model(rest)?,
+                None => hotwords,
+            }));
+        }
+        Ok(Self { scorer, lexicon, pruning, warnings })
+    }
+
+    /// What a search takes.
+    pub fn scorer(&self) -> Option<&dyn Scorer> {
+        self.scorer.as_deref().map(|scorer| scorer as &dyn Scorer)
+    }
+
+    /// The same, for [`Stream::with_shared_scorer`](super::Stream::with_shared_scorer).
+    pub fn shared_scorer(&self) -> Option<Arc<dyn Scorer + Send>> {
+        self.scorer.clone()
+    }
+
+    /// The pruning that suits them.
+    pub fn pruning(&self) -> Pruning {
+        self.pruning
+    }
+
+    /// What the user should know about this combination.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The text of a hypothesis: in the lexicon's words, if there is one.
+    pub fn text(&self, hypothesis: &Hypothesis, vocabulary: &Vocabulary) -> String {
+        match &self.lexicon {
+            Some(lexicon) => lexicon.text(&hypothesis.tokens),
+            None => hypothesis.text(vocabulary),
+        }
+    }
+
+    /// Likewise its words, with their times.
+    pub fn words(&self, hypothesis: &Hypothesis, vocabulary: &Vocabulary) -> Vec<Word> {
+        match &self.lexicon {
+            Some(lexicon) => lexicon.words(&hypothesis.tokens),
+            None => hypothesis.words(vocabulary),
+        }
+    }
+}
+
+fn lacking(lexicon: &Lexicon, hotwords: &Hotwords<'static>) -> Option<String> {
+    let words = lexicon.entries().lacking(&mut hotwords.words());
+    let (count, first) = (words.len(), words.first()?);
+    Some(format!(
+        "the lexicon lacks {count} of the hotwords' words, such as {first:?}; they cannot come out"
+    ))
+}
+
+/// A model scores what the tokens spell, which need not be the lexicon's word.
+fn unseen(lexicon: &Lexicon) -> Result<Option<String>, ArgumentError> {
+    let entries = lexicon.entries().all();
+    let mut others = entries.iter().filter_map(|entry| Some((&entry.word, entry.reads.as_ref()?)));
+    let Some((word, reads)) = others.next() else { return Ok(None) };
+    let count = 1 + others.count();
+    if 2 * count > entries.len() {
+        let expected = "spellings that read as their words, since a model scores what they read as";
+        return Err(ArgumentError::mismatch("lexicon", "spelled otherwise", expected));
+    }
+    Ok(Some(format!(
+        "the model scores {count} of the lexicon's words as they are spelled, such as {word:?} as {reads:?}"
+    )))
+}
+
+impl fmt::Debug for Scorers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scorers").field("lexicon", &self.lexicon).finish_non_exhaustive()
+    }
+}
