@@ -13,6 +13,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from beam_peers import Peer, Scores
 
 WORK = tempfile.TemporaryDirectory()
 HEADER = ["Work", "Beam", "Ours, µs", "Peer", "Peer, µs", "Ratio", "Texts that differ"]
+ERRORS_AND_TIMES = ["dev clean", "dev noisy", "test clean", "test noisy", "Mean", "Clean, µs", "Noisy, µs"]
 Row = list[object]
 
 
@@ -49,7 +51,7 @@ class Corpus:
         """The microseconds a frame, and the texts."""
         common = ["--vocab", self.vocabulary, "--log-probs", "--beam", width, "--repeat", repeat]
         output = report.tilekit("decode", *self.files, *common, *flags)
-        texts = [result["hypotheses"][0]["text"] for result in output["results"]]
+        texts = ["".join(best["text"] for best in result["hypotheses"]) for result in output["results"]]
         return output["seconds"] * 1e6 / self.frames, texts
 
     def theirs(self, peer: Peer) -> tuple[float, list[str]]:
@@ -172,16 +174,24 @@ def unpacked_model() -> Path:
     return model
 
 
+def dev_and_test() -> list[Corpus]:
+    return [speech(kind, [name]) for name in ("dev", "test") for kind in ("clean", "noisy")]
+
+
+def errors_and_times(corpora: list[Corpus], decode: Callable[[Corpus], tuple[float, list[str]]]) -> list[float]:
+    times, texts = zip(*map(decode, corpora), strict=True)
+    rates = list(map(Corpus.error_rate, corpora, texts))
+    frames = [corpus.frames for corpus in corpora]
+    means = [float(np.average(times[kind::2], weights=frames[kind::2])) for kind in (0, 1)]
+    return [*rates, sum(rates) / 4, *means]
+
+
 def language_model() -> None:
     model = unpacked_model()
-    corpora = [speech(kind, [name]) for name in ("dev", "test") for kind in ("clean", "noisy")]
+    corpora = dev_and_test()
 
     def row(name: str, decode: Callable[[Corpus], tuple[float, list[str]]]) -> list[Any]:
-        times, texts = zip(*map(decode, corpora), strict=True)
-        rates = list(map(Corpus.error_rate, corpora, texts))
-        frames = [corpus.frames for corpus in corpora]
-        means = [float(np.average(times[kind::2], weights=frames[kind::2])) for kind in (0, 1)]
-        return [name, *rates, sum(rates) / 4, *means]
+        return [name, *errors_and_times(corpora, decode)]
 
     def peer_row(name: str, **weights: float) -> list[Any]:
         peer = peers.like_pyctcdecode(name, corpora[0].labels, 100, model, **weights)()
@@ -194,11 +204,33 @@ def language_model() -> None:
     ]
     for name in ("ctc-beam-decoder", "pyctcdecode"):
         rows += [peer_row(name), peer_row(name, alpha=0.2, beta=-1.5)]
-    header = ["Decoder", "dev clean", "dev noisy", "test clean", "test noisy", "Mean", "Clean, µs", "Noisy, µs"]
+    header = ["Decoder", *ERRORS_AND_TIMES]
     report.table("Word errors in percent and time a frame, beam 100", header, rows)
     ratios = [min(peer[column] for peer in rows[3:]) / rows[2][column] for column in (-2, -1)]
     print(f"\nRatio to the fastest peer: {ratios[0]:.1f} clean, {ratios[1]:.1f} noisy")
     report.headline("Beam search with a language model", "ctc-beam-decoder", ratios)
+
+
+def lexicon() -> None:
+    model, file = unpacked_model(), Path(WORK.name) / "lexicon.txt"
+    words = peers.words_of(model)
+    file.write_text("".join(f"{word}\t{' '.join(word)} |\n" for word in words))
+    corpora, rows = dev_and_test(), []
+    for width in (16, 100):
+        for work, path, flags, weights in [
+            ("alone", None, [], [(0.0, 0.0)]),
+            # Our defaults in its units, and the best of a grid on the dev set.
+            ("with the model", model, ["--lm", model], [(0.2 * math.log(10), -1.5), (1.0, -1.0)]),
+        ]:
+            ours = errors_and_times(corpora, methodcaller("ours", width, "--lexicon", file, *flags, repeat=10))
+            rows.append([f"ours, {work}", width, *ours, "", ""])
+            for weight, bonus in weights:
+                peer = peers.flashlight_lexicon(corpora[0].labels, words, width, path, weight, bonus)
+                theirs = errors_and_times(corpora, methodcaller("theirs", peer))
+                ratios = [theirs[column] / ours[column] for column in (-2, -1)]
+                rows.append([f"flashlight-text, weight {weight:.2g}, bonus {bonus}", width, *theirs, *ratios])
+    header = ["Decoder", "Beam", *ERRORS_AND_TIMES, "Ratio, clean", "Ratio, noisy"]
+    report.table("A lexicon: word errors in percent and time a frame", header, rows)
 
 
 def hotwords() -> None:
@@ -287,6 +319,7 @@ SPEECH_PARTS: dict[str, Callable[[], None]] = {
     "pruned": pruned,
     "model": language_model,
     "hotwords": hotwords,
+    "lexicon": lexicon,
     "subwords": hotwords_on_subwords,
 }
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import math
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -12,6 +13,8 @@ import ctc_beam_decoder
 import fast_ctc_decode
 import numpy as np
 from flashlight.lib.text import decoder as flashlight
+from flashlight.lib.text.decoder.kenlm import KenLM
+from flashlight.lib.text.dictionary import Dictionary
 from numpy.typing import NDArray
 
 Scores: TypeAlias = NDArray[np.float32]
@@ -37,6 +40,29 @@ def flashlight_text(labels: Sequence[str], width: int, tokens: int) -> Peer:
         decoder.decode_end()
         path = decoder.get_best_hypothesis().tokens
         return "".join(labels[b] for a, b in zip(path, path[1:], strict=False) if a != b and b > 0)
+
+    return lambda scores: lambda: decode(scores)
+
+
+def flashlight_lexicon(
+    labels: Sequence[str], words: Sequence[str], width: int, model: Path | None, weight: float, bonus: float
+) -> Peer:
+    """Its lexicon decoder, with a threshold of 25 as in its recipes. `weight` is for log10 probabilities."""
+    names, space = Dictionary([*words, "<unk>"]), labels.index(" ")
+    lm = KenLM(str(model), names) if model else flashlight.ZeroLM()
+    trie, start = flashlight.Trie(len(labels), space), lm.start(False)
+    for index, word in enumerate(words):
+        trie.insert([*map(labels.index, word), space], index, lm.score(start, index)[1])
+    trie.smear(flashlight.SmearingMode.MAX)
+    ctc = flashlight.CriterionType.CTC
+    options = flashlight.LexiconDecoderOptions(width, len(labels), 25, weight, bonus, -math.inf, 0, True, ctc)
+    decoder = flashlight.LexiconDecoder(options, trie, lm, space, 0, len(words), [], False)
+
+    def decode(scores: Scores) -> str:
+        decoder.decode_begin()
+        decoder.decode_step(scores.ctypes.data, *scores.shape)
+        decoder.decode_end()
+        return " ".join(words[index] for index in decoder.get_best_hypothesis().words if index >= 0)
 
     return lambda scores: lambda: decode(scores)
 

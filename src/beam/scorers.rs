@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Hypothesis, Pruning, Scorer};
+use super::{Hypothesis, Pruning, Scorer, Status};
 use crate::hotword::Hotwords;
 use crate::lexicon::Lexicon;
 use crate::text::{Vocabulary, Word};
@@ -73,6 +73,17 @@ impl Scorers {
     /// What the user should know about this combination.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Why a search that ended with `status` has no hypothesis. `None` if it has one.
+    pub fn trouble(&self, status: Status) -> Option<String> {
+        match status {
+            Status::Ok => None,
+            Status::Impossible { .. } if self.lexicon.is_some() => Some(format!(
+                "{status}: none that keeps to the lexicon survives; try a wider beam or less pruning"
+            )),
+            _ => Some(status.to_string()),
+        }
     }
 
     /// The text of a hypothesis: in the lexicon's words, if there is one.

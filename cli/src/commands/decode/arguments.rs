@@ -32,7 +32,7 @@ pub struct Arguments {
     #[arg(long, value_name = "K", default_value = "1")]
     pub top: NonZeroUsize,
     /// Takes each frame's best class, without a search.
-    #[arg(long, conflicts_with_all = ["beam", "top", "min_prob", "top_classes", "margin", "lm", "any_hotword"])]
+    #[arg(long, conflicts_with_all = ["beam", "top", "min_prob", "top_classes", "margin", "lm", "lexicon", "any_hotword"])]
     pub greedy: bool,
     /// Scores the best texts against this file, whose lines are a file's name and its transcript.
     #[arg(long, value_name = "FILE", requires = "vocab")]
@@ -42,13 +42,13 @@ pub struct Arguments {
     #[command(flatten)]
     pub plan: PlanFlags,
 
-    /// Skips classes less probable than this [default: 0, or 0.005 with --lm].
+    /// Skips classes less probable than this [default: 0, or 0.005 with --lm and no --lexicon].
     #[arg(long, value_name = "P", help_heading = "Pruning")]
     pub min_prob: Option<f32>,
     /// Skips all but so many best classes of each frame.
     #[arg(long, value_name = "N", help_heading = "Pruning")]
     pub top_classes: Option<NonZeroUsize>,
-    /// Drops prefixes that score more than this below the best [default: inf, or 8 with --lm].
+    /// Drops prefixes that score more than this below the best [default: inf, or 8 with --lm, or 25 with --lexicon].
     #[arg(long, value_name = "NATS", help_heading = "Pruning")]
     pub margin: Option<f32>,
 
@@ -81,6 +81,10 @@ pub struct Arguments {
     #[arg(long, value_name = "SHARE", help_heading = "Language model", requires = "lm")]
     pub partial: Option<f32>,
 
+    /// The only words that may come out: one on each line, or each with its tokens, as for flashlight.
+    #[arg(long, value_name = "FILE", help_heading = "Lexicon", requires = "vocab")]
+    pub lexicon: Option<PathBuf>,
+
     /// A word or phrase to favour. May be repeated.
     #[arg(long, value_name = "TEXT", help_heading = "Hotwords", requires = "vocab")]
     pub hotword: Vec<String>,
@@ -98,7 +102,8 @@ const PLAN_FLAGS: [&str; 3] = ["explain", "memory_limit", "constrain"];
 impl Arguments {
     /// Has the library check the flags before any file is read, and names the one that it refuses.
     pub fn check(&self) -> anyhow::Result<()> {
-        let search = decode_batch(&Batch::List(&[]), &self.config(), None, &Options::new());
+        let search =
+            decode_batch(&Batch::List(&[]), &self.config(Pruning::EXACT), None, &Options::new());
         match search.and_then(|_| Ok(self.settings().check()?)) {
             Err(Error::Argument(error)) => {
                 let flag = match error.argument {
@@ -113,18 +118,21 @@ impl Arguments {
         }
     }
 
-    /// All but the blank and the kind of scores.
-    pub fn config(&self) -> Config {
+    /// All but the blank and the kind of scores. `usual` is the pruning that suits the scorers.
+    pub fn config(&self, usual: Pruning) -> Config {
         let width = self.beam.map_or(DEFAULT_WIDTH.max(self.top.get()), NonZeroUsize::get);
-        let config =
-            if self.greedy { Config::greedy() } else { Config::new(width).pruning(self.pruning()) };
+        let config = if self.greedy {
+            Config::greedy()
+        } else {
+            Config::new(width).pruning(self.pruning(usual))
+        };
         config.top(self.top.get())
     }
 
-    fn pruning(&self) -> Pruning {
+    fn pruning(&self, usual: Pruning) -> Pruning {
         // A model without weight must change nothing, so it brings no pruning either.
         let has_model = self.lm.is_some() && (self.alpha, self.beta) != (Some(0.0), Some(0.0));
-        let usual = if has_model { Pruning::WITH_LANGUAGE_MODEL } else { Pruning::EXACT };
+        let usual = if has_model || self.lexicon.is_some() { usual } else { Pruning::EXACT };
         usual
             .min_probability(self.min_prob.unwrap_or(usual.min_probability))
             .top_classes(self.top_classes.map_or(usual.top_classes, NonZeroUsize::get))

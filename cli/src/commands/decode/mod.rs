@@ -11,7 +11,7 @@ pub use arguments::Arguments;
 use inputs::{File, Inputs};
 use results::Results;
 use search::Search;
-use tilekit::beam::{Scorer, Token};
+use tilekit::beam::{Scorers, Token};
 use tilekit::intake::{self, Normaliser, Transcripts};
 
 use crate::model;
@@ -34,27 +34,22 @@ pub fn run(arguments: &Arguments) -> Result<String> {
 
     let vocabulary = setup.vocabulary.as_ref();
     let normaliser = vocabulary.map(|vocabulary| Normaliser::new(vocabulary, setup.blank));
-    let (mut model, mut hotwords) = (None, None);
-    if let Some((vocabulary, normaliser)) = vocabulary.zip(normaliser.as_ref()) {
-        hotwords = scorers::hotwords(arguments, vocabulary, normaliser)?;
-        model = scorers::language_model(arguments, vocabulary)?;
-    }
-    let model = model.as_ref().map(|model| model as &dyn Scorer);
-    let hotwords = match (hotwords, model) {
-        (Some(hotwords), Some(model)) => Some(hotwords.with_model(model)?),
-        (hotwords, _) => hotwords,
+    let scorers = match vocabulary.zip(normaliser.as_ref()) {
+        Some((vocabulary, normaliser)) => {
+            scorers::load(arguments, vocabulary, setup.blank, normaliser)?
+        }
+        None => Scorers::new(None, None, None)?,
     };
-    let scorer = hotwords.as_ref().map(|hotwords| hotwords as &dyn Scorer).or(model);
 
     let choices = arguments.model.choices();
     let mut results =
-        Results::new(arguments, &setup, transcripts.as_ref().zip(normaliser.as_ref()));
+        Results::new(arguments, &setup, &scorers, transcripts.as_ref().zip(normaliser.as_ref()));
     let (mut group, mut bytes, mut input) = (Vec::new(), 0usize, setup.input);
     let mut decode = |group: &mut Vec<File>, input| {
         let search = Search {
             arguments,
-            config: arguments.config().blank(setup.blank).input(input),
-            scorer,
+            config: arguments.config(scorers.pruning()).blank(setup.blank).input(input),
+            scorer: scorers.scorer(),
         };
         results.add_group(&search, std::mem::take(group))
     };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Error, Result, anyhow};
 use serde_json::{Value, json};
-use tilekit::beam::{Decoded, Hypothesis};
+use tilekit::beam::{Decoded, Hypothesis, Scorers};
 use tilekit::codelets::Input;
 use tilekit::intake::{Errors, Normaliser, Setup, Transcripts};
 use tilekit::text::{Vocabulary, WordErrors};
@@ -18,6 +18,7 @@ use crate::report::{Report, number, print, printable, tell, warn, warn_above_one
 pub struct Results<'a> {
     arguments: &'a Arguments,
     setup: &'a Setup,
+    scorers: &'a Scorers,
     scoring: Option<(&'a Transcripts, &'a Normaliser)>,
     /// The first group's, with the time of all groups, and the most scratch of any.
     effort: Option<Effort>,
@@ -55,12 +56,14 @@ impl<'a> Results<'a> {
     pub fn new(
         arguments: &'a Arguments,
         setup: &'a Setup,
+        scorers: &'a Scorers,
         scoring: Option<(&'a Transcripts, &'a Normaliser)>,
     ) -> Self {
         let (errors, waiting) = (Errors::default(), Vec::new());
         Self {
             arguments,
             setup,
+            scorers,
             scoring,
             effort: None,
             scratch_bytes: 0,
@@ -168,12 +171,13 @@ impl<'a> Results<'a> {
     fn add(&mut self, file: &File, item: Option<usize>, decoded: &Decoded) -> Result<()> {
         let (vocabulary, name) = (self.setup.vocabulary.as_ref(), name(file, item));
         self.tell_failure();
-        if !decoded.status.is_ok() {
-            warn(&name, decoded.status);
+        if let Some(trouble) = self.scorers.trouble(decoded.status) {
+            warn(&name, trouble);
         }
         let errors = self.transcript(file, item)?.zip(self.scoring).zip(vocabulary).map(
             |((transcript, (_, normaliser)), vocabulary)| {
-                let text = decoded.hypotheses.first().map(|best| best.text(vocabulary));
+                let text =
+                    decoded.hypotheses.first().map(|best| self.scorers.text(best, vocabulary));
                 normaliser.errors(transcript, &text.unwrap_or_default())
             },
         );
@@ -193,7 +197,7 @@ impl<'a> Results<'a> {
                 self.is_read &= print(format_args!(
                     "{:>12.4}  {}\n",
                     hypothesis.score,
-                    spell(hypothesis, vocabulary)
+                    spell(hypothesis, self.scorers, vocabulary)
                 ))?;
             }
             return Ok(());
@@ -214,7 +218,7 @@ impl<'a> Results<'a> {
         self.is_read &=
             print(format_args!("{opening}{},\"hypotheses\":[", &entry[..entry.len() - 1]))?;
         for (rank, hypothesis) in decoded.hypotheses.iter().enumerate() {
-            let text = describe(hypothesis, vocabulary).to_string();
+            let text = describe(hypothesis, self.scorers, vocabulary).to_string();
             self.is_read &= print(format_args!("{}{text}", if rank == 0 { "" } else { "," }))?;
         }
         self.is_read &= print("]}")?;
@@ -255,14 +259,14 @@ fn by_unit(errors: Errors) -> [(&'static str, WordErrors); 2] {
     [("word", errors.words), ("character", errors.characters)]
 }
 
-fn spell(hypothesis: &Hypothesis, vocabulary: Option<&Vocabulary>) -> String {
+fn spell(hypothesis: &Hypothesis, scorers: &Scorers, vocabulary: Option<&Vocabulary>) -> String {
     match vocabulary {
-        Some(vocabulary) => printable(&hypothesis.text(vocabulary)),
+        Some(vocabulary) => printable(&scorers.text(hypothesis, vocabulary)),
         None => hypothesis.ids().map(|id| id.to_string()).collect::<Vec<_>>().join(" "),
     }
 }
 
-fn describe(hypothesis: &Hypothesis, vocabulary: Option<&Vocabulary>) -> Value {
+fn describe(hypothesis: &Hypothesis, scorers: &Scorers, vocabulary: Option<&Vocabulary>) -> Value {
     let tokens = || hypothesis.tokens.iter();
     let mut object = json!({
         "tokens": hypothesis.ids().collect::<Value>(),
@@ -273,8 +277,8 @@ fn describe(hypothesis: &Hypothesis, vocabulary: Option<&Vocabulary>) -> Value {
         "language_score": number(hypothesis.language),
     });
     if let Some(vocabulary) = vocabulary {
-        object["text"] = hypothesis.text(vocabulary).into();
-        let words = hypothesis.words(vocabulary).into_iter();
+        object["text"] = scorers.text(hypothesis, vocabulary).into();
+        let words = scorers.words(hypothesis, vocabulary).into_iter();
         object["words"] = words
             .map(|word| json!({ "word": word.text, "start": word.start, "end": word.end }))
             .collect();

@@ -1,21 +1,46 @@
-//! Loads the language model and the hotwords.
+//! Loads the language model, the lexicon and the hotwords.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use tilekit::beam::Scorers;
 use tilekit::hotword::Hotwords;
-use tilekit::intake::{Normaliser, parse_hotwords, read_text};
+use tilekit::intake::{Normaliser, parse_hotwords, parse_lexicon, read_text};
+use tilekit::lexicon::Lexicon;
 use tilekit::ngram::{Model, NgramScorer};
 use tilekit::text::Vocabulary;
 
 use super::Arguments;
 use crate::{files, model, progress, report};
 
-#[allow(unsafe_code)]
-pub fn language_model(
+/// The model comes last, since it takes longest to load.
+pub fn load(
     arguments: &Arguments,
     vocabulary: &Vocabulary,
-) -> Result<Option<NgramScorer>> {
+    blank: usize,
+    normaliser: &Normaliser,
+) -> Result<Scorers> {
+    let hotwords = hotwords(arguments, vocabulary, normaliser)?;
+    let path = arguments.lexicon.as_deref();
+    let lexicon = path.map(|path| lexicon(path, vocabulary, blank)).transpose()?;
+    let model = language_model(arguments, vocabulary)?.map(|model| Arc::new(model) as _);
+    let scorers = Scorers::new(model, lexicon, hotwords)?;
+    for warning in scorers.warnings() {
+        report::warn(path.unwrap_or(Path::new("")), warning);
+    }
+    Ok(scorers)
+}
+
+fn lexicon(path: &Path, vocabulary: &Vocabulary, blank: usize) -> Result<Lexicon> {
+    let (lexicon, warnings) =
+        model::about(path, || parse_lexicon(&read_text(path)?, vocabulary, blank))?;
+    warnings.iter().for_each(|warning| model::warn_of(path, warning));
+    Ok(lexicon)
+}
+
+#[allow(unsafe_code)]
+fn language_model(arguments: &Arguments, vocabulary: &Vocabulary) -> Result<Option<NgramScorer>> {
     let load = |path: &Path| {
         let bar = progress::Bar::new("loading the model");
         // SAFETY: the command never writes the model, and its help tells the user not to meanwhile.
@@ -30,7 +55,7 @@ pub fn language_model(
     arguments.lm.as_deref().map(|path| files::about(path, || load(path))).transpose()
 }
 
-pub fn hotwords(
+fn hotwords(
     arguments: &Arguments,
     vocabulary: &Vocabulary,
     normaliser: &Normaliser,
