@@ -1,7 +1,7 @@
-//! Beam search: the vertices, any plan, streams, hotwords and the planner.
+//! Beam search: the vertices, any plan, streams, hotwords, lexicons, cursors and the planner.
 #![no_main]
 
-use tilekit_tests::beam::{hotwords, operation, stream, vertices};
+use tilekit_tests::beam::{cursor, hotwords, lexicon, operation, stream, vertices};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| tilekit_fuzz::run(
     data,
@@ -13,5 +13,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| tilekit_fuzz::run(
         operation::check_planner,
         stream::check,
         hotwords::check,
+        hotwords::check_search,
+        lexicon::check,
+        lexicon::check_search,
+        cursor::check,
     ]
 ));

@@ -131,7 +131,7 @@ impl<'s> Stream<'s> {
             let until_commit = period - (self.frames % period as u64) as usize;
             let offered = chunk.shape()[0].min(until_commit);
             let (level, scores) = (self.options.level, chunk.slice(0, 0..offered));
-let taken = self.search.feed(&mut self.memory, self.scorer.get(), level, scores)?;
+            let taken = self.search.feed(&mut self.memory, self.scorer.get(), level, scores)?;
             self.frames += taken as u64;
             chunk = chunk.split_at(0, taken).1;
             if taken < offered || self.search.is_crowded(&self.memory) {
@@ -171,7 +171,12 @@ let taken = self.search.feed(&mut self.memory, self.scorer.get(), level, scores)
         let (known, longest) = (self.stable.len(), self.search.longest(&mut self.memory));
         self.stable.try_reserve(longest).map_err(|_| refused::<Token>(known + longest))?;
         self.stable.resize(known + longest, Token::default());
-        let count = self.search.commit(&mut self.memory, self.scorer.get(), max_age, &mut self.stable[known..])?;
+        let count = self.search.commit(
+            &mut self.memory,
+            self.scorer.get(),
+            max_age,
+            &mut self.stable[known..],
+        )?;
         self.stable.truncate(known + count);
         Ok(())
     }
@@ -221,7 +226,9 @@ let taken = self.search.feed(&mut self.memory, self.scorer.get(), level, scores)
         let longest = self.search.longest(&mut self.memory);
         let mut summaries = filled(top, Summary::default())?;
         let mut rows = filled(top.saturating_mul(longest), Token::default())?;
-        let status = self.search.output(&mut self.memory, self.scorer.get(),
+        let status = self.search.output(
+            &mut self.memory,
+            self.scorer.get(),
             is_final,
             &mut summaries,
             ViewMut::new(&mut rows, [top, longest])?,
@@ -233,6 +240,9 @@ let taken = self.search.feed(&mut self.memory, self.scorer.get(), level, scores)
 impl fmt::Debug for Stream<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { search, frames, .. } = self;
-        f.debug_struct("Stream").field("search", search).field("frames", frames).finish_non_exhaustive()
+        f.debug_struct("Stream")
+            .field("search", search)
+            .field("frames", frames)
+            .finish_non_exhaustive()
     }
 }

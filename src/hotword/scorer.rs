@@ -88,7 +88,8 @@ impl Hotwords<'static> {
             if vocabulary.marking() == Marking::Unmarked { &[] } else { &[SPACE] };
         let mask = u32::MAX >> automaton.nodes().leading_zeros();
         let patterns = patterns.into_iter().map(|(text, _)| text).collect();
-        let tables = Arc::new(Tables { automaton, spellings, gains, outlooks, boundary, mask, patterns });
+        let tables =
+            Arc::new(Tables { automaton, spellings, gains, outlooks, boundary, mask, patterns });
         Ok(Self(Matcher { tables, model: Held::None }))
     }
 
@@ -201,6 +202,10 @@ impl Scorer for Matcher<'_> {
         end.gain - automaton.advance(end.node)
             + self.model.get().map_or(0.0, |model| model.finish(state))
     }
+
+    fn may_end(&self, state: &State) -> Option<bool> {
+        self.model.get()?.may_end(state)
+    }
 }
 
 impl Scorer for Hotwords<'_> {
@@ -218,6 +223,10 @@ impl Scorer for Hotwords<'_> {
 
     fn finish(&self, state: &State) -> f32 {
         self.0.finish(state)
+    }
+
+    fn may_end(&self, state: &State) -> Option<bool> {
+        self.0.may_end(state)
     }
 
     fn classes(&self) -> Option<usize> {

@@ -26,6 +26,7 @@ pub(super) struct State {
     pub next_tokens: u32,
     /// Whether a word may begin here. The edges of `START` then serve for the symbols that it lacks.
     is_between: bool,
+    may_end: bool,
 }
 
 pub(super) struct Automaton {
@@ -46,8 +47,11 @@ impl Set {
     /// Where `edges`, which have one symbol, lead.
     fn after(edges: &[Edge], nodes: &[Node], was_between: bool) -> Self {
         let is_space = edges[0].symbol == SPACE;
-        let mut set =
-            Self { nodes: Vec::new(), is_between: was_between && is_space, follows_space: is_space };
+        let mut set = Self {
+            nodes: Vec::new(),
+            is_between: was_between && is_space,
+            follows_space: is_space,
+        };
         for edge in edges {
             let node = &nodes[edge.target as usize];
             set.is_between |= node.ends_entry;
@@ -99,10 +103,22 @@ impl Automaton {
                 automaton.edges.push(Edge { symbol: ways[0].symbol, target });
             }
             automaton.edges[first_edge..].sort_unstable();
-            let (first_edge, edges) = (first_edge as u32, (automaton.edges.len() - first_edge) as u32);
-            automaton.states.push(State { first_edge, edges, next_tokens: 0, is_between });
+            let (first_edge, edges) =
+                (first_edge as u32, (automaton.edges.len() - first_edge) as u32);
+            automaton.states.push(State {
+                first_edge,
+                edges,
+                next_tokens: 0,
+                is_between,
+                may_end: false,
+            });
         }
         automaton.note_next_tokens(&entries.symbols);
+        for number in 0..automaton.states() {
+            let end = automaton.walk(number, &[SPACE]);
+            automaton.states[number as usize].may_end =
+                end.is_some_and(|end| automaton.state(end).is_between);
+        }
         Ok(automaton)
     }
 
@@ -153,7 +169,8 @@ impl Automaton {
     }
 
     /// Whether the text may end in this state.
+    #[inline]
     pub fn accepts(&self, number: u32) -> bool {
-        self.walk(number, &[SPACE]).is_some_and(|end| self.state(end).is_between)
+        self.states.get(number as usize).is_some_and(|state| state.may_end)
     }
 }

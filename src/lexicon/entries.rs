@@ -122,7 +122,9 @@ impl Entries {
             let text = entry.reads.as_ref().unwrap_or(&entry.word);
             known.extend(text.split(|c| c == ' ' || is_han(c)).map(str::to_uppercase));
         }
-        words.filter(|word| !word.contains(is_han) && !known.contains(&word.to_uppercase())).collect()
+        words
+            .filter(|word| !word.contains(is_han) && !known.contains(&word.to_uppercase()))
+            .collect()
     }
 
     /// The fewest words that spell the longest start of `tokens`.
@@ -136,7 +138,8 @@ impl Entries {
         push(&mut symbols, SPACE);
 
         let readings = self.readings(&symbols);
-        let (mut end, mut words) = (readings.iter().rposition(Option::is_some).unwrap_or(0), vec![]);
+        let (mut end, mut words) =
+            (readings.iter().rposition(Option::is_some).unwrap_or(0), vec![]);
         while let Some(Reading { start, entry, .. }) = readings[end].filter(|_| end > 0) {
             if let Some(entry) = entry {
                 let last = frames[end - 1 - usize::from(symbols[end - 1] == SPACE)];

@@ -15,7 +15,8 @@ const NEVER: f32 = f32::NEG_INFINITY;
 
 /// A [`Scorer`] that allows only its own words, and adds nothing to their scores.
 ///
-/// A hypothesis cannot end within a word. If none is left, the search's status is
+/// A hypothesis cannot end within a word, so a beam of two or more keeps a place for the best
+/// prefix that could end. If pruning leaves none, the search's status is
 /// [`Impossible`](crate::beam::Status::Impossible). Clones share their tables.
 #[derive(Clone)]
 pub struct Lexicon {
@@ -61,7 +62,10 @@ impl Lexicon {
         spellings: impl IntoIterator<Item = (S, T)>,
     ) -> Result<Self> {
         let owned = |(word, tokens): (S, T)| (word.as_ref().to_owned(), tokens.as_ref().to_owned());
-        Self::from_entries(Entries::of_spellings(vocabulary, &mut spellings.into_iter().map(owned))?)
+        Self::from_entries(Entries::of_spellings(
+            vocabulary,
+            &mut spellings.into_iter().map(owned),
+        )?)
     }
 
     fn from_entries(entries: Entries) -> Result<Self> {
@@ -97,7 +101,8 @@ impl Lexicon {
     pub fn text(&self, tokens: &[Token]) -> String {
         let mut text = String::new();
         for word in self.words(tokens) {
-            let is_joined = text.is_empty() || text.ends_with(is_han) && word.text.starts_with(is_han);
+            let is_joined =
+                text.is_empty() || text.ends_with(is_han) && word.text.starts_with(is_han);
             text.extend([if is_joined { "" } else { " " }, &word.text]);
         }
         text
@@ -168,6 +173,10 @@ impl Scorer for Lexicon {
             Some(model) => model.finish(state),
             None => 0.0,
         }
+    }
+
+    fn may_end(&self, state: &State) -> Option<bool> {
+        Some(self.tables.automaton.accepts(self.place(state)))
     }
 
     fn classes(&self) -> Option<usize> {

@@ -46,6 +46,24 @@ pub fn enumerate(frames: &[Vec<f64>], config: &Config) -> BTreeMap<Vec<u32>, f64
     sums
 }
 
+/// The log-probability of `ids`, over all their alignments.
+pub fn mass(frames: &[Vec<f64>], ids: &[u32], config: &Config) -> f64 {
+    // For each count of tokens, the alignments that end in a blank and those that do not.
+    let (mut blanks, mut symbols) = (vec![NEVER; ids.len() + 1], vec![NEVER; ids.len() + 1]);
+    blanks[0] = 0.0;
+    for y in frames.iter().map(|frame| log_probs(frame, config.input)) {
+        for count in (0..=ids.len()).rev() {
+            blanks[count] = log_add(blanks[count], symbols[count]) + y[config.blank];
+            if let Some((&last, before)) = ids[..count].split_last() {
+                let direct = if before.last() == Some(&last) { NEVER } else { symbols[count - 1] };
+                let inflow = log_add(blanks[count - 1], direct);
+                symbols[count] = log_add(symbols[count], inflow) + y[last as usize];
+            }
+        }
+    }
+    log_add(blanks[ids.len()], symbols[ids.len()])
+}
+
 /// A prefix in the beam.
 #[derive(Clone, Debug)]
 pub struct Prefix {
@@ -161,6 +179,10 @@ pub fn search(frames: &[Vec<f64>], config: &Config, scorer: Option<&dyn Scorer>)
     for prefix in &mut search.prefixes {
         prefix.language += scorer.map_or(0.0, |scorer| scorer.finish(&prefix.state).into());
     }
+    search.prefixes.retain(|prefix| prefix.language.is_finite());
+    if search.prefixes.is_empty() {
+        search.outcome = Outcome::Impossible(frames.len());
+    }
     search.prefixes.sort_by(|a, b| b.score().total_cmp(&a.score()));
     search
 }
@@ -213,6 +235,7 @@ impl Reference {
             }
             next.push(copy);
         }
+        let reserve = scorer.filter(|_| config.width > 1).and_then(|one| self.reserve(&next, one));
         for (prefix, class) in
             beam.iter().flat_map(|prefix| (0..y.len()).map(move |class| (prefix, class)))
         {
@@ -240,14 +263,30 @@ impl Reference {
             });
         }
         self.is_close |= is_close;
-        self.keep_best(next, config);
+        self.keep_best(next, reserve, config);
     }
 
-    fn keep_best(&mut self, candidates: Vec<Prefix>, config: &Config) {
+    /// The best of `copies` that a lexicon allows to end.
+    fn reserve(&mut self, copies: &[Prefix], scorer: &dyn Scorer) -> Option<Vec<u32>> {
+        let may_end =
+            |copy: &&Prefix| copy.score() > NEVER && scorer.may_end(&copy.state) == Some(true);
+        let mut endings = Vec::from_iter(copies.iter().filter(may_end));
+        endings.sort_by(|a, b| b.score().total_cmp(&a.score()));
+        if let [first, second, ..] = endings[..] {
+            self.is_close |= are_close(first.score(), second.score());
+        }
+        endings.first().map(|best| best.ids.clone())
+    }
+
+    fn keep_best(&mut self, candidates: Vec<Prefix>, reserve: Option<Vec<u32>>, config: &Config) {
         let scored = candidates.into_iter().map(|prefix| (prefix.score(), prefix));
         let mut scored: Vec<_> = scored.filter(|(score, _)| score.is_finite()).collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         let floor = scored.first().map_or(NEVER, |best| best.0 - f64::from(config.pruning.margin));
+        if let Some(place) = scored.iter().position(|one| Some(&one.1.ids) == reserve.as_ref()) {
+            scored[..=place].rotate_right(1);
+            scored[0].0 = f64::INFINITY;
+        }
         self.is_close |=
             scored.iter().take(config.width).skip(1).any(|one| are_close(one.0, floor));
         if let Some([last, loser, ..]) = scored.get(config.width - 1..) {

@@ -13,7 +13,7 @@ use tilekit_tests::beam::scorer::Noise;
 use crate::{matrix, numbered};
 
 #[track_caller]
-fn assert_refused<T>(result: Result<T, impl ToString>, cause: &str) {
+pub fn assert_refused<T>(result: Result<T, impl ToString>, cause: &str) {
     let message = result.err().expect("the call is refused").to_string();
     assert!(message.contains(cause), "{message}");
 }

@@ -1,9 +1,10 @@
-//! Beam search, streams and hotwords.
+//! Beam search, streams, hotwords and lexicons.
 
 mod arguments;
 mod guards;
 #[cfg(feature = "ngram")]
 mod language_model;
+mod lexicon;
 mod memory;
 mod pitfalls;
 mod properties;

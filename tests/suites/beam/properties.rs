@@ -5,7 +5,7 @@ use std::cell::Cell;
 use tilekit::Level;
 use tilekit::beam::Config;
 use tilekit_tests::beam::case::{self, assert_matches, assert_score};
-use tilekit_tests::beam::{hotwords, operation, stream, vertices};
+use tilekit_tests::beam::{cursor, hotwords, lexicon, operation, stream, vertices};
 use tilekit_tests::cases::{self, for_each_case};
 
 use crate::{decode_on, matrix};
@@ -50,6 +50,26 @@ fn the_planner_keeps_its_promises() {
 #[test]
 fn hotwords_earn_their_weight() {
     for_each_case(1500, hotwords::check);
+}
+
+#[test]
+fn the_bounds_of_hotwords_lose_no_prefix() {
+    for_each_case(300, hotwords::check_search);
+}
+
+#[test]
+fn a_lexicon_allows_just_its_words() {
+    for_each_case(1000, lexicon::check);
+}
+
+#[test]
+fn a_search_keeps_to_its_lexicon() {
+    for_each_case(400, lexicon::check_search);
+}
+
+#[test]
+fn a_cursor_chooses_as_trying_every_token_would() {
+    for_each_case(300, cursor::check);
 }
 
 /// With few classes and a narrow beam, prefixes drop out and come back all the time.

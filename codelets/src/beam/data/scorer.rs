@@ -26,6 +26,13 @@ pub trait Scorer: Sync {
         None
     }
 
+    /// Whether [`finish`](Self::finish) allows this state, for a scorer that often forbids the end.
+    /// The search then always keeps the best prefix that could end.
+    #[doc(hidden)]
+    fn may_end(&self, _: &State) -> Option<bool> {
+        None
+    }
+
     /// Tighter bounds than outlooks can give. The search then consults their `rest` instead.
     #[doc(hidden)]
     fn boosts(&self) -> Option<Boosts<'_>> {

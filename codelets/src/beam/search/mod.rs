@@ -78,6 +78,7 @@ pub struct Bookmark {
     settings: Settings,
     reader: Reader,
     has_scorer: bool,
+    has_reserve: bool,
     /// The words before the history.
     fixed_words: usize,
     position: Position,
@@ -207,6 +208,8 @@ impl Bookmark {
             settings: *settings,
             reader: Reader::new(settings.blank, settings.input, &settings.pruning),
             has_scorer: scorer.is_some(),
+            has_reserve: settings.width > 1
+                && scorer.is_some_and(|scorer| scorer.may_end(&scorer.start().0).is_some()),
             fixed_words: settings.fixed_words(scorer.is_some()),
             position: Position::START,
             extent: Extent::EMPTY,
@@ -232,14 +235,20 @@ impl Bookmark {
         2 * (self.extent.held + self.settings.width) > History::capacity(words)
     }
 
-    fn resume<'a>(&self, memory: &'a mut [u32], scorer: Option<&'a dyn Scorer>) -> (Step<'a>, &'a mut [f32]) {
+    fn resume<'a>(
+        &self,
+        memory: &'a mut [u32],
+        scorer: Option<&'a dyn Scorer>,
+    ) -> (Step<'a>, &'a mut [f32]) {
         let memory = &mut Carver::new(memory);
         let (mut step, row) =
             Step::carve(memory, &self.settings, self.has_scorer, self.position, self.extent);
         let covers = |gains: &&[f32]| gains.len() >= self.settings.classes.next_multiple_of(GRAIN);
-        step.boosts = scorer.and_then(Scorer::boosts).filter(|boosts| boosts.openings.iter().all(covers));
+        step.boosts =
+            scorer.and_then(Scorer::boosts).filter(|boosts| boosts.openings.iter().all(covers));
         step.scorer = step.boosts.map(|boosts| boosts.rest).or(scorer);
         (step.offsets, step.least_log_prob) = (self.offsets, self.reader.least_log_prob);
+        step.has_reserve = self.has_reserve;
         (step, row)
     }
 

@@ -179,6 +179,18 @@ impl<'a> Steering<'a> {
         (self.standings[beam].last_reprieve, self.last_reprieves[beam]) = (reprieve, reprieve);
     }
 
+    /// The beam with the best of `keys` among those that could end here. The first wins a tie.
+    #[inline(never)]
+    pub fn best_ending(&self, scorer: &dyn Scorer, keys: &[f32]) -> Option<u32> {
+        let (mut best, mut best_key) = (None, NEVER);
+        for (beam, (&key, standing)) in keys.iter().zip(&*self.standings).enumerate() {
+            if key > best_key && scorer.may_end(&standing.state) == Some(true) {
+                (best, best_key) = (Some(beam as u32), key);
+            }
+        }
+        best
+    }
+
     /// Replaces the bounds of the `pending` candidates by true scores, or by −∞ if forbidden.
     #[inline(never)]
     pub fn score(

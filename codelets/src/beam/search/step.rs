@@ -60,6 +60,8 @@ pub(super) struct Step<'a> {
     boosting: Option<Boosting<'a>>,
     /// The logarithm of the pruning's `min_probability`.
     pub least_log_prob: f32,
+    /// Whether a place in the beam is kept for the best prefix that could end.
+    pub has_reserve: bool,
     pub prefixes: Prefixes<'a>,
 }
 
@@ -76,6 +78,8 @@ struct Contest {
     threshold: f32,
     /// The classes from this on belong to a later stage.
     stage_end: usize,
+    /// The beam whose copy wins whatever it scores.
+    reserve: Option<u32>,
 }
 
 impl<'a> Step<'a> {
@@ -104,6 +108,7 @@ impl<'a> Step<'a> {
             boosts: None,
             boosting: has_scorer.then(|| Boosting::carve(memory, settings)),
             least_log_prob: NEVER,
+            has_reserve: false,
             prefixes: Prefixes::carve(memory, settings.width, position, extent),
         };
         (step, row)
@@ -246,11 +251,27 @@ impl<'a> Step<'a> {
             best = keys.max(best);
             worst = numbers.lt(isa.splat_int(count as i32)).select(keys, worst).min(worst);
         });
-        let mut threshold = floor_below(best.reduce_max(), self.settings.pruning.margin);
-        if count == self.settings.width {
-            threshold = threshold.max(worst.reduce_min());
+        let (best, mut worst, mut reserve) = (best.reduce_max(), worst.reduce_min(), None);
+        if self.has_reserve {
+            (reserve, worst) = self.choose_reserve(best);
         }
-        Contest { beams, count, scored: count, ranked: count, threshold, stage_end: 0 }
+        let mut threshold = floor_below(best, self.settings.pruning.margin);
+        if count == self.settings.width {
+            threshold = threshold.max(worst);
+        }
+        Contest { beams, count, scored: count, ranked: count, threshold, stage_end: 0, reserve }
+    }
+
+    /// Gives the reserve the `best` key of the copies. Also says what their worst key then is.
+    #[inline(never)]
+    fn choose_reserve(&mut self, best: f32) -> (Option<u32>, f32) {
+        let keys = &mut self.candidates.keys[..self.prefixes.count()];
+        let steered = self.steering.as_ref().zip(self.scorer);
+        let reserve = steered.and_then(|(steering, scorer)| steering.best_ending(scorer, keys));
+        if let Some(beam) = reserve {
+            keys[beam as usize] = best;
+        }
+        (reserve, keys.iter().copied().fold(f32::INFINITY, f32::min))
     }
 
     /// The best class goes first, since it raises the threshold most.
@@ -483,6 +504,10 @@ impl<'a> Step<'a> {
         outline!(isa, {
             isa.store(&mut self.candidates.keys[contest.count..], isa.splat(NEVER));
             let len = contest.count.next_multiple_of(I::LANES);
+            if let Some(reserve) = contest.reserve {
+                let best = largest(isa, &self.candidates.keys[..len]);
+                self.raise_copy(reserve, best, contest.count);
+            }
             let keys = &self.candidates.keys[..len];
             let cut = rank(isa, keys, self.settings.width, self.settings.pruning.margin);
             if cut.winners < contest.count {
@@ -497,6 +522,17 @@ impl<'a> Step<'a> {
                 (cut.winners, cut.winners, cut.winners);
             contest.threshold = contest.threshold.max(cut.threshold);
         });
+    }
+
+    /// With a scorer, keys only rank the candidates, so this changes no score.
+    #[inline(never)]
+    fn raise_copy(&mut self, beam: u32, key: f32, count: usize) {
+        let Candidates { keys, beams, classes } = &mut self.candidates;
+        let copies =
+            classes[..count].partition_point(|&class| class as usize == self.settings.blank);
+        if let Ok(place) = beams[..copies].binary_search(&beam) {
+            keys[place] = key;
+        }
     }
 
     /// Makes the first `count` candidates the beams.
