@@ -238,3 +238,28 @@ fn each_item_of_a_batch_and_each_kind_of_scores_is_decoded() {
         (&json!(1), &json!(6))
     );
 }
+
+#[test]
+fn only_the_words_of_a_lexicon_come_out() {
+    let folder = with_cat();
+    let run = "decode cat.npy --vocab cat.json --lexicon words.txt";
+    for (words, flags, text) in [
+        ("CAB\nbat", "", "cab"),
+        ("cab\nbat", "--hotword cat --chunk 1", "cab"),
+        ("cab\ncat", "--lm lm.arpa", "cab"),
+        ("cab\ncat", "--lm lm.arpa --hotword cat", "cat"),
+        ("taxi\tc a b |", "", "taxi"),
+    ] {
+        folder.write("words.txt", words);
+        let output = folder.json(&format!("{run} {flags}"));
+        assert_eq!(best(&output)["text"], text, "{words} {flags}");
+        assert_eq!(best(&output)["words"], json!([{"word": text, "start": 0, "end": 3}]));
+    }
+    folder.fails(&format!("{run} --lm lm.arpa"), 1, &["lexicon", "spellings"]);
+    folder.fails(&format!("{run} --greedy"), 2, &["--lexicon"]);
+
+    let output = folder.run(&format!("{run} --top-classes 1"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("none that keeps to the lexicon"));
+    folder.write("words.txt", "dog");
+    folder.fails(run, 1, &["words.txt", "line 1", "\"dog\""]);
+}

@@ -9,6 +9,7 @@ use tilekit::ctc::Transcript;
 use tilekit::hotword::Hotwords;
 use tilekit::intake::{
     Blank, Choices, Evidence, MarkingName, Normaliser, Setup, Tokens, Transcripts, parse_hotwords,
+    parse_lexicon,
 };
 use tilekit::text::{TextError, Vocabulary};
 
@@ -110,7 +111,7 @@ pub fn check_settling(u: &mut Unstructured) -> Result<()> {
     Ok(())
 }
 
-/// A transcript is found by its name among any others, and a list of hotwords is refused or usable.
+/// A transcript is found by its name among any others, and a list of words is refused or usable.
 pub fn check_lists(u: &mut Unstructured) -> Result<()> {
     let (others, line) =
         (tokens(u)?.concat(), tokens(u)?.concat().replace(['\n', '\r', '\t'], " "));
@@ -124,6 +125,9 @@ pub fn check_lists(u: &mut Unstructured) -> Result<()> {
             hotwords.iter().all(|(text, weight)| !text.trim().is_empty() && weight.is_finite())
         );
         _ = Hotwords::new(&vocabulary, hotwords);
+    }
+    if let Ok((lexicon, _)) = parse_lexicon(&others, &vocabulary, 0) {
+        assert_eq!(crate::beam::hotwords::total(&lexicon, &[]), 0.0);
     }
     Ok(())
 }

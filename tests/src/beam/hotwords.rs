@@ -33,6 +33,9 @@ pub fn total(scorer: &dyn Scorer, tokens: &[u32]) -> f32 {
             batch[0].score
         );
         (state, outlook, sum) = (batch[0].state, batch[0].outlook, sum + batch[0].score);
+        if !sum.is_finite() {
+            return sum;
+        }
     }
     sum + scorer.finish(&state)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tilekit::beam::{self, Config, Pruning, Stream};
+use tilekit::beam::{self, Config, Extension, Outlook, Pruning, Scorer, State, Stream};
 use tilekit::hotword::Hotwords;
 use tilekit::ngram::{Model, NgramScorer, Weights};
 use tilekit::text::{Vocabulary, WordErrors};
@@ -47,6 +47,23 @@ fn a_model_without_weight_changes_nothing() {
     });
 }
 
+/// A user's wrapper, through which the search sees only the outlooks of hotwords.
+struct Forwarding<'a>(&'a dyn Scorer);
+
+impl Scorer for Forwarding<'_> {
+    fn start(&self) -> (State, Outlook) {
+        self.0.start()
+    }
+
+    fn extend(&self, batch: &mut [Extension]) {
+        self.0.extend(batch);
+    }
+
+    fn finish(&self, state: &State) -> f32 {
+        self.0.finish(state)
+    }
+}
+
 #[test]
 fn a_model_and_hotwords_keep_the_search_exact() {
     for_each_case(100, |u| {
@@ -56,11 +73,14 @@ fn a_model_and_hotwords_keep_the_search_exact() {
             .unwrap()
             .with_model(&model)
             .unwrap();
-        let pruning = *u.choose(&[Pruning::EXACT, Pruning::WITH_LANGUAGE_MODEL])?;
+        let (pruning, scorer): (_, &dyn Scorer) = match u.arbitrary()? {
+            true => (Pruning::EXACT, &both),
+            false => (Pruning::WITH_LANGUAGE_MODEL, &Forwarding(&both)),
+        };
         let config = Config::new(10).top(10).pruning(pruning);
         let values = case::scores(u, 20, 5, &config)?;
-        let decoded = decode_on(cases::level(u)?, matrix(&values, 5), &config, Some(&both));
-        assert_matches(&decoded, &case::rows(&values, 5), &config, Some(&both));
+        let decoded = decode_on(cases::level(u)?, matrix(&values, 5), &config, Some(scorer));
+        assert_matches(&decoded, &case::rows(&values, 5), &config, Some(scorer));
         Ok(())
     });
 }

@@ -1,9 +1,10 @@
-//! Lists of hotwords and of transcripts.
+//! Lists of hotwords, of words and of transcripts.
 
 use std::path::Path;
 
-use tilekit::intake::{Normaliser, Transcripts, parse_hotwords};
+use tilekit::intake::{Normaliser, Transcripts, parse_hotwords, parse_lexicon};
 use tilekit::text::Vocabulary;
+use tilekit_tests::beam::hotwords::total;
 
 #[test]
 fn a_hotword_may_have_a_weight() {
@@ -35,6 +36,39 @@ fn a_hotword_may_have_a_weight() {
     ] {
         assert!(parse_hotwords(list, 9.0, &normaliser).unwrap_err().to_string().starts_with(cause));
     }
+}
+
+#[test]
+fn a_lexicon_is_read_in_any_of_its_forms() {
+    let vocabulary = Vocabulary::new(["_", " ", "A", "B", "C"].into_iter().zip(0..)).unwrap();
+    for (file, warning) in [
+        ("AB\nCAB", ""),
+        ("\u{feff}ab \r\n\r\n<unk>\r\nCab\r\nab", ""),
+        ("<eps> 0\nab 1\ncab\t2", ""),
+        ("AB\tA B |\nCAB\tC A B |", ""),
+        ("AB a b\nCAB c a b |\n<unk> |", ""),
+        ("ab\ncab\na-c\nax", "2 of the 4 entries are left out; line 3: no token has the punc"),
+        ("AB A B\nCAB C A B\nX X |", "line 3: \"X\" in \"X\" is no token"),
+        ("AB A B\nCAB C A B\nKAB C A B", "line 3: \"KAB\" comes out as \"CAB\""),
+    ] {
+        let (lexicon, warnings) = parse_lexicon(file, &vocabulary, 0).unwrap();
+        assert_eq!(warnings.len(), usize::from(!warning.is_empty()), "{file}");
+        assert!(warnings.iter().all(|one| one.message.contains(warning)), "{warnings:?}");
+        let texts: [&[u32]; 3] = [&[2, 3, 1, 4, 2, 3], &[2], &[2, 1, 4]];
+        assert_eq!(texts.map(|ids| total(&lexicon, ids) == 0.0), [true, false, false], "{file}");
+    }
+    for (file, cause) in [
+        ("\n", "at least one word"),
+        ("ab\nx\ny", "cannot spell 2 of the 3 entries; line 2"),
+        ("AB\tAE B", "line 1: \"AE\" in \"AB\" is no token"),
+    ] {
+        let message = parse_lexicon(file, &vocabulary, 0).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+
+    // The second word of a phrase may happen to be a token.
+    let pieces = Vocabulary::new(["_", "▁go", "▁on", "on"].into_iter().zip(0..)).unwrap();
+    assert_eq!(total(&parse_lexicon("go on", &pieces, 0).unwrap().0, &[1, 2]), 0.0);
 }
 
 #[test]
