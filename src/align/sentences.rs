@@ -14,7 +14,7 @@ const TITLES: [&str; 20] = [
     "lt", "sgt", "sr", "sra", "mme", "mlle", "vs",
 ];
 
-/// The bytes of a speaker's name and of each outermost pair of brackets, in order.
+/// The bytes of a speaker's name or a label, and of each outermost pair of brackets, in order.
 pub(super) fn asides(line: &str) -> Vec<Range<usize>> {
     let (mut asides, mut open) = (Vec::<Range<usize>>::new(), OPENING.map(|_| Vec::new()));
     for (at, character) in line.char_indices() {
@@ -31,7 +31,7 @@ pub(super) fn asides(line: &str) -> Vec<Range<usize>> {
             asides.push(start..at + character.len_utf8());
         }
     }
-    if let Some(name) = speaker(line, &asides) {
+    if let Some(name) = speaker(line, &asides).or_else(|| label(line)) {
         asides.retain(|aside| aside.start >= name.end);
         asides.insert(0, name);
     }
@@ -55,6 +55,37 @@ fn speaker(line: &str, brackets: &[Range<usize>]) -> Option<Range<usize>> {
         name.push(character);
     }
     None
+}
+
+fn is_time(word: &str) -> bool {
+    let is_digit = |character: char| character.is_ascii_digit();
+    word.starts_with(is_digit)
+        && word.trim_end_matches(':').contains(':')
+        && word.chars().all(|character| is_digit(character) || ":.,-–".contains(character))
+}
+
+/// A list's number or times at the line's start, or a whole line of a name and a time.
+fn label(line: &str) -> Option<Range<usize>> {
+    let words = line.trim_start_matches('\u{feff}').split_whitespace();
+    let words = Vec::from_iter(words.take(MOST_NAME_WORDS + 2));
+    let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+    let is_name = |word: &&str| word.starts_with(char::is_uppercase) || is_number(word);
+    let last = match words[..] {
+        [start, "-" | "–", end, ..] if is_time(start) && is_time(end) => end,
+        [time, ..] if is_time(time) => time,
+        [item, _, ..]
+            if item.len() <= 4 && item.strip_suffix(['.', ')']).is_some_and(is_number) =>
+        {
+            item
+        }
+        [ref name @ .., time]
+            if name.len() <= MOST_NAME_WORDS && name.iter().all(is_name) && is_time(time) =>
+        {
+            time
+        }
+        _ => return None,
+    };
+    Some(0..last.as_ptr().addr() - line.as_ptr().addr() + last.len())
 }
 
 /// The number of the range that has the byte `at`.

@@ -56,6 +56,11 @@ fn each_word_takes_its_own_speech() {
             "Ready=ready 10=ten Steady=steady",
         ),
         ("ready|______steady", "Ready?\n10.\nSteady.", true, "Ready=ready 10= Steady=steady"),
+        ("so|on|___go", "00:00:09 Go.", true, "00:00:09= Go=go"),
+        ("a|__go", "0:01 - 0:05 A\n0:09\nGo.", false, "0:01= 0:05= A=a 0:09= Go=go"),
+        ("_go|", "Speaker 1  0:09\nGo.", false, "Speaker= 1= 0:09= Go=go"),
+        ("so|on|___go", "2. Go.", true, "2= Go=go"),
+        ("two|go", "2. Go.", false, "2=two Go=go"),
     ] {
         assert_eq!(taken(heard, &aligned(heard, text, gaps)), expected);
     }
