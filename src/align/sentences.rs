@@ -13,6 +13,9 @@ const TITLES: [&str; 20] = [
     "mr", "mrs", "ms", "messrs", "dr", "prof", "st", "mt", "rev", "hon", "gen", "col", "capt",
     "lt", "sgt", "sr", "sra", "mme", "mlle", "vs",
 ];
+const BEFORE_NUMBERS: [&str; 6] = ["no", "vol", "ch", "fig", "p", "pp"];
+/// No sentence ends in more spaces and marks than this.
+const MOST_MARKS: usize = 16;
 
 /// The bytes of a speaker's name or a label, and of each outermost pair of brackets, in order.
 pub(super) fn asides(line: &str) -> Vec<Range<usize>> {
@@ -96,25 +99,54 @@ pub(super) fn containing(ranges: &[Range<usize>], at: usize) -> Option<usize> {
 
 /// The byte at which each sentence after the first begins.
 pub(super) fn later_starts(line: &str, asides: &[Range<usize>]) -> Vec<usize> {
-    // Unicode's rules let a full stop end a sentence only before a capital.
-    let capitals = (!line.contains(char::is_uppercase)).then(|| line.to_ascii_uppercase());
+    let has_capitals = line.contains(char::is_uppercase);
     let mut starts = Vec::new();
-    for (start, sentence) in capitals.as_deref().unwrap_or(line).split_sentence_bound_indices() {
-        let end = start + sentence.len();
+    for (start, sentence) in for_unicode_rules(line, has_capitals).split_sentence_bound_indices() {
+        let (sentence, rest) = line[start..].split_at(sentence.len());
+        // Without a space, as in Chinese, the rules leave the next sentence's opening marks behind.
+        let is_attached = rest.starts_with(char::is_alphanumeric);
+        let end = start + sentence.trim_end_matches(|mark| is_attached && is_opening(mark)).len();
         let is_in_aside = containing(asides, end).is_some_and(|aside| asides[aside].start < end);
-        if end < line.len() && !is_in_aside && !ends_in_abbreviation(&line[start..end]) {
+        let goes_on = has_capitals && rest.starts_with(char::is_lowercase)
+            || ends_in_abbreviation(sentence, rest);
+        if !rest.is_empty() && !is_in_aside && !goes_on {
             starts.push(end);
         }
     }
     starts
 }
 
-fn ends_in_abbreviation(sentence: &str) -> bool {
-    let Some(rest) = sentence.trim_end().strip_suffix('.') else { return false };
+/// Whether it is a bracket or a quotation mark that belongs to what follows.
+pub(super) fn is_opening(character: char) -> bool {
+    OPENING.contains(&character) || "“‘「『《".contains(character)
+}
+
+/// The line as the rules should see it, with the same offsets.
+fn for_unicode_rules(line: &str, has_capitals: bool) -> String {
+    let (mut copy, mut marks) = (String::with_capacity(line.len()), 0);
+    for character in line.chars() {
+        marks = if character.is_alphanumeric() { 0 } else { marks + 1 };
+        if marks > MOST_MARKS && !".!?。！？".contains(character) {
+            // They search ahead from each space or bracket after a full stop, but not from a digit.
+            copy.extend(std::iter::repeat_n('0', character.len_utf8()));
+            marks = 0;
+        } else {
+            // They let a full stop end a sentence only before a capital.
+            copy.push(if has_capitals { character } else { character.to_ascii_uppercase() });
+        }
+    }
+    copy
+}
+
+fn ends_in_abbreviation(sentence: &str, rest: &str) -> bool {
+    let Some(sentence) = sentence.trim_end().strip_suffix('.') else { return false };
     let word =
-        rest.rsplit(|mark: char| mark.is_whitespace() || "\"“‘(.\u{feff}".contains(mark)).next();
-    let word = word.unwrap_or_default();
-    let is_initial =
-        word.chars().count() == 1 && word.starts_with(char::is_uppercase) && word != "I";
-    is_initial || TITLES.iter().any(|title| title.eq_ignore_ascii_case(word))
+        sentence.rsplit(|mark: char| !mark.is_alphanumeric() && !".'’".contains(mark)).next();
+    let word = word.unwrap_or_default().trim_start_matches(['.', '\'', '’']);
+    let last = word.rsplit('.').next().unwrap_or_default();
+    let is_among = |list: &[&str], word| list.iter().any(|known| known.eq_ignore_ascii_case(word));
+    last.chars().count() == 1 && last.starts_with(char::is_uppercase) && last != "I"
+        || is_among(&TITLES, last)
+        || is_among(&["e.g", "i.e", "cf"], word)
+        || is_among(&BEFORE_NUMBERS, last) && rest.starts_with(char::is_numeric)
 }

@@ -83,6 +83,34 @@ fn sentences_end_at_lines_and_full_stops_but_not_at_titles() {
 }
 
 #[test]
+fn a_books_sentences_stay_whole() {
+    for expected in [
+        &["“Go!” he said. ", "\"Why?\" asked Tom."][..],
+        &["'Mr. Li—Dr. Wu, e.g. Ann. ", "See No. 5 Main Street. ", "No. ", "IT IS ANN'S. ", "Go."],
+        &["“天。”", "“地！”", "（人）好。"],
+        &["1. Go. ", "„Geh.“ ", "Nein."],
+    ] {
+        let alignment = aligned("", &expected.concat(), true);
+        let sentences = alignment.sentences.iter().map(|sentence| &*sentence.text);
+        assert_eq!(
+            Vec::from_iter(sentences),
+            Vec::from_iter(expected.iter().map(|text| text.trim()))
+        );
+    }
+}
+
+/// In quadratic time, each of these takes minutes.
+#[test]
+fn a_long_run_of_marks_is_read_in_linear_time() {
+    for mark in [" ", ")", "”"] {
+        let start = std::time::Instant::now();
+        let alignment = aligned("a|b", &format!("A a.{}B", mark.repeat(200_000)), true);
+        assert_eq!(alignment.words.len(), 3);
+        assert!(start.elapsed().as_secs() < 60, "{mark:?}");
+    }
+}
+
+#[test]
 fn a_chapter_may_meet_a_moment_of_speech() {
     let chapter = format!("{0}We begin.\n{0}", "Dogs bark at night.\n".repeat(3000));
     let alignment = aligned("we|begin|", &chapter, true);
