@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Alignment;
+use super::sentences::is_opening;
 use super::timing::extent;
 use crate::text::marking::is_han;
 use crate::text::subtitles::Subtitles;
@@ -38,7 +39,9 @@ fn columns(text: &str) -> usize {
 
 fn lines_within(text: &str, width: usize) -> Vec<&str> {
     let breaks = text.char_indices().filter(|&(at, character)| {
-        text[..at].ends_with(' ') || is_wide(character) && character.is_alphabetic()
+        let is_start = is_wide(character) && character.is_alphabetic()
+            || is_opening(character) && text[at + character.len_utf8()..].starts_with(is_wide);
+        text[..at].ends_with(' ') || is_start && !text[..at].ends_with(is_opening)
     });
     let (mut lines, mut start, mut last) = (Vec::new(), 0, 0);
     for at in breaks.map(|(at, _)| at).chain([text.len()]) {
@@ -52,11 +55,20 @@ fn lines_within(text: &str, width: usize) -> Vec<&str> {
     lines
 }
 
-/// The typed text without its stars, on as few lines as will do, of about equal length.
+/// Whether the stars in this text without spaces are part of a word, as in `*not*` and `d**n`.
+fn keeps_stars(word: &str) -> bool {
+    word.contains(char::is_alphanumeric) && !word.contains(is_wide)
+}
+
+/// The typed text without its free stars, on as few lines as will do, of about equal length.
 fn wrap(typed: &str) -> String {
     let is_space =
-        |character: char| character.is_control() || " *\u{2028}\u{2029}".contains(character);
-    let text = Vec::from_iter(typed.split(is_space).filter(|word| !word.is_empty())).join(" ");
+        |character: char| character.is_control() || " \u{2028}\u{2029}".contains(character);
+    let words = typed.split(is_space).flat_map(|word| {
+        let keeps_stars = keeps_stars(word);
+        word.split(move |character| character == '*' && !keeps_stars)
+    });
+    let text = Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ");
     let fewest = lines_within(&text, LINE_COLUMNS).len();
     let narrowest = (columns(&text) / fewest).min(LINE_COLUMNS);
     let mut tries = (narrowest..=LINE_COLUMNS).map(|width| lines_within(&text, width));
@@ -71,7 +83,9 @@ impl Alignment {
             let phrases =
                 self.phrases(sentence.words.clone(), sentence.bytes.clone(), frame_seconds);
             let belong_together = |a: &Phrase, b: &Phrase| {
-                let ends_in_star = self.text()[a.bytes.clone()].trim_end().ends_with('*');
+                let last = self.text()[a.bytes.clone()].split_whitespace().next_back();
+                let ends_in_star =
+                    last.is_some_and(|last| last.ends_with('*') && !keeps_stars(last));
                 b.seconds.start - a.seconds.end < LONG_PAUSE_SECONDS && !ends_in_star
             };
             phrases.chunk_by(belong_together).for_each(|phrases| self.cut(phrases, &mut cues));
@@ -86,7 +100,8 @@ impl Alignment {
             let Some(frames) = &word.frames else { continue };
             let seconds = frames.start as f64 * frame_seconds..frames.end as f64 * frame_seconds;
             let space = text[between.clone()].rfind([' ', '\t']).map(|at| between.start + at + 1);
-            let cut = space.or(word.text.starts_with(is_wide).then_some(word.bytes.start));
+            let opening = between.start + text[between].trim_end_matches(is_opening).len();
+            let cut = space.or(word.text.starts_with(is_wide).then_some(opening));
             match (phrases.last_mut(), cut) {
                 (None, _) => phrases.push(Phrase { bytes: bytes.clone(), seconds }),
                 (Some(last), Some(cut)) if last.seconds.end <= seconds.start => {

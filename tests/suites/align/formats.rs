@@ -26,6 +26,26 @@ fn typed_text_stays_text_in_each_format() {
 }
 
 #[test]
+fn cues_keep_a_words_own_stars_and_opening_marks() {
+    let cues = |heard: &str, text: &str, seconds| {
+        let srt = aligned(heard, text, false).to_srt(seconds).unwrap();
+        Vec::from_iter(
+            srt.split_terminator("\n\n").map(|cue| cue.splitn(3, '\n').last().unwrap().to_owned()),
+        )
+    };
+    assert_eq!(
+        cues("it|is|darn|hot|so|now", "It *is* d**n hot * now", 0.1),
+        ["It *is* d**n hot", "now"]
+    );
+    assert_eq!(cues("a|______b", "天，“地”", 0.5), ["天，", "“地”"]);
+    let half = "天".repeat(13);
+    assert_eq!(
+        cues(&"a|".repeat(26), &format!("{half}“{half}"), 0.1),
+        [format!("{half}\n“{half}")]
+    );
+}
+
+#[test]
 fn a_long_sentence_is_cut_where_it_pauses() {
     let text = "When the first of the printers came to the town, they brought with them a press and a chest of metal type.";
     let heard = text
