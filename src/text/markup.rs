@@ -11,7 +11,7 @@ const WORD_JOINER: char = '\u{2060}';
 /// The tags that both formats have.
 const STYLES: [&str; 3] = ["i", "b", "u"];
 const LONGEST_TAG: usize = 200;
-const ENTITIES: [(&str, char); 8] = [
+const ENTITIES: [(&str, char); 18] = [
     ("amp", '&'),
     ("lt", '<'),
     ("gt", '>'),
@@ -20,7 +20,34 @@ const ENTITIES: [(&str, char); 8] = [
     ("nbsp", '\u{a0}'),
     ("lrm", '\u{200e}'),
     ("rlm", '\u{200f}'),
+    ("lsquo", '‘'),
+    ("rsquo", '’'),
+    ("ldquo", '“'),
+    ("rdquo", '”'),
+    ("laquo", '«'),
+    ("raquo", '»'),
+    ("ndash", '–'),
+    ("mdash", '—'),
+    ("hellip", '…'),
+    ("szlig", 'ß'),
 ];
+/// These follow a letter in an entity's name, as in `eacute`.
+const ACCENTS: [(&str, char); 7] = [
+    ("grave", '\u{300}'),
+    ("acute", '\u{301}'),
+    ("circ", '\u{302}'),
+    ("tilde", '\u{303}'),
+    ("uml", '\u{308}'),
+    ("ring", '\u{30a}'),
+    ("cedil", '\u{327}'),
+];
+
+fn named(name: &str) -> Option<char> {
+    let find = |list: &[(&str, char)], name| Some(list.iter().find(|entry| entry.0 == name)?.1);
+    find(&ENTITIES, name).or_else(|| {
+        unicode_normalization::char::compose(name.chars().next()?, find(&ACCENTS, name.get(1..)?)?)
+    })
+}
 
 enum Meaning {
     Character(char),
@@ -51,13 +78,14 @@ fn first_piece(text: &str, format: SubtitleFormat) -> Option<(Meaning, usize)> {
         '{' if !is_vtt && text.starts_with("{\\") => {
             inside(b'}').map(|inside| (Meaning::Tag { name: String::new(), closes: false }, inside))
         }
-        '&' if is_vtt => inside(b';').and_then(|inside| {
+        // SRT that was converted from the web's formats has entities too.
+        '&' => inside(b';').and_then(|inside| {
             let character = match inside.strip_prefix('#') {
                 Some(number) => char::from_u32(match number.strip_prefix(['x', 'X']) {
                     Some(digits) => u32::from_str_radix(digits, 16).ok()?,
                     None => number.parse().ok()?,
                 })?,
-                None => ENTITIES.iter().find(|entity| entity.0 == inside)?.1,
+                None => named(inside)?,
             };
             Some((Meaning::Character(if character.is_control() { ' ' } else { character }), inside))
         }),
@@ -101,8 +129,10 @@ pub(super) fn escape(text: &str, format: SubtitleFormat) -> String {
         return text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     }
     let mut escaped = String::new();
-    for character in text.chars() {
+    let is_entity = |text| first_piece(text, format).is_some_and(|(_, bytes)| bytes > 1);
+    for (at, character) in text.char_indices() {
         let would_mean_more = match character {
+            _ if escaped.ends_with('&') => is_entity(&text[at - 1..]),
             '>' => escaped.ends_with("--"),
             '\\' => escaped.ends_with('{'),
             _ => escaped.ends_with('<') && (character == '/' || character.is_ascii_alphabetic()),

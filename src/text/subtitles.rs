@@ -100,8 +100,11 @@ impl Subtitles {
                 || TextError::Subtitles { line: index + 1, text: line.chars().take(80).collect() };
             let timing_at =
                 |offset: usize| lines.get(index + offset).and_then(|line| parse_timing(line));
-            let precedes_timing = timing_at(1).is_some()
+            // Some SRT files have no blank lines, and some have one after every line.
+            let is_identifier = timing_at(1).is_some() && (starts_block || is_number(trimmed))
                 || !is_vtt
+                    && starts_block
+                    && is_number(trimmed)
                     && lines.get(index + 1).is_some_and(|next| next.trim().is_empty())
                     && timing_at(2).is_some();
             let keyword = trimmed.split_whitespace().next().unwrap_or_default();
@@ -119,10 +122,7 @@ impl Subtitles {
                 is_unbroken = false;
             } else if is_vtt && is_header {
                 self.trailer = format!("WEBVTT{}\n", &trimmed[keyword.len()..]);
-            } else if precedes_timing
-                && (is_vtt && starts_block
-                    || is_number(trimmed) && (starts_block || timing_at(1).is_some()))
-            {
+            } else if is_identifier {
                 identifier = trimmed;
             } else if resembles_timing(line) && (!is_unbroken || is_number(lines[index - 1].trim()))
             {

@@ -91,6 +91,17 @@ fn subtitles_come_back_with_new_times() {
 }
 
 #[test]
+fn entities_and_odd_numbers_are_no_speech() {
+    let cues = "1\n00:00:01.000 --> 00:00:02.000\n&gt;&gt; It&#39;s a caf&eacute;&hellip;\n\n\
+                1a\n00:00:03.000 --> 00:00:04.000\nR&D; &amp;lt;\n";
+    for file in [cues.into(), format!("WEBVTT\n\n{cues}")] {
+        let alignment = aligned("", &file, true);
+        assert_eq!(alignment.text(), ">> It's a café…\nR&D; &lt;\n");
+        assert_eq!(aligned("", &alignment.to_srt(0.1).unwrap(), true).text(), alignment.text());
+    }
+}
+
+#[test]
 fn a_damaged_time_is_not_read_as_speech() {
     let srt =
         "1\n00:00:01,000 --> 00:00:02,000\nWe begin\n\n2\n00:00:03,000 -> 00:00:04,000\nThe end\n";
