@@ -2,7 +2,7 @@
 
 use super::plan::Task;
 use super::timing::DOUBTFUL;
-use super::{Alignment, Sentence};
+use super::{Alignment, Sentence, Word};
 use crate::ctc::Status;
 use crate::intake::Remark;
 
@@ -11,10 +11,15 @@ const POOR_SCORE: f32 = 0.45;
 /// So many frames with a token, and none of the text's among them, are more than a slip.
 const UNCLAIMED_FRAMES: usize = 20;
 
-/// The beginning of a sentence, in quotes.
-fn quote(sentence: &Sentence) -> String {
-    let start = String::from_iter(sentence.text.chars().take(40));
-    format!("{start:?}{}", if start.len() < sentence.text.len() { "…" } else { "" })
+/// The most tokens that a digit and any other character are spoken as: 7 may be "seven hundred".
+const TOKENS_PER_DIGIT: usize = 12;
+const TOKENS_PER_CHARACTER: usize = 3;
+
+/// The beginning of a text, in quotes. `{:?}` would garble the vowel marks of Hindi and Thai.
+fn quote(text: &str) -> String {
+    let start = String::from_iter(text.chars().take(40));
+    let more = if start.len() < text.len() { "…" } else { "" };
+    format!("\"{}\"{more}", start.replace(char::is_control, " "))
 }
 
 pub(super) fn of(task: &Task, states: &[u32], alignment: &Alignment) -> Vec<Remark> {
@@ -36,9 +41,9 @@ pub(super) fn of(task: &Task, states: &[u32], alignment: &Alignment) -> Vec<Rema
     if 2 * count > words.len()
         && let Some(first) = unspelled.next()
     {
-        let (all, first) = (words.len(), String::from_iter(first.text.chars().take(40)));
+        let (all, first) = (words.len(), quote(&first.text));
         let message = format!(
-            "the vocabulary cannot spell {count} of the {all} words, such as {first:?}, so their times are guesses"
+            "the vocabulary cannot spell {count} of the {all} words, such as {first}, so their times are guesses"
         );
         warn(message, None);
     }
@@ -52,7 +57,7 @@ pub(super) fn of(task: &Task, states: &[u32], alignment: &Alignment) -> Vec<Rema
         return warnings;
     }
     if let Some(first) = missing.first() {
-        let (count, first) = (missing.len(), quote(first));
+        let (count, first) = (missing.len(), quote(&first.text));
         warn(
             format!("not found in the speech: {count} of {all} sentences, the first being {first}"),
             None,
@@ -67,7 +72,7 @@ pub(super) fn of(task: &Task, states: &[u32], alignment: &Alignment) -> Vec<Rema
         sentences.iter().filter(is_scored).filter(|sentence| sentence.score < POOR_SCORE),
     );
     if let Some(first) = poor.first() {
-        let (count, score, first) = (poor.len(), first.score, quote(first));
+        let (count, score, first) = (poor.len(), first.score, quote(&first.text));
         let message = format!(
             "the text fits the speech poorly in {count} of {all} sentences, the first being {first} with a score of {score:.2}"
         );
@@ -76,8 +81,26 @@ pub(super) fn of(task: &Task, states: &[u32], alignment: &Alignment) -> Vec<Rema
         && let Some(frame) = unclaimed_speech(task, states, &alignment.frame_scores)
     {
         warn(format!("the speech from frame {frame} seems to be missing from the text"), advice);
+    } else if let Some(word) =
+        words.iter().find(|word| is_overlong(word, &alignment.path, task.blank))
+    {
+        let word = quote(&word.text);
+        warn(
+            format!("{word} takes too much speech, so some seems to be missing from the text"),
+            advice,
+        );
     }
     warnings
+}
+
+/// Whether an unspelled word has taken far more tokens than it can be spoken as.
+fn is_overlong(word: &Word, path: &[u32], blank: u32) -> bool {
+    let (None, Some(frames)) = (&word.spelling, word.frames.clone()) else { return false };
+    let heard = path[frames].chunk_by(|a, b| a == b).filter(|run| run[0] != blank).count();
+    let tokens = |character: char| {
+        if character.is_numeric() { TOKENS_PER_DIGIT } else { TOKENS_PER_CHARACTER }
+    };
+    heard > UNCLAIMED_FRAMES + word.text.chars().map(tokens).sum::<usize>()
 }
 
 /// The first frame of some words that the model heard, and that the path passes in silence.

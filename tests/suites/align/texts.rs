@@ -134,6 +134,8 @@ fn a_doubtful_alignment_gets_a_warning() {
         ("we|begin__", "Dogs bark.", false, "fits the speech poorly", Some("gaps")),
         ("we", "We begin.", false, "no alignment", Some("gaps")),
         (long, "begin", false, "seems to be missing from the text", Some("gaps")),
+        (long, "This 1 begin", false, "\"1\" takes too much speech", Some("gaps")),
+        ("we|begin", "हिंदी", false, "such as \"हिंदी\"", None),
         ("we|begin", "Мы начинаем", false, "cannot spell 2 of the 2 words", None),
     ] {
         let warnings = aligned(heard, text, gaps).warnings;
