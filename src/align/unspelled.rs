@@ -151,7 +151,7 @@ impl Stretch<'_> {
     }
 }
 
-/// The first of the best places to cut, up to the end of `most` words.
+/// The last of the best places to cut, up to the end of `most` words.
 fn longest_pause(
     places: &mut dyn Iterator<Item = usize>,
     mut most: usize,
@@ -160,7 +160,7 @@ fn longest_pause(
     let mut best = None;
     for place in places {
         let pause @ (ends_word, _) = pause_before(place);
-        if best.is_none_or(|(_, longest)| pause > longest) {
+        if best.is_none_or(|(_, longest)| pause >= longest) {
             best = Some((place, pause));
         }
         most = most.saturating_sub(usize::from(ends_word));

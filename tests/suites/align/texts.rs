@@ -56,6 +56,7 @@ fn each_word_takes_its_own_speech() {
             "Ready=ready 10=ten Steady=steady",
         ),
         ("ready|______steady", "Ready?\n10.\nSteady.", true, "Ready=ready 10= Steady=steady"),
+        ("ready|six|ty|two|cups", "Ready?\n62 cups.", true, "Ready=ready 62=six|ty|two cups=cups"),
         ("so|on|___go", "00:00:09 Go.", true, "00:00:09= Go=go"),
         ("a|__go", "0:01 - 0:05 A\n0:09\nGo.", false, "0:01= 0:05= A=a 0:09= Go=go"),
         ("_go|", "Speaker 1  0:09\nGo.", false, "Speaker= 1= 0:09= Go=go"),
