@@ -1,13 +1,13 @@
-//! Loads an ARPA model, shows its progress, and scores the sentences that follow its path.
+//! Opens an ARPA file or a KenLM binary, shows its progress, and scores the sentences that follow its path.
 //!
 //! `cargo run --release --features ngram --example ngram -- lm.arpa.gz "HE WAS NOT"`
 //!
 //! Without arguments it uses a tiny model of its own.
 
 use std::error::Error;
-use std::fs::File;
 use std::time::Instant;
 
+use tilekit::Progress;
 use tilekit::ngram::Model;
 
 const TINY: &str = r"\data\
@@ -28,18 +28,22 @@ fn main() -> Result<(), Box<dyn Error>> {
     let start = Instant::now();
     let (model, sentences): (_, Vec<String>) = match arguments.next() {
         Some(path) => {
-            let model = Model::read_with_progress(File::open(path)?, |progress| {
-                eprint!("\r{} of {} n-grams", progress.done, progress.total);
-            });
+            let show = |read: Progress| eprint!("\r{} of {} n-grams", read.done, read.total);
+            // SAFETY: nothing writes to the model's file while this program runs.
+            let model = unsafe { Model::map_with_progress(path, show) };
             eprintln!();
             (model.map_err(|error| error.to_string())?, arguments.collect())
         }
         None => (Model::read(TINY.as_bytes())?, vec!["good morning".into(), "morning good".into()]),
     };
     let seconds = start.elapsed().as_secs_f64();
-    println!("{} n-grams in {} bytes, loaded in {seconds:.3} s", model.ngrams(), model.bytes());
-    for sentence in sentences {
-        println!("{:.5} {sentence}", model.score_sentence(&sentence));
+    println!("{} n-grams in {} bytes, loaded in {seconds:.6} s", model.ngrams(), model.bytes());
+    for sentence in &sentences {
+        println!("{:.5} {sentence}", model.score_sentence(sentence));
     }
+    // By now, the pages of a mapped file are in memory.
+    let start = Instant::now();
+    let total: f64 = sentences.iter().map(|sentence| model.score_sentence(sentence)).sum();
+    println!("{total:.5} in all, scored again in {:.6} s", start.elapsed().as_secs_f64());
     Ok(())
 }

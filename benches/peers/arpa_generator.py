@@ -6,6 +6,7 @@ import numpy as np
 
 WORDS = 200_000
 ORDER = 4
+SENTENCES = 8000
 
 
 def write_model(path: Path, tokens: int, *, shuffled: bool) -> tuple[int, list[str]]:
@@ -40,5 +41,6 @@ def write_model(path: Path, tokens: int, *, shuffled: bool) -> tuple[int, list[s
             file.writelines("\t".join(fields) + "\n" for fields in zip(*columns, strict=True))
         file.write("\n\\end\\\n")
     # Two distant runs of the text, so that a sentence both matches long n-grams and backs off.
-    sentences = [" ".join(words[np.r_[text[at : at + 6], text[2 * at : 2 * at + 6]]]) for at in range(50, 5000, 50)]
+    starts = rng.integers(0, tokens - 6, (SENTENCES, 2, 1))
+    sentences = [" ".join(words[text[(pair + np.arange(6)).ravel()]]) for pair in starts]
     return sum(len(rows) for rows in sections), sentences

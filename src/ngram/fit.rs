@@ -9,6 +9,7 @@ use super::pieces::Pieces;
 use super::reading::{Reading, Unit};
 use crate::Result;
 use crate::schedule::reserved;
+use crate::text::marking::is_han;
 use crate::text::{Marking, Vocabulary};
 
 /// So many of the likeliest entries are examined. The rare ones of a large model are mostly noise.
@@ -21,8 +22,8 @@ const SEPARATORS: [&str; 9] = ["|", "<space>", "<SPACE>", "▁", "_", "<sp>", "<
 const WORDS: Bars = Bars { least: 0.1, sound: 0.5 };
 const TOKENS: Bars = Bars { least: 0.5, sound: 0.9 };
 
-/// A word model of so many entries, which are all letters or all ids too, is probably none.
-const SUSPICIOUSLY_MANY: usize = 20;
+/// Fewer entries than this show nothing by all being letters or numbers.
+const MANY: usize = 20;
 
 struct Bars {
     least: f64,
@@ -82,6 +83,10 @@ impl<'a> Coverage<'a> {
         if self.reading == Reading::Words { WORDS } else { TOKENS }
     }
 
+    fn percent(&self) -> u32 {
+        (100.0 * self.share) as u32
+    }
+
     fn example(&self) -> String {
         excerpt(self.missed.unwrap_or_default().as_bytes())
     }
@@ -97,30 +102,10 @@ impl Fit {
             Folding::new(&Vec::from_iter(sample.iter().map(|entry| entry.text)), vocabulary);
         let pieces = Pieces::new(model, vocabulary, &folding);
         let separator = separator(&sample, vocabulary);
-        let judge = Judge { sample: &sample, vocabulary, folding: &folding, separator };
-
-        let (words, has_marks) = judge.as_words(&pieces);
-        let tokens = judge.as_tokens(words.share);
-        let chosen = match unit {
-            Some(Unit::Word) => words,
-            Some(Unit::Token) => tokens,
-            None if tokens.share > words.share && tokens.share >= TOKENS.least => tokens,
-            None if has_marks => tokens,
-            None => words,
-        };
-        let (reading, percent) = (chosen.reading, (100.0 * chosen.share) as u32);
-        if chosen.share < chosen.bars().least {
-            let rival = if reading == Reading::Words { tokens } else { words };
-            let fitting =
-                (unit.is_some() && rival.share >= rival.bars().sound).then_some(rival.reading);
-            return Err(FitError::Unspellable {
-                reading,
-                percent,
-                example: chosen.example(),
-                fitting,
-            }
-            .into());
-        }
+        let judge =
+            Judge { sample: &sample, vocabulary, folding: &folding, pieces: &pieces, separator };
+        let chosen = judge.choose(unit)?;
+        let reading = chosen.reading;
 
         let (mut findings, mut warnings) = (Vec::new(), Vec::new());
         if reading != Reading::Words {
@@ -131,50 +116,101 @@ impl Fit {
         }
         if chosen.share < chosen.bars().sound {
             warnings.push(format!(
-                "the vocabulary can spell only {percent}% of the model's {reading}, and not {:?}",
+                "the vocabulary can spell only {}% of the model's {reading}, and not {:?}",
+                chosen.percent(),
                 chosen.example()
             ));
         }
-        let is_doubtful = match tokens.reading {
-            _ if reading != Reading::Words || unit.is_some() || tokens.missed.is_some() => false,
-            Reading::Spellings => false,
-            Reading::Letters => !pieces.are_words(),
-            _ => true,
-        };
-        if is_doubtful && sample.len() >= SUSPICIOUSLY_MANY {
+        if let (Reading::Words, None, Some(likelier)) = (reading, unit, judge.resemblance()) {
             warnings.push(format!(
-                "the model's entries are taken for words, but could all be {}; if they are, give \
-                 `token` as the model's unit",
-                tokens.reading
+                "the model's entries are taken for words, but could all be {likelier}; if they are, \
+                 give `token` as the model's unit"
+            ));
+        }
+        if let Some(last) = model.ordinary_words().filter_map(|(_, entry)| reading.id(entry)).max()
+            && sample.len() >= MANY
+            && (last as usize) < vocabulary.len() / 2
+        {
+            warnings.push(format!(
+                "the model's ids end at {last}, but the vocabulary has {} tokens; it may be made \
+                 for another tokenizer",
+                vocabulary.len()
             ));
         }
         Ok(Self { reading, folding, pieces, separator, findings, warnings })
     }
 }
 
+/// Weighs the readings on a sample of the model's entries.
 struct Judge<'a, 'b> {
     sample: &'b [Sampled<'a>],
     vocabulary: &'b Vocabulary,
     folding: &'b Folding,
+    pieces: &'b Pieces,
     separator: Option<u32>,
 }
 
 impl<'a> Judge<'a, '_> {
-    /// Also whether the entries are another vocabulary's subwords, of which the unmarked would
-    /// pass for words.
-    fn as_words(&self, pieces: &Pieces) -> (Coverage<'a>, bool) {
-        let speller = pieces.speller();
-        let spells = |entry: &Sampled<'_>| speller(&self.folding.entry(entry.text));
-        let is_marked = |entry: &&Sampled<'_>| {
-            Marking::OF_SUBWORDS.iter().any(|marking| marking.marks(entry.text)) && !spells(entry)
+    fn choose(&self, unit: Option<Unit>) -> Result<Coverage<'a>, FitError> {
+        let speller = self.pieces.speller();
+        let spells = |entry: &Sampled<'_>| {
+            !self.is_separator(entry) && speller(&self.folding.entry(entry.text))
         };
-        let has_marks = 10 * self.sample.iter().filter(is_marked).count() > self.sample.len();
-        (Coverage::new(Reading::Words, self.sample, &spells), has_marks)
+        let words = Coverage::new(Reading::Words, self.sample, &spells);
+        let tokens = self.as_tokens(words.share);
+
+        // Of another tokenizer's entries, the unmarked subwords and the letters would pass for words.
+        let has_marks = self.share_of(&|entry| {
+            Marking::OF_SUBWORDS.iter().any(|marking| marking.marks(entry.text)) && !spells(entry)
+        }) > 0.1;
+        let are_no_words = has_marks || words.share < WORDS.sound && self.resemblance().is_some();
+        let are_tokens = are_no_words || tokens.share > words.share && tokens.share >= TOKENS.least;
+        let (chosen, rival) = match unit {
+            Some(Unit::Token) => (tokens, words),
+            None if are_tokens => (tokens, words),
+            _ => (words, tokens),
+        };
+        if chosen.share >= if are_no_words { TOKENS.least } else { chosen.bars().least } {
+            return Ok(chosen);
+        }
+        Err(FitError::Unspellable {
+            reading: chosen.reading,
+            percent: chosen.percent(),
+            example: chosen.example(),
+            fitting: (unit.is_some() && rival.share >= rival.bars().sound).then_some(rival.reading),
+        })
+    }
+
+    /// The reading that the entries look like, if they look like no words of any language.
+    fn resemblance(&self) -> Option<Reading> {
+        if self.sample.len() < MANY {
+            None
+        } else if self.sample.iter().all(|entry| Reading::Ids.id(entry.text).is_some()) {
+            Some(Reading::Ids)
+        } else {
+            let is_letter =
+                |entry: &Sampled<'_>| self.is_single(entry) && !entry.text.contains(is_han);
+            (self.sample.iter().all(is_letter) && !self.pieces.are_words())
+                .then_some(Reading::Letters)
+        }
+    }
+
+    fn share_of(&self, counts: &dyn Fn(&Sampled<'_>) -> bool) -> f64 {
+        self.sample.iter().filter(|entry| counts(entry)).count() as f64
+            / self.sample.len().max(1) as f64
+    }
+
+    fn is_separator(&self, entry: &Sampled<'_>) -> bool {
+        Some(entry.word) == self.separator
+    }
+
+    fn is_single(&self, entry: &Sampled<'_>) -> bool {
+        entry.text.chars().count() == 1 || self.is_separator(entry)
     }
 
     /// The best of the readings by tokens. The first wins a tie.
     fn as_tokens(&self, as_words: f64) -> Coverage<'a> {
-        let Self { sample, vocabulary, folding, separator } = *self;
+        let Self { sample, vocabulary, folding, .. } = *self;
         let ids = 0..vocabulary.len() as u32;
         let spellings: HashSet<_> =
             ids.clone().filter_map(|id| Some(folding.token(vocabulary.token(id)?))).collect();
@@ -184,7 +220,7 @@ impl<'a> Judge<'a, '_> {
                 letters.extend(folding.token(text).chars());
             }
         }
-        let is_separator = |entry: &Sampled<'_>| Some(entry.word) == separator;
+        let is_separator = |entry: &Sampled<'_>| self.is_separator(entry);
         let as_letters = Coverage::new(Reading::Letters, sample, &|entry| {
             is_separator(entry)
                 || folding.entry(entry.text).parse().is_ok_and(|letter| letters.contains(&letter))
@@ -195,9 +231,7 @@ impl<'a> Judge<'a, '_> {
                 || vocabulary.id(entry.text).is_some()
         });
         // In a model of subwords, the single letters may have nearly all the probability.
-        let is_single =
-            |entry: &&Sampled<'_>| entry.text.chars().count() == 1 || is_separator(entry);
-        let has_only_letters = 10 * sample.iter().filter(is_single).count() >= 9 * sample.len();
+        let has_only_letters = self.share_of(&|entry| self.is_single(entry)) >= 0.9;
         let mut best = if has_only_letters && as_letters.share >= as_spellings.share {
             as_letters
         } else {

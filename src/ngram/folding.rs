@@ -43,7 +43,7 @@ impl Tally {
 pub(super) struct Folding {
     of_entries: Option<Case>,
     of_tokens: Option<Case>,
-    /// Whether most entries are in the other case. One that needs no folding is then an oddity.
+    /// Whether most entries are in the other case.
     folds_most: bool,
     /// Whether `I` pairs with `ı`, and `İ` with `i`.
     is_turkic: bool,
@@ -117,18 +117,19 @@ impl Folding {
     }
 
     /// The model's ordinary entries, folded and sorted. Of several that become the same, the one
-    /// that was so already stays, unless most are folded; otherwise the likeliest does.
+    /// that was so already stays, unless another is ten times as likely.
     pub fn entries<'a>(&self, model: &'a Model) -> Result<Vec<Entry<'a>>> {
         let mut entries = reserved(model.entries())?;
         entries.extend(
             model.ordinary_words().map(|(word, text)| Entry { text: self.entry(text), word }),
         );
-        let yields = |entry: &Entry<'_>| !self.folds_most && matches!(entry.text, Cow::Owned(_));
+        let claim = |entry: &Entry<'_>| {
+            model.unigram_log10(entry.word) + f32::from(matches!(entry.text, Cow::Borrowed(_)))
+        };
         entries.sort_unstable_by(|a, b| {
-            a.text.cmp(&b.text).then_with(|| {
-                let likelier = model.unigram_log10(b.word).total_cmp(&model.unigram_log10(a.word));
-                yields(a).cmp(&yields(b)).then(likelier).then(a.word.cmp(&b.word))
-            })
+            a.text
+                .cmp(&b.text)
+                .then_with(|| claim(b).total_cmp(&claim(a)).then(a.word.cmp(&b.word)))
         });
         entries.dedup_by(|a, b| a.text == b.text);
         Ok(entries)

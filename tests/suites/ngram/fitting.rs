@@ -37,6 +37,7 @@ fn the_entries_show_their_reading() {
         (SUBWORDS, "e f g h", Reading::OffsetCharacters),
         (SUBWORDS, "<space> e g h m o", Reading::Letters),
         (LETTERS, "| a b c", Reading::Letters),
+        ("<space> | a b", "| a b", Reading::Letters),
         (LETTERS, "_ E T A", Reading::Letters),
         (LETTERS, "e f g h \u{7f}", Reading::OffsetCharacters),
         ("<pad> | AH B K", "AH | B", Reading::Spellings),
@@ -70,14 +71,19 @@ fn open_weights_suit_the_entries() {
 #[test]
 fn a_model_that_can_hardly_be_spelled_is_refused() {
     let many = Vec::from_iter((0..2000).map(|id| format!("▁w{id}"))).join(" ");
+    let offsets = Vec::from_iter(
+        ('\u{100}'..'\u{108}').chain('e'..='z').chain('\u{108}'..'\u{130}').map(String::from),
+    )
+    .join(" ");
     for (tokens, entries, unit, expected) in [
         (LETTERS, "да нет", None, r#"only 0% of the model's words, and not "да""#),
         (LETTERS, "▁go ▁ho me", None, r#"only 0% of the model's tokens, and not "▁go""#),
         (LETTERS, "| д а н е т", None, "another language or tokenizer"),
         (&many, "| д а н е т", None, "another language or tokenizer"),
+        (LETTERS, &offsets, None, "another language or tokenizer"),
         (SUBWORDS, "1 2 3 11", None, "another language or tokenizer"),
         (SUBWORDS, "go home", Some(Unit::Token), "would fit as words"),
-        (SUBWORDS, "▁go ▁ho", Some(Unit::Word), "would fit as tokens"),
+        (SUBWORDS, "▁go me ▁ho", Some(Unit::Word), "would fit as tokens"),
     ] {
         let mut settings = Settings::new();
         settings.unit = unit;
@@ -93,10 +99,13 @@ fn a_model_that_can_hardly_be_spelled_is_refused() {
 fn a_doubtful_fit_gets_a_warning() {
     let mut settings = Settings::new();
     settings.partial = Some(0.5);
+    let ids = Vec::from_iter((1..=20).map(|id| id.to_string())).join(" ");
     for (tokens, entries, expected) in [
         (LETTERS, "да нет go", r#"only 33% of the model's words, and not "да""#),
         (SUBWORDS, "▁go ▁ho ▁yes", r#"of the model's tokens, and not "▁yes""#),
         (LETTERS, &LETTERS[8..], "could all be single letters"),
+        ("| 0 1 2 3 4 5 6 7 8 9", &ids, "could all be token ids"),
+        (&[LETTERS; 2].join(" "), &ids, "ids end at 20, but the vocabulary has 56 tokens"),
         (SUBWORDS, "▁go ▁ho", "`partial` is for unfinished words"),
     ] {
         let scorer = scorer(tokens, entries, &settings).unwrap();
@@ -114,7 +123,8 @@ fn letter_case_is_folded() {
         ("C a t", "at cat", Some(2)),
         ("C a t", "AT CAT", Some(2)),
         ("c a t", "Cat cat a at", Some(2)),
-        ("C A T", "a at Cat cat CAT", Some(3)),
+        ("C A T", "a at Cat cat CAT", Some(5)),
+        ("C A T", "cat a t c at ta ca ac tc CAT", Some(1)),
         ("C a t", "Ca at cat", None),
         ("S T R A ß E N", "straßen", Some(1)),
         ("M A S S", "maß", Some(1)),
