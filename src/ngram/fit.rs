@@ -1,6 +1,7 @@
 //! Finds the reading under which a vocabulary can produce a model's entries.
 
 use std::collections::HashSet;
+use std::f32::consts::LOG10_2;
 
 use super::error::{FitError, excerpt};
 use super::folding::{Folding, is_symbol};
@@ -282,7 +283,8 @@ fn likeliest(model: &Model) -> Result<Vec<Sampled<'_>>> {
     Ok(sample)
 }
 
-/// The likeliest entry with a separator's name. One that is also a letter must be the likeliest of all.
+/// The likeliest entry with a separator's name. One that is also a letter must be at least half as
+/// likely as any entry.
 fn separator(sample: &[Sampled<'_>], vocabulary: &Vocabulary) -> Option<u32> {
     let own = match vocabulary.marking() {
         Marking::Separator(id) => vocabulary.token(id),
@@ -292,7 +294,7 @@ fn separator(sample: &[Sampled<'_>], vocabulary: &Vocabulary) -> Option<u32> {
     let is_letter = |text: &str| text.parse().is_ok_and(|letter| alphabet.contains(letter));
     let separates = |entry: &&Sampled<'_>| {
         (SEPARATORS.contains(&entry.text) || own == Some(entry.text))
-            && (entry.word == sample[0].word || !is_letter(entry.text))
+            && (entry.log10 >= sample[0].log10 - LOG10_2 || !is_letter(entry.text))
     };
     sample.iter().find(separates).map(|entry| entry.word)
 }

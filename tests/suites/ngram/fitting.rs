@@ -37,7 +37,7 @@ fn the_entries_show_their_reading() {
         (SUBWORDS, "e f g h", Reading::OffsetCharacters),
         (SUBWORDS, "<space> e g h m o", Reading::Letters),
         (LETTERS, "| a b c", Reading::Letters),
-        ("<space> | a b", "| a b", Reading::Letters),
+        ("<space> | a b", "a | b", Reading::Letters),
         (LETTERS, "_ E T A", Reading::Letters),
         (LETTERS, "e f g h \u{7f}", Reading::OffsetCharacters),
         ("<pad> | AH B K", "AH | B", Reading::Spellings),
