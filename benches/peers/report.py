@@ -30,14 +30,20 @@ def tilekit(*arguments: object, binary: Path = BINARY) -> dict[str, Any]:
     return result
 
 
-def fastest(call: Callable[[], object], budget: float = 0.5, least_runs: int = 2) -> float:
-    """The seconds that `call` takes at best, over about `budget` seconds."""
-    best, runs, end = math.inf, 0, time.perf_counter() + budget
-    while runs < least_runs or time.perf_counter() < end:
+def times(call: Callable[[], object], budget: float = 0.5, least_runs: int = 2) -> list[float]:
+    """The seconds of each run of `call`, over about `budget` seconds."""
+    seconds: list[float] = []
+    end = time.perf_counter() + budget
+    while len(seconds) < least_runs or time.perf_counter() < end:
         start = time.perf_counter()
         call()
-        best, runs = min(best, time.perf_counter() - start), runs + 1
-    return best
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def fastest(call: Callable[[], object], budget: float = 0.5, least_runs: int = 2) -> float:
+    """The least of those."""
+    return min(times(call, budget, least_runs))
 
 
 def geometric_mean(values: Iterable[float]) -> float:

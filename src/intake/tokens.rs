@@ -1,6 +1,7 @@
 //! The tokens of a vocabulary file, before the scores have settled their classes.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use super::{IntakeError, json, lines, read_text};
 use crate::text::marking::is_name;
@@ -30,6 +31,10 @@ pub(super) enum Form {
     Counted,
 }
 
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
 impl Tokens {
     pub(super) fn new(entries: Vec<(String, u32)>, form: Form) -> Self {
         Self { entries, form, marking: None, empty_line: None }
@@ -40,22 +45,31 @@ impl Tokens {
     /// # Errors
     /// As that and [`read_text`].
     pub fn read(path: &Path, language: Option<&str>) -> Result<Self, IntakeError> {
-        let (text, beside) = (read_text(path)?, path.with_file_name("added_tokens.json"));
-        let is_json =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-        let mut tokens = Self::parse_as(&text, is_json, language)?;
-        if is_json && tokens.form == Form::Numbered && beside.is_file() {
-            let added = read_text(&beside).and_then(|text| json::added(&text));
-            let added = added.map_err(|error| {
-                IntakeError::Malformed(format!("{}: {error}", beside.display()))
-            })?;
+        let tokens = Self::parse_as(&read_text(path)?, is_json(path), language)?.checked()?;
+        let Some(beside) = Self::added_file(path).filter(|_| tokens.form == Form::Numbered) else {
+            return Ok(tokens);
+        };
+        let tokens = read_text(&beside).and_then(|added| tokens.with_added(&added));
+        tokens.map_err(|error| IntakeError::Malformed(format!("{}: {error}", beside.display())))
+    }
+
+    /// The `added_tokens.json` that belongs to the vocabulary at `path`, if there is one.
+    #[doc(hidden)]
+    pub fn added_file(path: &Path) -> Option<PathBuf> {
+        Some(path.with_file_name("added_tokens.json"))
+            .filter(|beside| is_json(path) && beside.is_file())
+    }
+
+    /// Adds that file's text to tokens with ids.
+    #[doc(hidden)]
+    pub fn with_added(mut self, text: &str) -> Result<Self, IntakeError> {
+        if self.form == Form::Numbered {
             // One folder may hold several vocabularies, so these only fill ids that are free.
-            let taken = std::collections::HashSet::<u32>::from_iter(
-                tokens.entries.iter().map(|entry| entry.1),
-            );
-            tokens.entries.extend(added.into_iter().filter(|(_, id)| !taken.contains(id)));
+            let taken = HashSet::<u32>::from_iter(self.entries.iter().map(|entry| entry.1));
+            self.entries
+                .extend(json::added(text)?.into_iter().filter(|(_, id)| !taken.contains(id)));
         }
-        tokens.checked()
+        self.checked()
     }
 
     /// Takes JSON: a map from tokens to ids, a list, a `tokenizer.json`, or a map for each language,

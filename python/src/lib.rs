@@ -1,0 +1,26 @@
+//! The native half of the Python package: arrays in, arrays out.
+
+mod align;
+mod arrays;
+mod ctc;
+mod errors;
+mod linalg;
+mod plans;
+mod runtime;
+mod vocabulary;
+
+#[pyo3::pymodule(name = "_native", gil_used = true)]
+mod native {
+    #[pymodule_export]
+    use crate::align::{Alignment, align};
+    #[pymodule_export]
+    use crate::ctc::ctc_loss;
+    #[pymodule_export]
+    use crate::linalg::{determinants, factor, rconds, solve, solve_factored, solve_mixed};
+    #[pymodule_export]
+    use crate::vocabulary::Vocabulary;
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "Python's name")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,111 @@
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, Protocol, Self, TypeAlias, final, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tilekit._spans import Segment, Token, Word
+
+__all__ = [
+    "Alignment",
+    "Vocabulary",
+    "__version__",
+    "align",
+    "ctc_loss",
+    "determinants",
+    "factor",
+    "rconds",
+    "solve",
+    "solve_factored",
+    "solve_mixed",
+]
+
+__version__: str
+
+class _Tokenizer(Protocol):
+    def get_vocab(self) -> Mapping[str, int]: ...
+
+_Tokens: TypeAlias = str | PathLike[str] | Sequence[str] | Mapping[str, int] | _Tokenizer
+_Input: TypeAlias = Literal["logits", "log_probs", "probs"]
+_Reduction: TypeAlias = Literal["none", "sum", "mean"]
+# The first item that is singular, and the first whose result overflowed.
+_Trouble: TypeAlias = tuple[int | None, int | None] | None
+
+@final
+class Vocabulary:
+    def __new__(
+        cls, tokens: _Tokens, *, blank: int | str | None = None, marking: str | None = None, language: str | None = None
+    ) -> Self: ...
+
+@final
+class Alignment:
+    @property
+    def text(self) -> str: ...
+    @property
+    def segments(self) -> list[Segment]: ...
+    @property
+    def words(self) -> list[Word]: ...
+    @property
+    def tokens(self) -> list[Token]: ...
+    @property
+    def path(self) -> NDArray[np.int64]: ...
+    @property
+    def frame_scores(self) -> NDArray[np.float32]: ...
+    @property
+    def score(self) -> float: ...
+    @property
+    def warnings(self) -> list[str]: ...
+    def to_srt(self) -> str: ...
+    def to_vtt(self) -> str: ...
+    def to_ctm(self, recording: str = "recording") -> str: ...
+    def to_textgrid(self) -> str: ...
+
+def align(
+    scores: ArrayLike,
+    text: str,
+    vocabulary: Vocabulary | _Tokens,
+    *,
+    gaps: bool = False,
+    frame_seconds: float | None = None,
+    input: _Input | None = None,
+    unchecked: bool = False,
+    memory_limit: int | None = None,
+    threads: int = 1,
+) -> Alignment: ...
+@overload
+def ctc_loss(
+    scores: ArrayLike,
+    targets: ArrayLike,
+    input_lengths: ArrayLike | None = None,
+    target_lengths: ArrayLike | None = None,
+    *,
+    blank: int = 0,
+    reduction: _Reduction = "none",
+    zero_infinity: bool = False,
+    input: _Input = "logits",
+    gradient: Literal[False] = False,
+    threads: int = 1,
+) -> NDArray[np.float32]: ...
+@overload
+def ctc_loss(
+    scores: ArrayLike,
+    targets: ArrayLike,
+    input_lengths: ArrayLike | None = None,
+    target_lengths: ArrayLike | None = None,
+    *,
+    blank: int = 0,
+    reduction: _Reduction = "none",
+    zero_infinity: bool = False,
+    input: _Input = "logits",
+    gradient: Literal[True],
+    threads: int = 1,
+) -> tuple[NDArray[np.float32], NDArray[Any]]: ...
+def solve(a: NDArray[Any], x: NDArray[Any], inverts: bool, threads: int) -> _Trouble: ...
+def solve_mixed(a: NDArray[Any], narrow: NDArray[Any], x: NDArray[Any], threads: int) -> _Trouble: ...
+def solve_factored(
+    lu: NDArray[Any], piv: NDArray[Any], x: NDArray[Any], transposed: bool, threads: int
+) -> _Trouble: ...
+def factor(a: NDArray[Any], threads: int) -> tuple[NDArray[Any], NDArray[np.int32], _Trouble]: ...
+def determinants(a: NDArray[Any], threads: int) -> tuple[NDArray[np.float64], _Trouble]: ...
+def rconds(a: NDArray[Any], threads: int) -> NDArray[np.float64]: ...
