@@ -46,5 +46,5 @@ pub use config::Config;
 pub use formats::FRAME_SECONDS;
 pub use plan::{Plan, align};
 
-/// The most bytes of a text: about 150 hours of speech.
-pub const MAX_TEXT_BYTES: usize = 8 << 20;
+/// The most bytes of a text: about 75 hours of speech.
+pub const MAX_TEXT_BYTES: usize = 4 << 20;

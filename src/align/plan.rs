@@ -20,7 +20,7 @@ use crate::{ArgumentError, Context, Estimate, Floats, Level, Options, Planned, R
 ///
 /// A text that only one sequence of labels can speak runs as a [`ctc::Plan`](crate::ctc::Plan), and
 /// has its fields. Any other has the one field `checkpoint_levels`. The plan holds the text's
-/// graph, about 150 bytes for each letter, which is not part of the scratch.
+/// graph, about 200 bytes for each letter, which is not part of the scratch.
 #[derive(Clone, Debug)]
 pub struct Plan {
     task: Arc<Task>,

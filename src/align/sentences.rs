@@ -101,7 +101,9 @@ pub(super) fn containing(ranges: &[Range<usize>], at: usize) -> Option<usize> {
 pub(super) fn later_starts(line: &str, asides: &[Range<usize>]) -> Vec<usize> {
     let has_capitals = line.contains(char::is_uppercase);
     let mut starts = Vec::new();
-    for (start, sentence) in for_unicode_rules(line, has_capitals).split_sentence_bound_indices() {
+    for (start, sentence) in
+        for_unicode_rules(line, asides, has_capitals).split_sentence_bound_indices()
+    {
         let (sentence, rest) = line[start..].split_at(sentence.len());
         // Without a space, as in Chinese, the rules leave the next sentence's opening marks behind.
         let is_attached = rest.starts_with(char::is_alphanumeric);
@@ -122,14 +124,17 @@ pub(super) fn is_opening(character: char) -> bool {
 }
 
 /// The line as the rules should see it, with the same offsets.
-fn for_unicode_rules(line: &str, has_capitals: bool) -> String {
+fn for_unicode_rules(line: &str, asides: &[Range<usize>], has_capitals: bool) -> String {
     let (mut copy, mut marks) = (String::with_capacity(line.len()), 0);
-    for character in line.chars() {
+    for (at, character) in line.char_indices() {
         marks = if character.is_alphanumeric() { 0 } else { marks + 1 };
         if marks > MOST_MARKS && !".!?。！？".contains(character) {
             // They search ahead from each space or bracket after a full stop, but not from a digit.
             copy.extend(std::iter::repeat_n('0', character.len_utf8()));
             marks = 0;
+        } else if character.is_lowercase() && containing(asides, at).is_some() {
+            // Whether a sentence goes on shows after a note, not in it.
+            copy.extend(std::iter::repeat_n('0', character.len_utf8()));
         } else {
             // They let a full stop end a sentence only before a capital.
             copy.push(if has_capitals { character } else { character.to_ascii_uppercase() });

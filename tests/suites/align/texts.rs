@@ -112,6 +112,14 @@ fn a_long_run_of_marks_is_read_in_linear_time() {
 }
 
 #[test]
+fn a_note_between_sentences_does_not_join_them() {
+    for (text, count) in [("He left. [page 3] She came.", 2), ("Ink etc. (see below) and pens.", 1)]
+    {
+        assert_eq!(aligned("", text, true).sentences.len(), count, "{text}");
+    }
+}
+
+#[test]
 fn a_chapter_may_meet_a_moment_of_speech() {
     let chapter = format!("{0}We begin.\n{0}", "Dogs bark at night.\n".repeat(3000));
     let alignment = aligned("we|begin|", &chapter, true);
