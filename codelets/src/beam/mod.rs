@@ -24,7 +24,7 @@ mod vertices;
 
 pub use crate::Input;
 #[doc(hidden)]
-pub use data::boosts::{Boost, Boosts, Listed, MOST_SPARED, OPENINGS};
+pub use data::boosts::{Boost, Boosts, Listed, OPENINGS};
 pub use data::candidates::Candidates;
 pub use data::frame::Frame;
 pub use data::lanes::GRAIN;

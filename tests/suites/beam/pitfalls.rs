@@ -289,6 +289,52 @@ fn pruning_lets_a_hotword_through() {
     }
 }
 
+/// Each token of the hotword in turn is far below the cut, under a rival or under the blank.
+#[test]
+fn pruning_lets_a_hotword_through_among_many() {
+    let name = |number: usize| format!("{number:04}").replace('0', "o");
+    let mut tokens = vec!["_".to_owned()];
+    tokens.extend((1..2000).map(|id| format!("{}{}", ["", "▁"][id % 2], name(id))));
+    let vocabulary = Vocabulary::new(tokens.iter().zip(0..)).unwrap();
+    let spell = |ids: [usize; 3]| (ids.map(name).concat(), 15.0);
+    let hotwords =
+        Hotwords::new(&vocabulary, (1..1990).step_by(2).map(|id| spell([id, id + 1, id + 3])))
+            .unwrap();
+    let said = [701, 702, 704];
+    for (place, rival) in (0..3).flat_map(|place| [(place, 0), (place, 1998)]) {
+        let mut rows = vec![[1e-7; 2000]; 6];
+        for (frame, row) in rows.iter_mut().enumerate() {
+            row[if frame % 2 == 0 { said[frame / 2] } else { 0 }] = 0.999;
+        }
+        (rows[2 * place][said[place]], rows[2 * place][rival]) = (2e-4, 0.999);
+        for pruning in [Pruning::WITH_LANGUAGE_MODEL, Pruning::EXACT.min_probability(0.005)] {
+            for decoded in decode_all(&rows, Config::new(16).pruning(pruning), Some(&hotwords)) {
+                assert!(
+                    decoded.hypotheses[0].ids().eq(said.map(|id| id as u32)),
+                    "{place} {rival}"
+                );
+            }
+        }
+    }
+}
+
+/// However much the hotwords offer, pruning leaves few prefixes beside the one that it would keep.
+#[test]
+fn hotwords_do_not_fill_a_pruned_beam() {
+    let tokens = Vec::from_iter((0..500).map(|id| format!("▁{id}")));
+    let vocabulary = Vocabulary::new(tokens.iter().zip(0..)).unwrap();
+    let hotwords = Hotwords::new(&vocabulary, (10..500).map(|id| (id.to_string(), 8.0))).unwrap();
+    let row = |frame: usize| {
+        std::array::from_fn::<_, 500, _>(|id| {
+            if id == 1 + frame % 9 { 0.95 } else { 1e-4 - (id + frame) as f32 * 1e-8 }
+        })
+    };
+    let config = Config::new(100).top(100).pruning(Pruning::EXACT.min_probability(0.005));
+    for decoded in decode_all(&Vec::from_iter((0..30).map(row)), config, Some(&hotwords)) {
+        assert!((2..=12).contains(&decoded.hypotheses.len()), "{}", decoded.hypotheses.len());
+    }
+}
+
 /// So many tokens and hotwords that the scorer's bounds are not made token by token.
 #[test]
 fn hotwords_bound_a_large_vocabulary() {

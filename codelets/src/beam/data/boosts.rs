@@ -5,9 +5,6 @@ use super::scorer::{Scorer, State};
 /// The ways to begin a match, each of which gains the same in every state.
 pub const OPENINGS: usize = 3;
 
-/// The most extensions by pruned tokens that enter in one frame.
-pub const MOST_SPARED: usize = 4;
-
 /// A scorer, taken apart into `rest` and a gain that tables bound.
 ///
 /// After a state, a token that the state lists gains what the list says. Any other gains at most

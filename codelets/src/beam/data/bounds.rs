@@ -5,6 +5,16 @@ use super::lanes::NEVER;
 use super::scorer::Outlook;
 use crate::simd::prelude::*;
 
+/// Each bit of a word, from the lowest.
+pub(crate) const BITS: [u32; 32] = {
+    let (mut bits, mut place) = ([0; 32], 0);
+    while place < 32 {
+        bits[place] = 1 << place;
+        place += 1;
+    }
+    bits
+};
+
 /// The most that the scorer can make of each beam's extension by one class.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bounds<'a> {
@@ -30,15 +40,6 @@ pub(crate) struct GainBounds<'a> {
 }
 
 impl GainBounds<'_> {
-    const BITS: [u32; 32] = {
-        let (mut bits, mut place) = ([0; 32], 0);
-        while place < 32 {
-            bits[place] = 1 << place;
-            place += 1;
-        }
-        bits
-    };
-
     #[inline(always)]
     pub fn bit_of_beam(beam: usize) -> u32 {
         1 << (beam % 32)
@@ -46,7 +47,7 @@ impl GainBounds<'_> {
 
     #[inline(always)]
     fn load<I: Isa>(&self, isa: I, class_bit: I::Int, at: usize) -> I::Float {
-        let beam_bits = isa.load_int(&Self::BITS[at % 32..]);
+        let beam_bits = isa.load_int(&BITS[at % 32..]);
         let may_list = (isa.splat_int(self.listers as i32) & beam_bits).eq(beam_bits)
             & (isa.load_int(&self.listed_bits[at..]) & class_bit).eq(class_bit);
         let mut gains = may_list.select(isa.load(&self.best_listed[at..]), isa.splat(NEVER));

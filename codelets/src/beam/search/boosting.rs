@@ -3,14 +3,18 @@
 use super::sparing::Spared;
 use super::steering::{Before, Steering};
 use crate::beam::data::boosts::{Boosts, OPENINGS};
-use crate::beam::data::bounds::GainBounds;
+use crate::beam::data::bounds::{BITS, GainBounds};
 use crate::beam::data::frame::Frame;
 use crate::beam::data::lanes::{GRAIN, NEVER, for_vectors};
 use crate::beam::data::masses::Masses;
 use crate::beam::data::memory::Carver;
 use crate::beam::data::prefixes::{Prefixes, room_for};
+use crate::beam::data::selection::rank;
 use crate::beam::data::settings::Settings;
 use crate::simd::prelude::*;
+
+/// The most prefixes that owe their place to a pruned token, and go on to another frame.
+const MOST_ON_TRIAL: usize = 4;
 
 /// The [`Boosts`] of the beams, as arrays for the vector loops.
 pub(super) struct Boosting<'a> {
@@ -38,6 +42,9 @@ pub(super) struct Boosting<'a> {
 pub(super) struct GainCeilings {
     /// Also before the token's gain as an opening.
     openings: [f32; OPENINGS],
+    /// For a token that a beam lists, and the bits of all such tokens.
+    listed: f32,
+    listed_bits: u32,
     pub any: f32,
     /// Covers the different order in which bounds and scores are summed.
     rounding: f32,
@@ -137,6 +144,27 @@ impl<'a> Boosting<'a> {
         has_any
     }
 
+    /// Ends the trial of a prefix that has the best `settled` score. Gives the score that divides
+    /// the best of the others on trial from the rest.
+    #[inline(always)]
+    pub fn rank_trials<I: Isa>(
+        &mut self,
+        isa: I,
+        languages: &[f32],
+        totals: &[f32],
+        settled: f32,
+        keys: &mut [f32],
+    ) -> f32 {
+        for_vectors!(at in 0..totals.len(), I, {
+            let scores = isa.load(&totals[at..]) + isa.load(&languages[at..]);
+            let trails = (scores - isa.load(&self.advances[at..])).lt(isa.splat(settled));
+            let on_trial = trails.keep(isa.load_int(&self.on_trial[at..]).cast_float()).to_bits();
+            isa.store_int(&mut self.on_trial[at..], on_trial);
+            isa.store(&mut keys[at..], on_trial.gt(isa.splat_int(0)).select(scores, isa.splat(NEVER)));
+        });
+        rank(isa, &keys[..totals.len()], MOST_ON_TRIAL, f32::INFINITY).threshold
+    }
+
     /// Ends the prefixes on trial that score less than `floor`.
     #[inline(always)]
     pub fn judge<I: Isa>(
@@ -185,12 +213,27 @@ impl<'a> Boosting<'a> {
         });
         let rounding = boosts.rounding + 8.0 * f32::EPSILON * largest.reduce_max();
         self.ceilings.rounding = rounding;
-        self.ceilings.any = listed.reduce_max() + rounding;
+        self.ceilings.listed = listed.reduce_max() + rounding;
+        self.ceilings.listed_bits = self.listed_bits[..totals.len()].iter().fold(0, |a, b| a | b);
+        self.ceilings.any = self.ceilings.listed;
         for way in 0..OPENINGS {
             let ceiling = openings[way].reduce_max() + rounding;
             self.ceilings.openings[way] = ceiling;
             self.ceilings.any = self.ceilings.any.max(ceiling + boosts.best_openings[way]);
         }
+    }
+
+    /// Ceilings for the classes from `at` on, which are quicker to find than a survey's.
+    #[inline(always)]
+    pub fn class_ceilings<I: Isa>(&self, isa: I, boosts: &Boosts<'_>, at: usize) -> I::Float {
+        let bits = isa.load_int(&BITS[at % 32..]);
+        let is_listed = (isa.splat_int(self.ceilings.listed_bits as i32) & bits).eq(bits);
+        let mut reach = is_listed.select(isa.splat(self.ceilings.listed), isa.splat(NEVER));
+        for way in 0..OPENINGS {
+            let gains = isa.load(&boosts.openings[way][at..]);
+            reach = (isa.splat(self.ceilings.openings[way]) + gains).max(reach);
+        }
+        reach
     }
 
     /// Gives each class a ceiling of its own, from the openings and from the lists of the beams.

@@ -6,10 +6,13 @@
 
 use super::boosting::Boosting;
 use super::steering::Steering;
-use crate::beam::data::boosts::{Boosts, MOST_SPARED, OPENINGS};
+use crate::beam::data::boosts::{Boosts, OPENINGS};
 use crate::beam::data::frame::Frame;
 use crate::beam::data::lanes::{NEVER, for_vectors};
 use crate::simd::prelude::*;
+
+/// The most extensions by pruned tokens that enter in one frame.
+const MOST_SPARED: usize = 2;
 
 /// An extension by a pruned token.
 #[derive(Clone, Copy, Default)]
@@ -92,11 +95,14 @@ impl Sparing<'_> {
         let least_shortfall = self.frame.cut - nearest.reduce_max();
 
         self.continue_matches(isa, settled, least_shortfall, &mut spared);
+        // Where the model hears nothing, only the likeliest pruned class may begin a match.
+        let is_quiet = self.frame.best == self.frame.blank;
+        let most_shortfall = if is_quiet { least_shortfall } else { f32::INFINITY };
         for way in 0..OPENINGS {
             let opener = openers[way].reduce_max();
             let lead = opener - settled;
             if (lead + self.boosts.best_openings[way]) - least_shortfall > spared.bar() {
-                self.begin_matches(isa, way, opener, lead, &mut spared);
+                self.begin_matches(isa, way, opener, lead, most_shortfall, &mut spared);
             }
         }
         (spared, settled)
@@ -149,6 +155,7 @@ impl Sparing<'_> {
         way: usize,
         opener: f32,
         lead: f32,
+        most_shortfall: f32,
         spared: &mut Spared,
     ) {
         let (row, offsets) = (self.frame.row, &*self.boosting.offsets[way]);
@@ -157,7 +164,8 @@ impl Sparing<'_> {
         for_vectors!(at in 0..row.len(), I, {
             let shortfalls = isa.splat(self.frame.cut) - isa.load(&row[at..]);
             let surpluses = (isa.splat(lead) + isa.load(&gains[at..])) - shortfalls;
-            let mut hopeful = (surpluses.gt(isa.splat(spared.bar())) & shortfalls.gt(isa.zero())).bits();
+            let may_begin = shortfalls.gt(isa.zero()) & shortfalls.le(isa.splat(most_shortfall));
+            let mut hopeful = (surpluses.gt(isa.splat(spared.bar())) & may_begin).bits();
             while hopeful != 0 {
                 let class = at + hopeful.trailing_zeros() as usize;
                 hopeful &= hopeful - 1;

@@ -180,7 +180,7 @@ impl<'a> Step<'a> {
     }
 
     /// Chooses the pruned tokens to spare, and says whether the frame has any work. If it has,
-    /// it ends the prefixes on trial that have fallen behind by more than pruning allows a token.
+    /// it ends the prefixes on trial that are too many, or behind by more than pruning allows a token.
     #[inline(always)]
     fn prepare_hotwords<I: Isa>(
         &mut self,
@@ -204,8 +204,10 @@ impl<'a> Step<'a> {
         if is_silent && spared.as_slice().is_empty() {
             return false;
         }
-        let floor = settled + self.least_log_prob;
-        if floor > NEVER && boosting.acquit(isa, frame, &self.prefixes) {
+        if settled > NEVER && boosting.acquit(isa, frame, &self.prefixes) {
+            let (languages, totals) = (&*steering.languages, &self.beams.totals[..len]);
+            let crowded_out = boosting.rank_trials(isa, languages, totals, settled, self.keys);
+            let floor = crowded_out.max(settled + self.least_log_prob);
             boosting.judge(isa, steering.languages, self.beams.reborrow(), len, floor);
         }
         boosting.prepare(isa, boosts, steering, frame, &self.beams.totals[..len]);
@@ -312,8 +314,8 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// As [`enter_extensions`](Self::enter_extensions), and then the spared tokens. One ceiling
-    /// serves all classes until many have passed it.
+    /// As [`enter_extensions`](Self::enter_extensions), and then the spared tokens. In a large
+    /// vocabulary, one ceiling serves all classes until many have passed it.
     #[inline(always)]
     fn enter_with_hotwords<I: Isa>(
         &mut self,
@@ -325,14 +327,15 @@ impl<'a> Step<'a> {
         if frame.best != frame.blank {
             self.enter_class(isa, frame, frame.best, contest);
         }
-        let mut tried = 0;
+        let (mut tried, is_small) = (0, frame.classes <= WORD);
         for (word, inputs) in frame.row.chunks(WORD).enumerate() {
-            let Some(boosting) = &self.boosting else { return };
+            let (Some(boosting), Some(boosts)) = (&self.boosting, &self.boosts) else { return };
             let (any, mut hopeful) = (boosting.ceilings.any, 0u64);
             for_vectors!(at in 0..inputs.len(), I, {
                 let inputs = isa.load(&inputs[at..]);
                 let ceilings = match boosting.is_surveyed {
                     true => isa.load(&boosting.reaches[word * WORD + at..]),
+                    false if is_small => boosting.class_ceilings(isa, boosts, at),
                     false => isa.splat(any),
                 };
                 let bounds = ceilings + frame.scores(isa, inputs);
@@ -349,7 +352,7 @@ impl<'a> Step<'a> {
                     self.end_stage(isa, frame, class as usize, contest);
                 }
                 tried += 1;
-                if tried == CLASSES_BEFORE_SURVEY && frame.classes > WORD {
+                if tried == CLASSES_BEFORE_SURVEY && !is_small {
                     outline!(isa, self.survey(isa, frame, contest));
                 }
                 let ceiling = match &self.boosting {
