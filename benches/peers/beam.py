@@ -1,7 +1,7 @@
 """Compares beam search with its peers, on one thread, from log-probabilities.
 
-Arguments choose among the parts: exact16 exact100 pruned synthetic model hotwords subwords lexicon length growth.
-The parts on speech need TILEKIT_DATA.
+Arguments choose among the parts: exact16 exact100 pruned synthetic model hotwords subwords lexicon
+spellings length growth. The parts on speech need TILEKIT_DATA.
 """
 
 import gzip
@@ -25,6 +25,8 @@ from beam_peers import Peer, Scores
 WORK = tempfile.TemporaryDirectory()
 HEADER = ["Work", "Beam", "Ours, µs", "Peer", "Peer, µs", "Ratio", "Texts that differ"]
 ERRORS_AND_TIMES = ["dev clean", "dev noisy", "test clean", "test noisy", "Mean", "Clean, µs", "Noisy, µs"]
+# Our default weights, in its units.
+FLASHLIGHT_WEIGHTS = (0.2 * math.log(10), -1.5)
 Row = list[object]
 
 
@@ -211,26 +213,46 @@ def language_model() -> None:
     report.headline("Beam search with a language model", "ctc-beam-decoder", ratios)
 
 
+def save_lexicon(labels: Sequence[str], spellings: dict[str, list[int]]) -> Path:
+    file, names = Path(WORK.name) / "lexicon.txt", [label.replace(" ", "|") for label in labels]
+    file.write_text("".join(f"{word}\t{' '.join(names[at] for at in ids)}\n" for word, ids in spellings.items()))
+    return file
+
+
 def lexicon() -> None:
-    model, file = unpacked_model(), Path(WORK.name) / "lexicon.txt"
-    words = peers.words_of(model)
-    file.write_text("".join(f"{word}\t{' '.join(word)} |\n" for word in words))
-    corpora, rows = dev_and_test(), []
+    model, corpora, rows = unpacked_model(), dev_and_test(), list[Row]()
+    labels = corpora[0].labels
+    spellings = {word: [*map(labels.index, f"{word} ")] for word in peers.words_of(model)}
+    file = save_lexicon(labels, spellings)
     for width in (16, 100):
-        for work, path, flags, weights in [
-            ("alone", None, [], [(0.0, 0.0)]),
-            # Our defaults in its units, and the best of a grid on the dev set.
-            ("with the model", model, ["--lm", model], [(0.2 * math.log(10), -1.5), (1.0, -1.0)]),
-        ]:
-            ours = errors_and_times(corpora, methodcaller("ours", width, "--lexicon", file, *flags, repeat=10))
-            rows.append([f"ours, {work}", width, *ours, "", ""])
-            for weight, bonus in weights:
-                peer = peers.flashlight_lexicon(corpora[0].labels, words, width, path, weight, bonus)
-                theirs = errors_and_times(corpora, methodcaller("theirs", peer))
-                ratios = [theirs[column] / ours[column] for column in (-2, -1)]
-                rows.append([f"flashlight-text, weight {weight:.2g}, bonus {bonus}", width, *theirs, *ratios])
-    header = ["Decoder", "Beam", *ERRORS_AND_TIMES, "Ratio, clean", "Ratio, noisy"]
+        for work, path, weights in [("alone", None, ()), ("with the model", model, FLASHLIGHT_WEIGHTS)]:
+            flags = ["--lexicon", file, *(["--lm", path] if path else [])]
+            ours = errors_and_times(corpora, methodcaller("ours", width, *flags, repeat=10))
+            peer = peers.flashlight_lexicon(labels, spellings, width, len(labels), path, *weights)
+            theirs = errors_and_times(corpora, methodcaller("theirs", peer))
+            ratios = [theirs[column] / ours[column] for column in (-2, -1)]
+            rows += [[work, width, "ours", *ours, *ratios], ["", "", "flashlight-text", *theirs, "", ""]]
+    header = ["Lexicon", "Beam", "Decoder", *ERRORS_AND_TIMES, "Ratio, clean", "Ratio, noisy"]
     report.table("A lexicon: word errors in percent and time a frame", header, rows)
+
+
+def lexicon_of_subwords() -> None:
+    model, rows = unpacked_model(), []
+    words = peers.words_of(model)
+    corpus = subwords(words, 1024, 10)
+    ids = {label: index for index, label in enumerate(corpus.labels)}
+    spellings = {word: longest_first(f"▁{word}", ids) for word in words}
+    file = save_lexicon(corpus.labels, spellings)
+    for tokens in (1024, 100):
+        for work, path, weights in [("alone", None, ()), ("with the model", model, FLASHLIGHT_WEIGHTS)]:
+            flags = ["--lexicon", file, "--top-classes", tokens, *(["--lm", path] if path else [])]
+            ours, our_texts = corpus.ours(100, *flags, repeat=5)
+            theirs, texts = corpus.theirs(
+                peers.flashlight_lexicon(corpus.labels, spellings, 100, tokens, path, *weights)
+            )
+            rows.append([work, tokens, *map(corpus.error_rate, (our_texts, texts)), ours, theirs, theirs / ours])
+    header = ["Lexicon", "Best classes", "Our errors", "Its errors", "Ours, µs", "flashlight-text, µs", "Ratio"]
+    report.table("A lexicon of 1,024 subwords at beam 100", header, rows)
 
 
 def hotwords() -> None:
@@ -247,6 +269,15 @@ def hotwords() -> None:
     report.table("A thousand hotwords, a frame", ["Work", "Beam", "None, µs", "1,000, µs", "Cost"], rows)
 
 
+def longest_first(text: str, ids: dict[str, int]) -> list[int]:
+    tokens = []
+    while text:
+        token = next(text[:end] for end in range(20, 0, -1) if text[:end] in ids)
+        tokens.append(ids[token])
+        text = text[len(token) :]
+    return tokens
+
+
 def subwords(words: Sequence[str], classes: int, peak: float) -> Corpus:
     """Six transcripts in the commonest parts of `words`. Logits are N(0,1), and `peak` more on the path."""
     counts = Counter(f"▁{word}"[a:b] for word in words for b in range(len(word) + 2) for a in range(b))
@@ -255,11 +286,9 @@ def subwords(words: Sequence[str], classes: int, peak: float) -> Corpus:
     ids, rng, logits = {label: index for index, label in enumerate(labels)}, np.random.default_rng(0), []
     transcripts = speech("clean", ["test"]).transcripts[:6]
     for transcript in transcripts:
-        path, rest = [], "".join(f"▁{word}" for word in transcript.split())
-        while rest:
-            token = next(rest[:end] for end in range(20, 0, -1) if rest[:end] in ids)
-            path += [ids[token], *[0] * int(rng.integers(1, 3))]
-            rest = rest[len(token) :]
+        path = []
+        for token in longest_first("".join(f"▁{word}" for word in transcript.split()), ids):
+            path += [token, *[0] * int(rng.integers(1, 3))]
         logits.append(rng.standard_normal((len(path), classes)))
         logits[-1][np.arange(len(path)), path] += peak
     return Corpus(f"{classes:,} classes, peak {peak}", labels, logits, transcripts)
@@ -320,6 +349,7 @@ SPEECH_PARTS: dict[str, Callable[[], None]] = {
     "model": language_model,
     "hotwords": hotwords,
     "lexicon": lexicon,
+    "spellings": lexicon_of_subwords,
     "subwords": hotwords_on_subwords,
 }
 

@@ -45,17 +45,23 @@ def flashlight_text(labels: Sequence[str], width: int, tokens: int) -> Peer:
 
 
 def flashlight_lexicon(
-    labels: Sequence[str], words: Sequence[str], width: int, model: Path | None, weight: float, bonus: float
+    labels: Sequence[str],
+    spellings: dict[str, list[int]],
+    width: int,
+    tokens: int,
+    model: Path | None,
+    weight: float = 0.0,
+    bonus: float = 0.0,
 ) -> Peer:
-    """Its lexicon decoder, with a threshold of 25 as in its recipes. `weight` is for log10 probabilities."""
-    names, space = Dictionary([*words, "<unk>"]), labels.index(" ")
-    lm = KenLM(str(model), names) if model else flashlight.ZeroLM()
+    """Its lexicon decoder, with a threshold of 25 like ours. `weight` is for log10 probabilities."""
+    words, space = list(spellings), labels.index(" ") if " " in labels else 0
+    lm = KenLM(str(model), Dictionary([*words, "<unk>"])) if model else flashlight.ZeroLM()
     trie, start = flashlight.Trie(len(labels), space), lm.start(False)
-    for index, word in enumerate(words):
-        trie.insert([*map(labels.index, word), space], index, lm.score(start, index)[1])
+    for index, spelling in enumerate(spellings.values()):
+        trie.insert(spelling, index, lm.score(start, index)[1])
     trie.smear(flashlight.SmearingMode.MAX)
     ctc = flashlight.CriterionType.CTC
-    options = flashlight.LexiconDecoderOptions(width, len(labels), 25, weight, bonus, -math.inf, 0, True, ctc)
+    options = flashlight.LexiconDecoderOptions(width, tokens, 25, weight, bonus, -math.inf, 0, True, ctc)
     decoder = flashlight.LexiconDecoder(options, trie, lm, space, 0, len(words), [], False)
 
     def decode(scores: Scores) -> str:

@@ -10,6 +10,7 @@ use crate::text::vocabulary::SEPARATORS;
 use crate::text::{Marking, Vocabulary};
 
 /// A line that is not blank.
+#[derive(Clone, Copy)]
 struct Line<'a> {
     index: usize,
     text: &'a str,
@@ -39,9 +40,12 @@ pub fn parse_lexicon(
     vocabulary: &Vocabulary,
     blank: usize,
 ) -> Result<(Lexicon, Vec<Remark>), IntakeError> {
-    let mut lines = Vec::from_iter(lines(text).enumerate().filter_map(Line::new));
-    lines.retain(|line| !is_name(line.word));
-    let file = File { lines, vocabulary, blank };
+    let lines = Vec::from_iter(lines(text).enumerate().filter_map(Line::new));
+    let mut file = File { lines, vocabulary, blank };
+    if file.mostly(&|line| line.at_comma().is_some()) {
+        file.lines.iter_mut().for_each(|line| *line = line.at_comma().unwrap_or(*line));
+    }
+    file.lines.retain(|line| !is_name(line.word));
     let (mut left_out, mut warnings) = (LeftOut::default(), Vec::new());
     let lexicon = if file.mostly(&|line| file.looks_spelled(line)) {
         let spellings = file.spellings(&mut left_out, &mut warnings);
@@ -67,6 +71,12 @@ impl<'a> Line<'a> {
         let parts = text.split_once('\t').or(text.split_once(char::is_whitespace));
         let (word, rest) = parts.unwrap_or((text, ""));
         Some(Self { index, text, word: word.trim(), rest: rest.trim() })
+    }
+
+    /// The line as a spreadsheet would mean it, if a comma or a semicolon comes before any space.
+    fn at_comma(&self) -> Option<Self> {
+        let (word, _) = self.word.split_once([',', ';']).filter(|_| !self.text.contains('\t'))?;
+        Some(Self { word, rest: self.text[word.len() + 1..].trim(), ..*self })
     }
 
     fn has_number(&self) -> bool {
@@ -150,6 +160,16 @@ impl File<'_> {
         if let LeftOut { count: count @ 1.., first } = hidden {
             warnings.push(format!("{count} entries have the spelling of an earlier word; {first}"));
         }
+        // Without tabs, these may be phrases, or spellings that lack their words.
+        let differs = |(word, tokens): &&(&str, Vec<u32>)| {
+            self.vocabulary.text(tokens.iter().copied()).to_uppercase() != word.to_uppercase()
+        };
+        if let Some((word, _)) = spellings.iter().find(differs)
+            && !self.mostly(&|line| line.text.contains('\t'))
+            && 2 * spellings.iter().filter(differs).count() > spellings.len()
+        {
+            warnings.push(format!("each line is read as a word, such as {word:?}, and tokens that spell it otherwise; a tab after each word would confirm that"));
+        }
         spellings
     }
 
@@ -162,7 +182,7 @@ impl File<'_> {
             (text.split_whitespace().count(), text.chars().filter(is_mark).count())
         };
         for line in &self.lines {
-            let word = if has_numbers { line.word } else { line.text };
+            let word = if has_numbers || line.rest.is_empty() { line.word } else { line.text };
             match normaliser.hotword(word) {
                 Ok(forms) if shape(&forms[0]) == shape(word) => words.extend(forms),
                 Ok(_) => left_out.add(line, &format!("no token has the punctuation of {word:?}")),
