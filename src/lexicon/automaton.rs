@@ -24,7 +24,7 @@ pub(super) struct State {
     edges: u32,
     /// The [`Outlook::bit`]s of the tokens that may follow.
     pub next_tokens: u32,
-    /// Whether a word may begin here. The edges of `START` then serve for the symbols that it lacks.
+    /// Whether a word may begin here. The beginnings then serve for the symbols that it lacks.
     is_between: bool,
     may_end: bool,
 }
@@ -32,6 +32,8 @@ pub(super) struct State {
 pub(super) struct Automaton {
     states: Vec<State>,
     edges: Vec<Edge>,
+    /// Where each symbol leads from `START`, which has the most edges and is asked the most.
+    beginnings: Vec<Option<u32>>,
 }
 
 /// What a state stands for.
@@ -72,7 +74,7 @@ impl Automaton {
         let root = &nodes[nodes.len() - 1].edges;
         let start = Set { nodes: Vec::new(), is_between: true, follows_space: true };
         let (mut sets, mut numbers) = (vec![start.clone()], HashMap::from([(start, START)]));
-        let mut automaton = Self { states: Vec::new(), edges: Vec::new() };
+        let mut automaton = Self { states: Vec::new(), edges: Vec::new(), beginnings: Vec::new() };
         let mut steps = 0;
         while let Some(set) = sets.get(automaton.states.len()) {
             let (number, is_between) = (automaton.states.len() as u32, set.is_between);
@@ -114,6 +116,11 @@ impl Automaton {
             });
         }
         automaton.note_next_tokens(&entries.symbols);
+        let start_edges = std::mem::take(&mut automaton.states[START as usize].edges);
+        for edge in &automaton.edges[..start_edges as usize] {
+            automaton.beginnings.resize(edge.symbol as usize, None);
+            automaton.beginnings.push(Some(edge.target));
+        }
         for number in 0..automaton.states() {
             let end = automaton.walk(number, &[SPACE]);
             automaton.states[number as usize].may_end =
@@ -160,7 +167,7 @@ impl Automaton {
         for &symbol in symbols {
             number = match find(self.edges_of(state), symbol) {
                 Some(edge) => edge.target,
-                None if state.is_between => find(self.edges_of(self.state(START)), symbol)?.target,
+                None if state.is_between => (*self.beginnings.get(symbol as usize)?)?,
                 None => return None,
             };
             state = self.state(number);

@@ -140,7 +140,9 @@ impl<'a> Step<'a> {
             None => Ceilings::plain(best),
         };
         self.offsets.acoustic += f64::from(frame.top);
-        let is_silent = frame.is_silent(isa, ceilings.reprieve.max(ceilings.last_reprieve));
+        // Even a silent frame may pass the reserved place on.
+        let is_silent = !self.has_reserve
+            && frame.is_silent(isa, ceilings.reprieve.max(ceilings.last_reprieve));
         let is_silent = match self.boosts {
             Some(_) => outline!(isa, !self.prepare_hotwords(isa, &frame, beams, is_silent)),
             None => is_silent,
