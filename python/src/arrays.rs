@@ -265,3 +265,10 @@ pub fn filled<T: Clone>(count: usize, value: T) -> Result<Vec<T>> {
     items.resize(count, value);
     Ok(items)
 }
+
+/// Its pages cost nothing until they are touched.
+pub fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
+    let refusal =
+        |()| pyo3::exceptions::PyMemoryError::new_err(format!("no room for {count} results"));
+    Ok(bytemuck::try_zeroed_vec(count).map_err(refusal)?)
+}

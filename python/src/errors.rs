@@ -75,6 +75,16 @@ pub fn warn(py: Python, message: &str) -> PyResult<()> {
     py.import("tilekit._inputs")?.call_method1("warn", (message,)).map(drop)
 }
 
+/// Logs what was concluded that the user did not say.
+pub fn note(py: Python, findings: &[String]) -> PyResult<()> {
+    for finding in findings {
+        py.import("logging")?
+            .call_method1("getLogger", ("tilekit",))?
+            .call_method1("info", ("%s", finding))?;
+    }
+    Ok(())
+}
+
 /// The value that `name` stands for among `choices`.
 pub fn choose<T: Copy>(argument: &str, name: &str, choices: &[(&str, T)]) -> Result<T> {
     choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1).ok_or_else(|| {

@@ -5,8 +5,12 @@ mod arrays;
 mod ctc;
 mod errors;
 mod linalg;
+mod model;
 mod plans;
 mod runtime;
+mod scoring;
+mod search;
+mod stream;
 mod vocabulary;
 
 #[pyo3::pymodule(name = "_native", gil_used = true)]
@@ -18,7 +22,15 @@ mod native {
     #[pymodule_export]
     use crate::linalg::{determinants, factor, rconds, solve, solve_factored, solve_mixed};
     #[pymodule_export]
-    use crate::vocabulary::Vocabulary;
+    use crate::model::Model;
+    #[pymodule_export]
+    use crate::scoring::Scoring;
+    #[pymodule_export]
+    use crate::search::Search;
+    #[pymodule_export]
+    use crate::stream::Stream;
+    #[pymodule_export]
+    use crate::vocabulary::{Vocabulary, read_text};
 
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "Python's name")]

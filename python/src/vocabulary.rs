@@ -1,13 +1,13 @@
 //! A model's tokens, and what its scores show about them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyTuple};
 use tilekit::codelets::Input;
-use tilekit::intake::{Blank, Choices, Evidence, Normaliser, Setup, Tokens, read_text};
+use tilekit::intake::{self, Blank, Choices, Evidence, Normaliser, Setup, Tokens};
 use tilekit::{Floats, text};
 
 use crate::errors::{self, Result, Whole, natural, refusal, value_error};
@@ -55,13 +55,36 @@ pub struct Settled {
 }
 
 impl Settled {
+    pub fn new(vocabulary: text::Vocabulary, blank: usize) -> Self {
+        Self { vocabulary, blank, normaliser: OnceLock::new() }
+    }
+
+    /// What `scores` are, unless `input` says.
+    pub fn input(py: Python, scores: Floats<2>, input: Option<Input>) -> Result<Input> {
+        let [frames, classes] = scores.shape();
+        let is_no_probability =
+            frames > 0 && (0..classes).any(|class| scores.get([0, class]) < 0.0);
+        if is_no_probability && input != Some(Input::Probs) {
+            return Ok(input.unwrap_or(Input::Logits));
+        }
+        let (evidence, mut choices) = (Evidence::of(scores), Choices::new());
+        choices.input = input;
+        let input = choices.input_for(&evidence);
+        evidence
+            .against(input)
+            .map_or(Ok(()), |remark| errors::warn(py, &errors::advice(&remark)))?;
+        Ok(input)
+    }
+
     pub fn normaliser(&self, _under_gil: Python) -> &Normaliser {
         self.normaliser.get_or_init(|| Normaliser::new(&self.vocabulary, self.blank))
     }
 }
 
-fn read(path: &Path) -> Result<String> {
-    read_text(path).map_err(|error| refusal(path.display(), error))
+/// The text of a file as people save it.
+#[pyfunction]
+pub fn read_text(path: PathBuf) -> Result<String> {
+    intake::read_text(&path).map_err(|error| refusal(path.display(), error))
 }
 
 #[pymethods]
@@ -105,8 +128,8 @@ impl Vocabulary {
                 .extract()?;
             return Self::of(source, "tokens");
         };
-        source.text = read(&path)?;
-        source.added_tokens = Tokens::added_file(&path).map(|added| read(&added)).transpose()?;
+        source.text = read_text(path.clone())?;
+        source.added_tokens = Tokens::added_file(&path).map(read_text).transpose()?;
         Self::of(source, &path.to_string_lossy())
     }
 
@@ -170,29 +193,14 @@ impl Vocabulary {
         let known =
             lock(&self.settled).clone().filter(|settled| settled.vocabulary.len() == classes);
         if let Some(settled) = known {
-            let is_no_probability =
-                frames > 0 && (0..classes).any(|class| scores.get([0, class]) < 0.0);
-            if is_no_probability && input != Some(Input::Probs) {
-                return Ok((settled, input.unwrap_or(Input::Logits)));
-            }
-            let evidence = Evidence::of(scores);
-            let input = choices.input_for(&evidence);
-            evidence
-                .against(input)
-                .map_or(Ok(()), |remark| errors::warn(py, &errors::advice(&remark)))?;
-            return Ok((settled, input));
+            return Ok((settled, Settled::input(py, scores, input)?));
         }
         let setup = Setup::settle(Some(&self.tokens), &Evidence::of(scores), &choices)
             .map_err(|error| refusal("scores", error))?;
-        for finding in &setup.findings {
-            py.import("logging")?
-                .call_method1("getLogger", ("tilekit",))?
-                .call_method1("info", ("%s", finding))?;
-        }
+        errors::note(py, &setup.findings)?;
         setup.warnings.iter().try_for_each(|remark| errors::warn(py, &errors::advice(remark)))?;
         let vocabulary = setup.vocabulary.expect("there were tokens");
-        let settled =
-            Arc::new(Settled { vocabulary, blank: setup.blank, normaliser: OnceLock::new() });
+        let settled = Arc::new(Settled::new(vocabulary, setup.blank));
         if setup.warnings.is_empty() && (frames >= TELLING_FRAMES || choices.blank.is_some()) {
             *lock(&self.settled) = Some(settled.clone());
         }

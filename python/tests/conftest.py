@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +29,11 @@ def vocab(vocab_path):
 
 
 @pytest.fixture
-def data():
-    """The folder of outside test sets."""
-    if "TILEKIT_DATA" not in os.environ:
-        pytest.skip("needs TILEKIT_DATA")
-    return Path(os.environ["TILEKIT_DATA"])
+def arpa(tmp_path):
+    """A bigram model of words of a and b. "bb" has no back-off weight."""
+    path = tmp_path / "model.arpa"
+    unigrams = ["-2.5\t<unk>\t0", "-99\t<s>\t-0.4", "-1\t</s>\t0", "-0.7\ta\t-0.3", "-1.1\tab\t-0.2", "-1.3\tba\t-0.5"]
+    bigrams = ["-0.2\t<s> ab", "-0.3\tab a", "-0.1\tba </s>", "-0.6\ta ba"]
+    lines = ["\\data\\", "ngram 1=7", "ngram 2=4", "", "\\1-grams:", *unigrams, "-1.6\tbb", "", "\\2-grams:", *bigrams]
+    path.write_text("\n".join([*lines, "", "\\end\\", ""]))
+    return path

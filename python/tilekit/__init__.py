@@ -5,12 +5,18 @@ for functions of those packages, and are imported by name.
 """
 
 from tilekit import linalg
+from tilekit._decoder import Decoder, Hypothesis, Stream
+from tilekit._language_model import LanguageModel
 from tilekit._native import Alignment, Vocabulary, __version__, align, ctc_loss
 from tilekit._spans import Segment, Token, Word
 
 __all__ = [
     "Alignment",
+    "Decoder",
+    "Hypothesis",
+    "LanguageModel",
     "Segment",
+    "Stream",
     "Token",
     "Vocabulary",
     "Word",

@@ -9,6 +9,10 @@ from tilekit._spans import Segment, Token, Word
 
 __all__ = [
     "Alignment",
+    "Model",
+    "Scoring",
+    "Search",
+    "Stream",
     "Vocabulary",
     "__version__",
     "align",
@@ -16,6 +20,7 @@ __all__ = [
     "determinants",
     "factor",
     "rconds",
+    "read_text",
     "solve",
     "solve_factored",
     "solve_mixed",
@@ -61,6 +66,45 @@ class Alignment:
     def to_ctm(self, recording: str = "recording") -> str: ...
     def to_textgrid(self) -> str: ...
 
+# A text, its score, acoustic and language scores, words with their frames, and tokens with frames and confidences.
+_Found: TypeAlias = tuple[str, float, float, float, list[tuple[str, int, int]], list[int], list[int], list[float]]
+
+@final
+class Model:
+    def __new__(cls, source: bytes | str, name: str, mmap: bool) -> Self: ...
+    @property
+    def order(self) -> int: ...
+    def score(self, sentence: str, bos: bool, eos: bool) -> float: ...
+    def has(self, word: str) -> bool: ...
+
+@final
+class Scoring:
+    def __new__(
+        cls,
+        vocabulary: Vocabulary,
+        model: Model | None,
+        weights: Mapping[str, Any],
+        lexicon: str | None,
+        hotwords_text: tuple[str, float] | None,
+    ) -> Self: ...
+    @staticmethod
+    def like_pyctcdecode(
+        labels: list[str], is_bpe: bool, model: Model | None, weights: Mapping[str, Any], unigrams: list[str]
+    ) -> Scoring: ...
+
+@final
+class Search:
+    def __new__(cls, scoring: Scoring, hotwords: list[tuple[str, float]], settings: Mapping[str, Any]) -> Self: ...
+    def texts(self, utterances: Sequence[ArrayLike], threads: int) -> list[str]: ...
+    def hypotheses(self, utterances: Sequence[ArrayLike], top: int, threads: int) -> list[list[_Found]]: ...
+
+@final
+class Stream:
+    def __new__(cls, search: Search, top: int, max_delay: int | None) -> Self: ...
+    def feed(self, scores: ArrayLike) -> None: ...
+    def text(self, only_stable: bool) -> str: ...
+    def finish(self) -> list[_Found]: ...
+
 def align(
     scores: ArrayLike,
     text: str,
@@ -101,6 +145,7 @@ def ctc_loss(
     gradient: Literal[True],
     threads: int = 1,
 ) -> tuple[NDArray[np.float32], NDArray[Any]]: ...
+def read_text(path: str | PathLike[str]) -> str: ...
 def solve(a: NDArray[Any], x: NDArray[Any], inverts: bool, threads: int) -> _Trouble: ...
 def solve_mixed(a: NDArray[Any], narrow: NDArray[Any], x: NDArray[Any], threads: int) -> _Trouble: ...
 def solve_factored(

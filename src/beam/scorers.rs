@@ -1,9 +1,10 @@
 //! Joins a language model, a lexicon and hotwords.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Hypothesis, Pruning, Scorer, Status};
+use super::{Decoded, Hypothesis, Pruning, Scorer, Status};
 use crate::hotword::Hotwords;
 use crate::lexicon::Lexicon;
 use crate::text::{Vocabulary, Word};
@@ -94,7 +95,27 @@ impl Scorers {
         }
     }
 
-    /// Likewise its words, with their times.
+    /// Sums the hypotheses that have one text, as those do that differ only in a last separator or
+    /// in how a word is cut. Each text keeps the tokens of its best one, and the best text comes first.
+    #[doc(hidden)]
+    pub fn merge_equal_texts(&self, decoded: &mut Decoded, vocabulary: &Vocabulary) {
+        let sum = |a: f64, b: f64| a.max(b) + (-(a - b).abs()).exp().ln_1p();
+        let (mut places, mut merged) = (HashMap::new(), Vec::<Hypothesis>::new());
+        for hypothesis in std::mem::take(&mut decoded.hypotheses) {
+            let place = *places.entry(self.text(&hypothesis, vocabulary)).or_insert(merged.len());
+            let Some(first) = merged.get_mut(place) else {
+                merged.push(hypothesis);
+                continue;
+            };
+            first.score = sum(first.score, hypothesis.score);
+            first.acoustic = sum(first.acoustic, hypothesis.acoustic);
+            first.language = first.score - first.acoustic;
+        }
+        merged.sort_by(|a, b| b.score.total_cmp(&a.score));
+        decoded.hypotheses = merged;
+    }
+
+    /// The words of a hypothesis, with their times: the lexicon's, if there is one.
     pub fn words(&self, hypothesis: &Hypothesis, vocabulary: &Vocabulary) -> Vec<Word> {
         match &self.lexicon {
             Some(lexicon) => lexicon.words(&hypothesis.tokens),

@@ -1,5 +1,6 @@
 //! Lets an n-gram model steer the beam search.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -100,6 +101,17 @@ impl NgramScorer {
             ));
         }
         Ok(Self { model, reading, weights, classes: vocabulary.len(), findings, warnings, by_unit })
+    }
+
+    /// Charges [`Weights::unknown`] as pyctcdecode does: for every unknown word, and for every word
+    /// of the model that `unigrams` lacks, unless it lacks them all. A model of tokens is left as it is.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn like_pyctcdecode(mut self, unigrams: &HashSet<&str>) -> Self {
+        if let ByUnit::Word(scorer) = &mut self.by_unit {
+            scorer.charge_each_word_outside(unigrams);
+        }
+        self
     }
 
     /// The model that it scores with.

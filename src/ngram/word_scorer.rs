@@ -1,5 +1,6 @@
 //! Scores a hypothesis with a model whose entries are words.
 
+use std::collections::HashSet;
 use std::f32::consts::LN_10;
 use std::sync::Arc;
 
@@ -23,6 +24,10 @@ pub(super) struct WordScorer {
     boundaries: u32,
     /// The log₁₀ probability expected of an unknown word, before its letters and with no history.
     unknown_log10: f32,
+    /// Whether an unknown word pays in full after another.
+    charges_each_unknown: bool,
+    /// By number, the model's own words that also pay [`Weights::unknown`]. It may be empty.
+    unlisted: Vec<bool>,
 }
 
 /// What the scorer keeps in a [`State`].
@@ -101,7 +106,21 @@ impl WordScorer {
             weights,
             pieces,
             boundaries,
+            charges_each_unknown: false,
+            unlisted: Vec::new(),
         })
+    }
+
+    pub fn charge_each_word_outside(&mut self, unigrams: &HashSet<&str>) {
+        self.charges_each_unknown = true;
+        for (word, text) in self.model.ordinary_words().filter(|_| !unigrams.is_empty()) {
+            self.unlisted.resize(self.unlisted.len().max(word as usize + 1), false);
+            self.unlisted[word as usize] = !unigrams.contains(text);
+        }
+        // A list that has none of the model's words counts as no list.
+        if self.model.ordinary_words().all(|(_, text)| !unigrams.contains(text)) {
+            self.unlisted.clear();
+        }
     }
 
     /// The unfinished word, if it ended here.
@@ -124,6 +143,8 @@ impl WordScorer {
     fn gain_at_end(&self, prefix: &Prefix, word: u32, mut log10: f32) -> f32 {
         if word == self.model.unknown {
             log10 = self.unknown_word_log10(prefix, log10 + self.weights.unknown, prefix.letters);
+        } else if self.unlisted.get(word as usize) == Some(&true) {
+            log10 += self.weights.unknown;
         }
         self.scale * log10 + self.weights.beta - prefix.charged
     }
@@ -136,7 +157,7 @@ impl WordScorer {
         let word = self.word(prefix);
         let score = self.model.advance(prefix.history, word);
         let gain = self.gain_at_end(prefix, word, score.log10.min(self.model.ceiling(word)));
-        *prefix = Prefix::between_words(score.history, score.unknown);
+        *prefix = Prefix::between_words(score.history, score.unknown && !self.charges_each_unknown);
         gain
     }
 
