@@ -1,10 +1,9 @@
 //! A left-to-right graph of states, and the columns that a search keeps them in.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 /// What a state scores at a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Sound {
     Class(u32),
     /// Silence, or speech that the text lacks.
@@ -39,31 +38,41 @@ pub(super) struct Graph {
     pub states: Vec<State>,
     edges: Vec<Edge>,
     pub sounds: Vec<Sound>,
-    places: HashMap<Sound, u32>,
+    places: Vec<Option<u32>>,
     pub columns: usize,
 }
 
 impl Graph {
-    /// Adds a state, and gives its number.
-    pub(super) fn add(
-        &mut self,
-        sound: Option<Sound>,
-        edges: &mut dyn Iterator<Item = Edge>,
-    ) -> u32 {
+    /// Adds a state, and gives its number. A token is not entered from its equal, with which it would merge.
+    pub(super) fn add(&mut self, sound: Option<Sound>, is_token: bool, edges: &[Edge]) -> u32 {
         let (number, first) = (self.states.len() as u32, self.edges.len() as u32);
-        for edge in edges {
-            self.states[edge.from as usize].last_user = number;
-            self.edges.push(edge);
+        let sound = sound.map(|sound| self.place(sound));
+        for &edge in edges {
+            let from = &mut self.states[edge.from as usize];
+            if !is_token || from.sound != sound {
+                from.last_user = number;
+                self.edges.push(edge);
+            }
         }
-        let sound = sound.map(|sound| {
-            *self.places.entry(sound).or_insert_with(|| {
-                self.sounds.push(sound);
-                self.sounds.len() as u32 - 1
-            })
-        });
         let edges = first..self.edges.len() as u32;
         self.states.push(State { sound, edges, last_user: number, column: 0 });
         number
+    }
+
+    fn place(&mut self, sound: Sound) -> u32 {
+        let key = match sound {
+            Sound::Outside => 0,
+            Sound::Gap => 1,
+            Sound::Unspelled => 2,
+            Sound::Class(class) => class as usize + 3,
+        };
+        if key >= self.places.len() {
+            self.places.resize(key + 1, None);
+        }
+        *self.places[key].get_or_insert_with(|| {
+            self.sounds.push(sound);
+            self.sounds.len() as u32 - 1
+        })
     }
 
     /// Gives the states their columns, once all are there.
@@ -95,6 +104,6 @@ impl Graph {
 
     /// Whether some state takes whatever is heard.
     pub(super) fn has_fillers(&self) -> bool {
-        self.places.contains_key(&Sound::Gap) || self.places.contains_key(&Sound::Unspelled)
+        self.places.iter().take(3).skip(1).any(Option::is_some)
     }
 }

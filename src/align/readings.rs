@@ -122,12 +122,9 @@ impl Builder<'_> {
     /// Adds a state that `ways` lead into, and gives the way out of it.
     fn add(&mut self, sound: Option<Sound>, ways: &[Edge], words: Range<usize>) -> Edge {
         let Readings { graph, words: spoken, .. } = &mut self.readings;
-        // Without a blank between them, two equal tokens would be one.
         let is_token = matches!(sound, Some(Sound::Class(class)) if class != self.blank);
-        let is_repeat = |way: &&Edge| is_token && graph.sound(way.from as usize) == sound;
-        let edges = Vec::from_iter(ways.iter().filter(|way| !is_repeat(way)).copied());
         spoken.push(words.start as u32..words.end as u32);
-        Edge { from: graph.add(sound, &mut edges.into_iter()), cost: 0.0 }
+        Edge { from: graph.add(sound, is_token, ways), cost: 0.0 }
     }
 
     /// Lets paths wait in a state of this sound before they go on.
@@ -148,8 +145,11 @@ impl Builder<'_> {
 
     /// Makes all paths go through a state of this sound.
     fn require(&mut self, sound: Option<Sound>, words: Range<usize>) {
-        let ways = std::mem::take(&mut self.ways);
-        self.ways = vec![self.add(sound, &ways, words)];
+        let mut ways = std::mem::take(&mut self.ways);
+        let way = self.add(sound, &ways, words);
+        ways.clear();
+        ways.push(way);
+        self.ways = ways;
     }
 
     fn join(&mut self) {
@@ -248,11 +248,10 @@ impl Builder<'_> {
             ends.push(end);
         }
         let word_of = |byte: usize| first + ends.partition_point(|&end| end <= byte);
-        let mut arriving = vec![Ways::new(); end + 2];
+        let mut under_way = Vec::new();
         for leaving in links.chunk_by(|a, b| a.from == b.from) {
             if leaving[0].from > 0 {
-                self.ways = std::mem::take(&mut arriving[leaving[0].from]);
-                self.pause();
+                self.arrive(leaving[0].from, &mut under_way);
             }
             self.readings.is_chain &= leaving.len() == 1;
             let ways = std::mem::take(&mut self.ways);
@@ -261,13 +260,20 @@ impl Builder<'_> {
                     true => 0..0,
                     false => word_of(bytes.start)..word_of(bytes.end - 1) + 1,
                 };
-                arriving[*to].push(self.add(Some(Sound::Class(*token)), &ways, spoken));
+                under_way.push((*to, self.add(Some(Sound::Class(*token)), &ways, spoken)));
             }
+            self.ways = ways;
             let edges = self.readings.graph.edge_count();
             ArgumentError::check_limit("the text's steps between tokens", edges, MAX_EDGES)?;
         }
-        self.ways = arriving.pop().unwrap_or_default();
-        self.pause();
+        self.arrive(end + 1, &mut under_way);
         Ok(())
+    }
+
+    /// Goes on from the tokens that end at `place`, out of those `under_way` to their own places.
+    fn arrive(&mut self, place: usize, under_way: &mut Vec<(usize, Edge)>) {
+        self.ways.clear();
+        self.ways.extend(under_way.extract_if(.., |(to, _)| *to == place).map(|(_, way)| way));
+        self.pause();
     }
 }

@@ -28,8 +28,8 @@ pub(crate) struct Speller {
     pub(crate) alphabet: Alphabet,
     /// The tokens by their bytes: those within a word, and those that start one, end one, or both.
     tokens: [HashMap<Box<[u8]>, u32>; 4],
-    /// The bytes of the longest.
-    pub(super) longest: usize,
+    /// The bytes of the longest that begins with each byte.
+    pub(super) longest: Vec<usize>,
 }
 
 fn place(starts_word: bool, ends_word: bool) -> usize {
@@ -39,7 +39,7 @@ fn place(starts_word: bool, ends_word: bool) -> usize {
 impl Speller {
     pub(crate) fn new(vocabulary: &Vocabulary, blank: usize) -> Self {
         let (ordinary, mut alphabet) = (vocabulary.alphabet(), Alphabet::default());
-        let (mut tokens, mut longest) = ([(); 4].map(|()| HashMap::new()), 0);
+        let (mut tokens, mut longest) = ([(); 4].map(|()| HashMap::new()), vec![0; 256]);
         let marking = match vocabulary.marking() {
             Marking::Separator(separator) if separator as usize == blank => Marking::Unmarked,
             marking => marking,
@@ -54,7 +54,9 @@ impl Speller {
             if !is_fallback || !own.contains_key(&*part.bytes) {
                 own.insert(Box::from(&*part.bytes), id);
             }
-            longest = part.bytes.len().max(longest);
+            if let Some(&first) = part.bytes.first() {
+                longest[usize::from(first)] = part.bytes.len().max(longest[usize::from(first)]);
+            }
             if let [byte] = part.bytes[..]
                 && (is_fallback || !byte.is_ascii())
             {
@@ -144,7 +146,8 @@ impl Speller {
             else {
                 continue;
             };
-            for end in start + 1..=word.len().min(start + self.longest) {
+            let longest = self.longest[usize::from(word.as_bytes()[start])];
+            for end in start + 1..=word.len().min(start + longest) {
                 let find = |starts_word: bool| self.token(word, start..end, starts_word);
                 let found = match find(marks_starts && start == 0) {
                     Some(token) => Some(Spelling { count: count + 1, start, token, mark: None }),

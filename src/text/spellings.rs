@@ -20,7 +20,8 @@ impl Speller {
     /// The links of all whole spellings, in the order of the places that they leave.
     pub(crate) fn spellings(&self, word: &str) -> Vec<Link> {
         // Place 1 follows a bare word mark, and place `n + 1` follows `n` bytes.
-        let (mut links, mut is_reached) = (Vec::new(), vec![false; word.len() + 2]);
+        let (mut links, mut is_reached) =
+            (Vec::with_capacity(word.len() + 1), vec![false; word.len() + 2]);
         is_reached[0] = true;
         if let Some(token) = self.bare_mark() {
             links.push(Link { token, bytes: 0..0, from: 0, to: 1 });
@@ -31,7 +32,8 @@ impl Speller {
             !self.marks_starts() || word.starts_with(is_han) || self.marking == Marking::ByteLevel;
         for from in 0..=word.len() {
             let start = from.saturating_sub(1);
-            let longest = if is_reached[from] { self.longest } else { 0 };
+            let first = word.as_bytes().get(start).filter(|_| is_reached[from]);
+            let longest = first.map_or(0, |&byte| self.longest[usize::from(byte)]);
             for end in start + 1..=word.len().min(start + longest) {
                 for is_marked in [true, false] {
                     let is_allowed = match is_marked {
