@@ -161,16 +161,31 @@ impl Tables {
     }
 
     #[inline]
-    fn step(&self, extension: &mut Extension) -> f32 {
+    fn step(&self, extension: &mut Extension) -> Edge {
         let spelling = self.spellings.of(extension.token);
-        let Edge { node, gain } = self.automaton.walk(self.node(&extension.state), spelling);
-        self.set_node(&mut extension.state, node);
-        gain
+        let edge = self.automaton.walk(self.node(&extension.state), spelling);
+        self.set_node(&mut extension.state, edge.node);
+        edge
     }
+}
 
-    #[inline]
-    fn outlook(&self, state: &State) -> Outlook {
-        self.outlooks[self.node(state) as usize]
+impl Matcher<'_> {
+    /// `outlook` takes the model's outlook and the next node.
+    #[inline(always)]
+    fn extend_with(&self, batch: &mut [Extension], outlook: impl Fn(Outlook, u32) -> Outlook) {
+        let tables = &*self.tables;
+        let Some(model) = self.model.get() else {
+            return batch.iter_mut().for_each(|extension| {
+                let Edge { node, gain } = tables.step(extension);
+                (extension.score, extension.outlook) = (gain, outlook(Outlook::at_most(0.0), node));
+            });
+        };
+        model.extend(batch);
+        for extension in batch {
+            let Edge { node, gain } = tables.step(extension);
+            extension.score += gain;
+            extension.outlook = outlook(extension.outlook, node);
+        }
     }
 }
 
@@ -183,17 +198,7 @@ impl Scorer for Matcher<'_> {
     }
 
     fn extend(&self, batch: &mut [Extension]) {
-        let tables = &*self.tables;
-        let Some(model) = self.model.get() else {
-            return batch.iter_mut().for_each(|extension| {
-                (extension.score, extension.outlook) =
-                    (tables.step(extension), Outlook::at_most(0.0));
-            });
-        };
-        model.extend(batch);
-        for extension in batch {
-            extension.score += tables.step(extension);
-        }
+        self.extend_with(batch, |theirs, _| theirs);
     }
 
     fn finish(&self, state: &State) -> f32 {
@@ -211,14 +216,13 @@ impl Scorer for Matcher<'_> {
 impl Scorer for Hotwords<'_> {
     fn start(&self) -> (State, Outlook) {
         let (state, theirs) = self.0.start();
-        (state, sum(theirs, self.0.tables.outlook(&state)))
+        let tables = &self.0.tables;
+        (state, sum(theirs, tables.outlooks[tables.node(&state) as usize]))
     }
 
     fn extend(&self, batch: &mut [Extension]) {
-        self.0.extend(batch);
-        for Extension { state, outlook, .. } in batch {
-            *outlook = sum(*outlook, self.0.tables.outlook(state));
-        }
+        let outlooks = &self.0.tables.outlooks;
+        self.0.extend_with(batch, |theirs, node| sum(theirs, outlooks[node as usize]));
     }
 
     fn finish(&self, state: &State) -> f32 {

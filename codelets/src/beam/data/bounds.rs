@@ -6,7 +6,7 @@ use super::scorer::Outlook;
 use crate::simd::prelude::*;
 
 /// Each bit of a word, from the lowest.
-pub(crate) const BITS: [u32; 32] = {
+const BITS: [u32; 32] = {
     let (mut bits, mut place) = ([0; 32], 0);
     while place < 32 {
         bits[place] = 1 << place;

@@ -3,7 +3,7 @@
 use super::sparing::Spared;
 use super::steering::{Before, Steering};
 use crate::beam::data::boosts::{Boosts, OPENINGS};
-use crate::beam::data::bounds::{BITS, GainBounds};
+use crate::beam::data::bounds::GainBounds;
 use crate::beam::data::frame::Frame;
 use crate::beam::data::lanes::{GRAIN, NEVER, for_vectors};
 use crate::beam::data::masses::Masses;
@@ -42,9 +42,6 @@ pub(super) struct Boosting<'a> {
 pub(super) struct GainCeilings {
     /// Also before the token's gain as an opening.
     openings: [f32; OPENINGS],
-    /// For a token that a beam lists, and the bits of all such tokens.
-    listed: f32,
-    listed_bits: u32,
     pub any: f32,
     /// Covers the different order in which bounds and scores are summed.
     rounding: f32,
@@ -213,27 +210,12 @@ impl<'a> Boosting<'a> {
         });
         let rounding = boosts.rounding + 8.0 * f32::EPSILON * largest.reduce_max();
         self.ceilings.rounding = rounding;
-        self.ceilings.listed = listed.reduce_max() + rounding;
-        self.ceilings.listed_bits = self.listed_bits[..totals.len()].iter().fold(0, |a, b| a | b);
-        self.ceilings.any = self.ceilings.listed;
+        self.ceilings.any = listed.reduce_max() + rounding;
         for way in 0..OPENINGS {
             let ceiling = openings[way].reduce_max() + rounding;
             self.ceilings.openings[way] = ceiling;
             self.ceilings.any = self.ceilings.any.max(ceiling + boosts.best_openings[way]);
         }
-    }
-
-    /// Ceilings for the classes from `at` on, which are quicker to find than a survey's.
-    #[inline(always)]
-    pub fn class_ceilings<I: Isa>(&self, isa: I, boosts: &Boosts<'_>, at: usize) -> I::Float {
-        let bits = isa.load_int(&BITS[at % 32..]);
-        let is_listed = (isa.splat_int(self.ceilings.listed_bits as i32) & bits).eq(bits);
-        let mut reach = is_listed.select(isa.splat(self.ceilings.listed), isa.splat(NEVER));
-        for way in 0..OPENINGS {
-            let gains = isa.load(&boosts.openings[way][at..]);
-            reach = (isa.splat(self.ceilings.openings[way]) + gains).max(reach);
-        }
-        reach
     }
 
     /// Gives each class a ceiling of its own, from the openings and from the lists of the beams.

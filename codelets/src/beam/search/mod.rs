@@ -244,8 +244,15 @@ impl Bookmark {
         let (mut step, row) =
             Step::carve(memory, &self.settings, self.has_scorer, self.position, self.extent);
         let covers = |gains: &&[f32]| gains.len() >= self.settings.classes.next_multiple_of(GRAIN);
-        step.boosts =
-            scorer.and_then(Scorer::boosts).filter(|boosts| boosts.openings.iter().all(covers));
+        // With a bit for each class and nothing to spare, outlooks bound as well and cost less.
+        let Settings { classes, pruning, .. } = self.settings;
+        let needs_boosts = classes > u32::BITS as usize
+            || pruning.min_probability > 0.0
+            || pruning.top_classes < classes;
+        step.boosts = scorer
+            .filter(|_| needs_boosts)
+            .and_then(Scorer::boosts)
+            .filter(|boosts| boosts.openings.iter().all(covers));
         step.scorer = step.boosts.map(|boosts| boosts.rest).or(scorer);
         (step.offsets, step.least_log_prob) = (self.offsets, self.reader.least_log_prob);
         step.has_reserve = self.has_reserve;

@@ -329,15 +329,14 @@ impl<'a> Step<'a> {
         if frame.best != frame.blank {
             self.enter_class(isa, frame, frame.best, contest);
         }
-        let (mut tried, is_small) = (0, frame.classes <= WORD);
+        let mut tried = 0;
         for (word, inputs) in frame.row.chunks(WORD).enumerate() {
-            let (Some(boosting), Some(boosts)) = (&self.boosting, &self.boosts) else { return };
+            let Some(boosting) = &self.boosting else { return };
             let (any, mut hopeful) = (boosting.ceilings.any, 0u64);
             for_vectors!(at in 0..inputs.len(), I, {
                 let inputs = isa.load(&inputs[at..]);
                 let ceilings = match boosting.is_surveyed {
                     true => isa.load(&boosting.reaches[word * WORD + at..]),
-                    false if is_small => boosting.class_ceilings(isa, boosts, at),
                     false => isa.splat(any),
                 };
                 let bounds = ceilings + frame.scores(isa, inputs);
@@ -354,7 +353,7 @@ impl<'a> Step<'a> {
                     self.end_stage(isa, frame, class as usize, contest);
                 }
                 tried += 1;
-                if tried == CLASSES_BEFORE_SURVEY && !is_small {
+                if tried == CLASSES_BEFORE_SURVEY && frame.classes > WORD {
                     outline!(isa, self.survey(isa, frame, contest));
                 }
                 let ceiling = match &self.boosting {
