@@ -102,6 +102,29 @@ impl<'py> Array<'py> {
         Self::new(object, name, &[Kind::I64, Kind::I32], "integers")
     }
 
+    /// For floats that a call will write, in memory that PyTorch has just allocated.
+    pub fn of_output(object: &Bound<'py, PyAny>, name: &'static str) -> Result<Self> {
+        let array = Self::as_it_is(object, name, &[Kind::F32, Kind::F16, Kind::Bf16])
+            .ok_or_else(|| value_error(format!("{name} cannot be written in place")))?;
+        #[cfg(target_os = "linux")]
+        array.prefer_huge_pages();
+        Ok(array)
+    }
+
+    /// As NumPy does for its own arrays. Faults on small pages take longer than most kernels.
+    #[cfg(target_os = "linux")]
+    fn prefer_huge_pages(&self) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let bytes = self.array.len().saturating_mul(self.array.dtype().itemsize());
+        if bytes >= 2 * HUGE_PAGE {
+            let skipped = self.data().addr().next_multiple_of(HUGE_PAGE) - self.data().addr();
+            let first = self.data().wrapping_add(skipped).cast();
+            let len = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: this advice changes neither the contents of memory nor the access to it.
+            unsafe { libc::madvise(first, len, libc::MADV_HUGEPAGE) };
+        }
+    }
+
     pub fn shape(&self) -> &[usize] {
         self.array.shape()
     }

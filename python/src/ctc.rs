@@ -10,7 +10,7 @@ use crate::{plans, runtime};
 
 pub const INPUTS: [(&str, Input); 3] =
     [("logits", Input::Logits), ("log_probs", Input::LogProbs), ("probs", Input::Probs)];
-const REDUCTIONS: [(&str, Reduction); 3] =
+pub const REDUCTIONS: [(&str, Reduction); 3] =
     [("none", Reduction::None), ("sum", Reduction::Sum), ("mean", Reduction::Mean)];
 
 /// A length for each item, or else `most` for all.

@@ -2,6 +2,7 @@
 
 mod align;
 mod arrays;
+mod conv;
 mod ctc;
 mod errors;
 mod linalg;
@@ -11,12 +12,15 @@ mod runtime;
 mod scoring;
 mod search;
 mod stream;
+mod torch_ctc;
 mod vocabulary;
 
 #[pyo3::pymodule(name = "_native", gil_used = true)]
 mod native {
     #[pymodule_export]
     use crate::align::{Alignment, align};
+    #[pymodule_export]
+    use crate::conv::convolve;
     #[pymodule_export]
     use crate::ctc::ctc_loss;
     #[pymodule_export]
@@ -29,6 +33,8 @@ mod native {
     use crate::search::Search;
     #[pymodule_export]
     use crate::stream::Stream;
+    #[pymodule_export]
+    use crate::torch_ctc::{batch_loss, best_paths};
     #[pymodule_export]
     use crate::vocabulary::{Vocabulary, read_text};
 

@@ -18,10 +18,10 @@ _has_narrowed = False
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warns at the first caller outside this package."""
+    """Warns at the first caller outside this package, and outside PyTorch, which may lie in between."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "tilekit":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("tilekit", "torch"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

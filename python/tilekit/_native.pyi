@@ -16,6 +16,9 @@ __all__ = [
     "Vocabulary",
     "__version__",
     "align",
+    "batch_loss",
+    "best_paths",
+    "convolve",
     "ctc_loss",
     "determinants",
     "factor",
@@ -154,3 +157,26 @@ def solve_factored(
 def factor(a: NDArray[Any], threads: int) -> tuple[NDArray[Any], NDArray[np.int32], _Trouble]: ...
 def determinants(a: NDArray[Any], threads: int) -> tuple[NDArray[np.float64], _Trouble]: ...
 def rconds(a: NDArray[Any], threads: int) -> NDArray[np.float64]: ...
+
+# The targets, the input lengths, the target lengths and the blank.
+_Targets: TypeAlias = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None, int]
+
+def batch_loss(
+    scores: NDArray[Any],
+    arguments: _Targets,
+    reduction: str,
+    zero_infinity: bool,
+    from_logits: bool,
+    gradient: NDArray[Any] | None,
+    threads: int,
+) -> tuple[NDArray[np.float32], list[int]]: ...
+def best_paths(log_probs: NDArray[Any], arguments: _Targets, threads: int) -> NDArray[np.uint32]: ...
+def convolve(
+    writes: str,
+    operands: Sequence[NDArray[Any]],
+    bias: NDArray[Any] | None,
+    steps: Sequence[int],
+    groups: int,
+    channels_last: bool,
+    threads: int,
+) -> None: ...
