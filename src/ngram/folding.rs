@@ -15,6 +15,16 @@ enum Case {
     Upper,
 }
 
+impl Case {
+    /// Whether `letter` is in the opposite case.
+    fn excludes(self, letter: char) -> bool {
+        if self == Self::Lower { letter.is_uppercase() } else { letter.is_lowercase() }
+    }
+}
+
+/// So many of the likeliest entries show which case a model's text was mostly in.
+const LEADING: usize = 20;
+
 /// Counts of what is in each case.
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -43,6 +53,8 @@ impl Tally {
 pub(super) struct Folding {
     of_entries: Option<Case>,
     of_tokens: Option<Case>,
+    /// Of entries that fold into one, the one in this case is preferred.
+    usual: Option<Case>,
     /// Whether most entries are in the other case.
     folds_most: bool,
     /// Whether `I` pairs with `ı`, and `İ` with `i`.
@@ -52,7 +64,7 @@ pub(super) struct Folding {
 }
 
 impl Folding {
-    /// `entries` are the model's likeliest.
+    /// `entries` are the model's likeliest, in descending order.
     pub fn new(entries: &[&str], vocabulary: &Vocabulary) -> Self {
         let mut letters = BTreeSet::new();
         for piece in (0..vocabulary.len() as u32).filter_map(|id| vocabulary.piece(id)) {
@@ -63,6 +75,8 @@ impl Folding {
         let (mut in_tokens, mut in_entries) = (Tally::default(), Tally::default());
         letters.iter().for_each(|letter| in_tokens.add(letter.encode_utf8(&mut [0; 4])));
         entries.iter().filter(|entry| !is_symbol(entry)).for_each(|entry| in_entries.add(entry));
+        let mut leading = Tally::default();
+        entries.get(..LEADING).into_iter().flatten().for_each(|entry| leading.add(entry));
         let turkic = entries.iter().filter(|entry| entry.contains(['ı', 'İ'])).count();
 
         // A few strays, such as `ß` among capitals or "I" among small words, make no second case.
@@ -71,6 +85,7 @@ impl Folding {
         Self {
             of_entries: case,
             of_tokens: case.filter(|_| tokens_case.is_none()),
+            usual: leading.dominant(2).or(case),
             folds_most: case.is_some()
                 && in_entries.dominant(1).is_some_and(|most| Some(most) != case),
             is_turkic: 100 * turkic > entries.len(),
@@ -92,11 +107,7 @@ impl Folding {
     }
 
     fn fold<'a>(&self, text: &'a str, case: Option<Case>) -> Cow<'a, str> {
-        let is_other = |letter: char| match case {
-            Some(Case::Lower) => letter.is_uppercase(),
-            Some(Case::Upper) => letter.is_lowercase(),
-            None => false,
-        };
+        let is_other = |letter| case.is_some_and(|case| case.excludes(letter));
         if !text.contains(is_other) || is_symbol(text) {
             return Cow::Borrowed(text);
         }
@@ -117,15 +128,16 @@ impl Folding {
     }
 
     /// The model's ordinary entries, folded and sorted. Of several that become the same, the one
-    /// that was so already stays, unless another is ten times as likely.
+    /// in the model's usual case stays, unless another is ten times as likely.
     pub fn entries<'a>(&self, model: &'a Model) -> Result<Vec<Entry<'a>>> {
         let mut entries = reserved(model.entries())?;
-        entries.extend(
-            model.ordinary_words().map(|(word, text)| Entry { text: self.entry(text), word }),
-        );
-        let claim = |entry: &Entry<'_>| {
-            model.unigram_log10(entry.word) + f32::from(matches!(entry.text, Cow::Borrowed(_)))
-        };
+        let is_unusual = |letter| self.usual.is_some_and(|case| case.excludes(letter));
+        entries.extend(model.ordinary_words().map(|(word, text)| Entry {
+            text: self.entry(text),
+            word,
+            is_usual: !text.contains(is_unusual),
+        }));
+        let claim = |entry: &Entry<'_>| model.unigram_log10(entry.word) + f32::from(entry.is_usual);
         entries.sort_unstable_by(|a, b| {
             a.text
                 .cmp(&b.text)
@@ -140,6 +152,7 @@ impl Folding {
 pub(super) struct Entry<'a> {
     pub text: Cow<'a, str>,
     pub word: u32,
+    is_usual: bool,
 }
 
 /// Whether its letters spell nothing, as in `<unk>` and `<0xC3>`.

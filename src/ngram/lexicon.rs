@@ -40,7 +40,7 @@ impl Lexicon {
             let best_log10 = group.iter().map(log10).fold(f32::MIN, f32::max);
             let first_child = bytes.len() as u32;
             let mut node = Node { first_child, children: 0, word: ABSENT, best_log10, mask: 0 };
-            if let [Entry { text, word }, longer @ ..] = group
+            if let [Entry { text, word, .. }, longer @ ..] = group
                 && text.len() == depth
             {
                 (node.word, group) = (*word, longer);

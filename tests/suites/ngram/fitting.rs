@@ -4,6 +4,7 @@ use tilekit::Error;
 use tilekit::beam::{Extension, Scorer};
 use tilekit::ngram::{FitError, Model, NgramScorer, Reading, Settings, Unit, Weights};
 use tilekit::text::Vocabulary;
+use tilekit_tests::beam::hotwords::total;
 use tilekit_tests::ngram::binary;
 
 const LETTERS: &str = "<pad> | a b c d e f g h i j k l m n o p q r s t u v w x y z";
@@ -145,5 +146,21 @@ fn letter_case_is_folded() {
         let log10 = (total + scorer.finish(&state)) / std::f32::consts::LN_10;
         let expected = expected.map_or(-100.0, |number: u8| -f32::from(number) / 8.0);
         assert!((log10 - expected).abs() < 1e-3, "{tokens}, {entries}: {log10}");
+    }
+}
+
+/// The capitals of a model of ordinary text have only the contexts of names and of first words.
+#[test]
+fn a_vocabulary_in_capitals_is_scored_by_the_usual_entries() {
+    let settings = Settings::from(Weights::new().alpha(1.0).beta(0.0));
+    let small = &LETTERS["<pad> ".len()..];
+    let words = Vec::from_iter(small.split(' ').skip(1).map(|letter| letter.repeat(2))).join(" ");
+    for (entries, capitals, ids, number) in
+        [(small, "Y Z", &[27][..], 27.0), (&words, "Zz ZZ", &[27, 27], 26.0)]
+    {
+        let (tokens, entries) = (LETTERS.to_uppercase(), format!("{entries} {capitals}"));
+        let scorer = scorer(&tokens, &entries, &settings).unwrap();
+        let log10 = total(&scorer, ids) / std::f32::consts::LN_10;
+        assert!((log10 + number / 8.0).abs() < 1e-3, "{entries}: {log10}");
     }
 }
