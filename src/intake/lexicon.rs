@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::text_file::lines;
 use super::{IntakeError, Normaliser, Remark};
 use crate::lexicon::Lexicon;
-use crate::text::marking::is_name;
+use crate::text::marking::{is_han, is_name};
 use crate::text::vocabulary::SEPARATORS;
 use crate::text::{Marking, Vocabulary};
 
@@ -170,7 +170,20 @@ impl File<'_> {
         {
             warnings.push(format!("each line is read as a word, such as {word:?}, and tokens that spell it otherwise; a tab after each word would confirm that"));
         }
+        if let Some((word, _)) = spellings.iter().find(|one| self.is_mismarked(one))
+            && 2 * spellings.iter().filter(|one| self.is_mismarked(one)).count() > spellings.len()
+        {
+            warnings.push(format!("most spellings, such as that of {word:?}, do not mark words as the vocabulary does, so they will hardly match; a list of the words alone allows any tokens"));
+        }
         spellings
+    }
+
+    /// Whether subwords would run into their neighbours, or fall apart into several words.
+    fn is_mismarked(&self, (word, tokens): &(&str, Vec<u32>)) -> bool {
+        let twice = || self.vocabulary.text(tokens.iter().chain(tokens).copied());
+        Marking::OF_SUBWORDS.contains(&self.vocabulary.marking())
+            && !word.contains(is_han)
+            && twice().split_whitespace().count() != 2 * word.split_whitespace().count()
     }
 
     fn words(&self, left_out: &mut LeftOut) -> Vec<String> {

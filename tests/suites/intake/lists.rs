@@ -75,6 +75,23 @@ fn a_lexicon_is_read_in_any_of_its_forms() {
 }
 
 #[test]
+fn spellings_must_mark_words_as_the_subwords_do() {
+    for (tokens, marked) in [
+        ("_ a b ▁a ▁b", "▁a b"),
+        ("_ a b Ġa Ġb", "Ġa b"),
+        ("_ a b ##a ##b", "a ##b"),
+        ("_ a b a@@ b@@", "a@@ b"),
+    ] {
+        let vocabulary = Vocabulary::new(tokens.split(' ').zip(0..)).unwrap();
+        let warnings = |file: &str| parse_lexicon(file, &vocabulary, 0).unwrap().1;
+        assert!(warnings(&format!("ab\t{marked}")).is_empty(), "{tokens}");
+        assert!(warnings("ab\ta b")[0].message.contains("do not mark words"), "{tokens}");
+    }
+    let chinese = Vocabulary::new(["_", "▁a", "▁b", "回", "家"].into_iter().zip(0..)).unwrap();
+    assert!(parse_lexicon("回家\t回 家", &chinese, 0).unwrap().1.is_empty());
+}
+
+#[test]
 fn a_transcript_is_found_among_other_columns_and_folders() {
     for list in [
         "x|A 1 b|a b",
