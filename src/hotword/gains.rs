@@ -20,7 +20,10 @@ const WITHIN_WORD: usize = 2;
 const ROUNDING: f32 = 1e-5;
 /// Hotwords and tokens that overlap so much are left without tables.
 const MOST_STEPS: usize = 500_000_000;
+/// The entries of all lists together.
 const MOST_LISTED: usize = 1 << 24;
+/// A node may take so many times its even share of the entries that are left.
+const SHARES: usize = 8;
 
 const NEVER: f32 = f32::NEG_INFINITY;
 
@@ -52,8 +55,12 @@ struct Walk {
 }
 
 impl Gains {
-    /// `None` if the lists would be too long.
+    /// `None` if the lists would take too long to make.
     pub fn new(automaton: &Automaton, spellings: &Spellings) -> Option<Self> {
+        Self::within(automaton, spellings, MOST_LISTED)
+    }
+
+    fn within(automaton: &Automaton, spellings: &Spellings, most_listed: usize) -> Option<Self> {
         let mut gains = Self::of_openings(automaton, spellings);
         let trie = TokenTrie::new(spellings);
         // A byte of no pattern ends every match at once.
@@ -61,7 +68,9 @@ impl Gains {
         firsts.retain(|&branch| automaton.knows(trie.branches[branch].byte));
         let (mut walks, mut steps) = (Vec::new(), 0);
         for node in 0..automaton.nodes() {
-            steps += gains.add_node(automaton, &trie, &firsts, node, &mut walks)?;
+            let share = (most_listed - gains.listed.len()) / (automaton.nodes() - node) as usize;
+            let room = (SHARES * share).min(most_listed - gains.listed.len());
+            steps += gains.add_node(automaton, &trie, &firsts, node, room, &mut walks);
             if steps > MOST_STEPS {
                 return None;
             }
@@ -106,8 +115,9 @@ impl Gains {
         trie: &TokenTrie,
         firsts: &[usize],
         node: u32,
+        room: usize,
         walks: &mut Vec<Walk>,
-    ) -> Option<usize> {
+    ) -> usize {
         let (advance, gap) = (automaton.advance(node), automaton.walk(0, &[SPACE]).node);
         let closed = automaton.walk(node, &[SPACE]);
         let follows_space = node != 0 && closed.node == node;
@@ -138,12 +148,20 @@ impl Gains {
             }
             steps += 1;
         }
-        if self.listed.len() > MOST_LISTED {
-            return None;
-        }
+        steps += self.listed.len() - start;
 
+        let order = |a: &Listed, b: &Listed| b.gain.total_cmp(&a.gain).then(a.token.cmp(&b.token));
+        if self.listed.len() - start > room {
+            // Looser offsets cover the tokens that gain the least.
+            self.listed[start..].select_nth_unstable_by(room, order);
+            for Listed { token, gain } in self.listed.drain(start + room..) {
+                let has_space = self.openings[WITH_SPACE][token as usize] > NEVER;
+                let way = if has_space { WITH_SPACE } else { way };
+                offsets[way] = offsets[way].max(gain - self.openings[way][token as usize]);
+            }
+        }
         let list = &mut self.listed[start..];
-        list.sort_unstable_by(|a, b| b.gain.total_cmp(&a.gain).then(a.token.cmp(&b.token)));
+        list.sort_unstable_by(order);
         self.nodes.push(Boost {
             offsets,
             advance,
@@ -152,7 +170,7 @@ impl Gains {
             start: start as u32,
             end: self.listed.len() as u32,
         });
-        Some(steps)
+        steps
     }
 
     /// Lists `tokens`, whose walk has ended, if they gain more than their way allows.
@@ -201,4 +219,37 @@ pub(super) fn loose_outlook(gain: f32, advance: f32, longest: usize) -> Outlook 
     let earned = gain + advance;
     let bonus = gain + ROUNDING * longest as f32 * earned;
     Outlook::at_most(bonus).favouring(u32::MAX, bonus, earned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::Vocabulary;
+
+    #[test]
+    fn lists_that_are_cut_short_still_bound_every_gain() {
+        let tokens = ["_", "▁", "a", "b", "aa", "ab", "ba", "bb", "▁a", "▁b", "▁ab", "▁ba", "aba"];
+        let vocabulary = Vocabulary::new(tokens.into_iter().zip(0..)).unwrap();
+        let spellings = Spellings::new(&vocabulary, &vocabulary.alphabet());
+        let patterns = [(" aab ba ", 9.0), (" abab ", 4.0), (" ab abb ", 7.0), (" bab ", -3.0)];
+        let automaton = Automaton::new(&patterns.map(|(text, weight)| (text.into(), weight)));
+        let automaton = automaton.unwrap();
+        let all = Gains::new(&automaton, &spellings).unwrap().listed.len();
+        for most in [0, all / 4, all / 2] {
+            let gains = Gains::within(&automaton, &spellings, most).unwrap();
+            assert!(gains.listed.len() <= most);
+            for (node, boost) in (0..).zip(&gains.nodes) {
+                let list = &gains.listed[boost.start as usize..boost.end as usize];
+                for token in 0..tokens.len() {
+                    let opened =
+                        (0..OPENINGS).map(|way| boost.offsets[way] + gains.openings[way][token]);
+                    let listed = list.iter().filter(|listed| listed.token as usize == token);
+                    let bound =
+                        opened.chain(listed.map(|listed| listed.gain)).fold(NEVER, f32::max);
+                    let gain = automaton.walk(node, spellings.of(token as u32)).gain;
+                    assert!(gain <= bound + gains.rounding, "node {node}, token {token}");
+                }
+            }
+        }
+    }
 }
