@@ -36,15 +36,22 @@ struct Source {
 /// form words: "separator", "sentencepiece", "wordpiece", "continuation", "byte-level", "words" or
 /// "none". `language` picks one of a file's several vocabularies.
 ///
-/// What is not given is concluded from the tokens and the first scores that they meet, and then
-/// kept. So a vocabulary serves one model.
+/// What is not given is concluded from the tokens and the first real scores that they meet, and
+/// then kept. So a vocabulary serves one model.
 #[pyclass(frozen, module = "tilekit")]
 pub struct Vocabulary {
     source: Source,
     tokens: Tokens,
     choices: Choices,
     /// Locked only under the GIL.
-    settled: Mutex<Option<Arc<Settled>>>,
+    settled: Mutex<Option<Kept>>,
+}
+
+#[derive(Clone)]
+struct Kept {
+    settled: Arc<Settled>,
+    /// What noise or silence showed, as in a warm-up, holds only until real scores come.
+    is_final: bool,
 }
 
 /// A vocabulary that is fitted to a model's classes.
@@ -191,18 +198,21 @@ impl Vocabulary {
         let ([frames, classes], mut choices) = (scores.shape(), self.choices.clone());
         (choices.input, choices.allows_gaps) = (input, allows_gaps);
         let known =
-            lock(&self.settled).clone().filter(|settled| settled.vocabulary.len() == classes);
-        if let Some(settled) = known {
-            return Ok((settled, Settled::input(py, scores, input)?));
+            lock(&self.settled).clone().filter(|kept| kept.settled.vocabulary.len() == classes);
+        if let Some(kept) = known.filter(|kept| kept.is_final || !Evidence::of(scores).is_telling())
+        {
+            return Ok((kept.settled, Settled::input(py, scores, input)?));
         }
-        let setup = Setup::settle(Some(&self.tokens), &Evidence::of(scores), &choices)
+        let evidence = Evidence::of(scores);
+        let setup = Setup::settle(Some(&self.tokens), &evidence, &choices)
             .map_err(|error| refusal("scores", error))?;
         errors::note(py, &setup.findings)?;
         setup.warnings.iter().try_for_each(|remark| errors::warn(py, &errors::advice(remark)))?;
         let vocabulary = setup.vocabulary.expect("there were tokens");
         let settled = Arc::new(Settled::new(vocabulary, setup.blank));
         if setup.warnings.is_empty() && (frames >= TELLING_FRAMES || choices.blank.is_some()) {
-            *lock(&self.settled) = Some(settled.clone());
+            let is_final = evidence.is_telling() || choices.blank.is_some();
+            *lock(&self.settled) = Some(Kept { settled: settled.clone(), is_final });
         }
         Ok((settled, setup.input))
     }

@@ -132,3 +132,14 @@ def test_bad_scores_are_refused(clip, vocab):
             decoder.decode_batch(batch)
     with pytest.raises(ValueError, match="transposed"):
         decoder.decode(clip.T)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_warm_up_on_noise_does_not_fix_the_blank(clip, vocab):
+    for seed in range(12):
+        noise = np.random.default_rng(seed).standard_normal(clip.shape, np.float32)
+        vocabulary = tilekit.Vocabulary(vocab)
+        decoder = tilekit.Decoder(vocabulary, beam_width=4)
+        decoder.decode(noise)
+        assert decoder.decode(clip) == SENTENCE
+        assert tilekit.align(clip, SENTENCE, vocabulary).segments[0].score > 0.8

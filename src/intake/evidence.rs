@@ -114,6 +114,12 @@ impl Evidence {
         Some(Remark::new(message.into(), choice))
     }
 
+    /// Whether the scores look like a model's on real input: one class leads as a blank does, and
+    /// others win frames too. Noise, padding and silence do not.
+    pub fn is_telling(&self) -> bool {
+        self.clear_leader().is_some() && self.wins.len() > 1
+    }
+
     pub(super) fn wins(&self, class: usize) -> usize {
         self.wins.get(&class).copied().unwrap_or(0)
     }
