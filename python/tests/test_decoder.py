@@ -143,3 +143,16 @@ def test_a_warm_up_on_noise_does_not_fix_the_blank(clip, vocab):
         decoder.decode(noise)
         assert decoder.decode(clip) == SENTENCE
         assert tilekit.align(clip, SENTENCE, vocabulary).segments[0].score > 0.8
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("step", [1, 3, 20])
+def test_a_stream_does_not_take_its_blank_from_one_frame(step):
+    tokens = ["<unk>", "▁a", "▁b", "c"]
+    scores = 9 * np.eye(5, dtype=np.float32)[[0, 1, 4, 4, 3, 4, 4, 2, 4, 4, 4, 3]] - 9
+    stream, chunk = tilekit.Decoder(tokens).stream(), np.empty((step, 5), np.float32)
+    for start in range(0, len(scores), step):
+        count = len(scores[start : start + step])
+        chunk[:count] = scores[start : start + step]
+        stream.feed(chunk[:count])
+    assert stream.finish() == tilekit.Decoder(tokens).decode_beams(scores, top=1)

@@ -1,17 +1,21 @@
 """Beam search, for whole utterances and for streams."""
 
+import functools
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from tilekit import _inputs, _native, _stored
 from tilekit._language_model import LanguageModel
 
 _Path = str | os.PathLike[str]
 _Hotwords = Iterable[str] | Mapping[str, float]
+# Fewer frames may not show the blank.
+_TELLING_FRAMES = 8
 
 
 class Hypothesis(NamedTuple):
@@ -207,23 +211,40 @@ class Decoder:
 
     def stream(self, *, top: int = 1, max_delay: int | None = None, hotwords: _Hotwords | None = None) -> "Stream":
         """Starts an utterance that arrives in chunks. `max_delay` settles each token at most so many frames late."""
-        return Stream(_native.Stream(self._search(hotwords), top, max_delay))
+        return Stream(functools.partial(_native.Stream, self._search(hotwords), top, max_delay))
 
 
 class Stream:
     """One utterance, a few frames at a time. `Decoder.stream` makes one, for one thread at a time.
 
-    Without `max_delay`, the result is that of one call on all the frames.
+    Without `max_delay`, the result is that of one call on all the frames. If the vocabulary has met no scores
+    yet, the stream's first frames show the blank and the marking.
     """
 
     __module__ = "tilekit"
 
-    def __init__(self, native: _native.Stream) -> None:
-        self._native = native
+    def __init__(self, start: Callable[[], _native.Stream]) -> None:
+        self._start, self._native = start, start()
+        # Copies of the chunks so far, until they have enough frames.
+        self._early: list[NDArray[Any]] | None = []
 
     def feed(self, scores: ArrayLike) -> None:
-        """Searches the next `[frames, classes]` scores."""
-        self._native.feed(scores)
+        """Searches the next `[frames, classes]` scores. After Ctrl-C, only some of them have been searched."""
+        early, self._early = self._early, None
+        if early is None:
+            self._native.feed(scores)
+            return
+        array = _inputs.floats(scores, "scores")
+        self._native.feed(array)
+        frames = array.reshape(-1, array.shape[-1]) if array.size else np.empty((0, 0))
+        if len(frames) and (early or len(frames) < _TELLING_FRAMES):
+            early.append(_inputs.copy_as(frames, np.dtype(np.float32)))
+            if len(early) > 1:
+                # Together they may show another blank than the first did alone.
+                self._native = self._start()
+                self._native.feed(np.concatenate(early))
+        if max(len(frames), sum(map(len, early))) < _TELLING_FRAMES:
+            self._early = early
 
     @property
     def text(self) -> str:

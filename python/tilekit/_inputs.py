@@ -53,6 +53,12 @@ def viewable(array: NDArray[Any], name: str) -> NDArray[Any]:
     return np.array(array, array.dtype if array.dtype.isnative else array.dtype.newbyteorder("="), order="C")
 
 
+def copy_as(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if array.dtype == BFLOAT16:
+        array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return array.astype(dtype, order="C")
+
+
 def note_narrowing(name: str) -> None:
     global _has_narrowed
     if not _has_narrowed:

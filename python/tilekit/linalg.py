@@ -48,12 +48,6 @@ def _width(array: _Array) -> np.dtype[Any]:
     return _F64 if array.itemsize == 8 else _F32
 
 
-def _copy(array: _Array, dtype: np.dtype[Any]) -> _Array:
-    if array.dtype == _inputs.BFLOAT16:
-        array = (array.view(np.uint16).astype(np.uint32) << 16).view(_F32)
-    return array.astype(dtype, order="C")
-
-
 def _stacked(array: _Array, kept: int = 2) -> _Array:
     """With at most one axis before the last `kept`."""
     if array.ndim <= kept + 1:
@@ -78,14 +72,14 @@ def _system(a: _Array, b: _Array) -> tuple[_Array, _Array]:
     if sides.ndim < 2 or sides.shape[-2] != a.shape[-1]:
         raise ValueError(f"b has shape {b.shape}, expected ({a.shape[-1]},) or (..., {a.shape[-1]}, k)")
     if a.itemsize < 8 and b.itemsize == 8:
-        a = _copy(a, _F64)
+        a = _inputs.copy_as(a, _F64)
     if a.shape[:-2] != sides.shape[:-2]:
         try:
             batch = np.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
         except ValueError:
             raise ValueError(f"b has shape {b.shape}, which does not broadcast with the matrices' {a.shape}") from None
         a, sides = np.broadcast_to(a, batch + a.shape[-2:]), np.broadcast_to(sides, batch + sides.shape[-2:])
-    return a, _copy(sides, _width(a))
+    return a, _inputs.copy_as(sides, _width(a))
 
 
 def solve(a: ArrayLike, b: ArrayLike, *, keep_going: bool = False, mixed: bool = False, threads: int = 1) -> _Array:
@@ -151,7 +145,7 @@ def rcond(a: ArrayLike, *, threads: int = 1) -> Any:
 
 
 def _check_finite(array: _Array, name: str) -> None:
-    if not np.isfinite(_copy(array, _F32) if array.dtype.kind == "V" else array).all():
+    if not np.isfinite(_inputs.copy_as(array, _F32) if array.dtype.kind == "V" else array).all():
         raise ValueError(f"{name} must not contain infs or NaNs")
 
 
@@ -196,7 +190,7 @@ def lu_solve(
         raise ValueError(f"piv has shape {pivots.shape}, expected {factors.shape[:-1]}")
     if check_finite:
         _check_finite(sides, "b")
-    factors, x = _system(factors if factors.itemsize > 2 else _copy(factors, _F32), sides)
+    factors, x = _system(factors if factors.itemsize > 2 else _inputs.copy_as(factors, _F32), sides)
     pivots = pivots if pivots.shape == x.shape[:-1] else np.broadcast_to(pivots, x.shape[:-1])
     if trouble := _native.solve_factored(_stacked(factors), _stacked(pivots, 1), _stacked(x), trans != 0, threads):
         _report(trouble, "lu", x.shape[:-2])
