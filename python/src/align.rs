@@ -13,7 +13,7 @@ use tilekit::intake::Evidence;
 
 use crate::arrays::Array;
 use crate::ctc::INPUTS;
-use crate::errors::{self, Result, Whole, choose, natural, value_error};
+use crate::errors::{self, Result, Typed, Whole, choose, natural, value_error};
 use crate::plans;
 use crate::runtime::{self, Needs};
 use crate::vocabulary::Vocabulary;
@@ -33,25 +33,29 @@ const BYTE_TIME: Duration = Duration::from_nanos(100);
 /// A doubtful result also gives a warning.
 #[pyfunction]
 #[pyo3(
-    signature = (scores, text, vocabulary, *, gaps=false, frame_seconds=None, input=None, unchecked=false, memory_limit=None, threads=Whole(1)),
+    signature = (scores, text, vocabulary, *, gaps=Typed::of(false), frame_seconds=Typed::of(None), input=Typed::of(None), unchecked=Typed::of(false), memory_limit=None, threads=Whole::ONE),
     text_signature = "(scores, text, vocabulary, *, gaps=False, frame_seconds=None, input=None, unchecked=False, memory_limit=None, threads=1)"
 )]
 #[expect(clippy::too_many_arguments, reason = "Python's keywords")]
 pub fn align(
     scores: &Bound<PyAny>,
-    text: &str,
+    text: Typed<&str>,
     vocabulary: &Bound<PyAny>,
-    gaps: bool,
-    frame_seconds: Option<f64>,
-    input: Option<&str>,
-    unchecked: bool,
+    gaps: Typed<bool>,
+    frame_seconds: Typed<Option<f64>>,
+    input: Typed<Option<&str>>,
+    unchecked: Typed<bool>,
     memory_limit: Option<Whole>,
     threads: Whole,
 ) -> Result<Alignment> {
+    let py = scores.py();
+    let (text, input) = (text.named(py, "text")?, input.named(py, "input")?);
+    let (gaps, unchecked) = (gaps.named(py, "gaps")?, unchecked.named(py, "unchecked")?);
+    let frame_seconds = frame_seconds.named(py, "frame_seconds")?;
     if let Some(seconds) = frame_seconds.filter(|seconds| !FRAME_SECONDS.contains(seconds)) {
         return Err(value_error(format!("frame_seconds is {seconds}, expected 0.0001 to 10000")));
     }
-    let (py, array) = (scores.py(), Array::of_floats(scores, "scores")?);
+    let array = Array::of_floats(scores, "scores")?;
     let (scores, mut options) = (array.frames()?, plans::options(threads)?);
     options.memory_limit = memory_limit.map(|bytes| natural("memory_limit", bytes)).transpose()?;
     let mut input = input.map(|input| choose("input", input, &INPUTS)).transpose()?;
@@ -209,9 +213,9 @@ impl Alignment {
     }
 
     /// A CTM line for each spoken word, which begins with the recording's name.
-    #[pyo3(signature = (recording="recording"))]
-    fn to_ctm(&self, recording: &str) -> Result<String> {
-        Ok(self.result.to_ctm(self.frame_seconds()?, recording)?)
+    #[pyo3(signature = (recording=Typed::of("recording")), text_signature = "($self, recording='recording')")]
+    fn to_ctm(&self, py: Python, recording: Typed<&str>) -> Result<String> {
+        Ok(self.result.to_ctm(self.frame_seconds()?, recording.named(py, "recording")?)?)
     }
 
     /// Praat's TextGrid, with the tiers "sentences" and "words".

@@ -5,7 +5,7 @@ use tilekit::codelets::Input;
 use tilekit::ctc::{Batch, Job, LossOptions, Plan, Reduction, Status, Targets};
 
 use crate::arrays::{Array, filled, reserved};
-use crate::errors::{Result, Whole, choose, natural, value_error};
+use crate::errors::{Result, Typed, Whole, choose, natural, value_error};
 use crate::{plans, runtime};
 
 pub const INPUTS: [(&str, Input); 3] =
@@ -92,7 +92,7 @@ impl Labels {
 /// `zero_infinity` makes that loss zero.
 #[pyfunction]
 #[pyo3(
-    signature = (scores, targets, input_lengths=None, target_lengths=None, *, blank=Whole(0), reduction="none", zero_infinity=false, input="logits", gradient=false, threads=Whole(1)),
+    signature = (scores, targets, input_lengths=None, target_lengths=None, *, blank=Whole::ZERO, reduction=Typed::of("none"), zero_infinity=Typed::of(false), input=Typed::of("logits"), gradient=Typed::of(false), threads=Whole::ONE),
     text_signature = "(scores, targets, input_lengths=None, target_lengths=None, *, blank=0, reduction='none', zero_infinity=False, input='logits', gradient=False, threads=1)"
 )]
 #[expect(clippy::too_many_arguments, reason = "Python's keywords")]
@@ -102,13 +102,15 @@ pub fn ctc_loss<'py>(
     input_lengths: Option<&Bound<'py, PyAny>>,
     target_lengths: Option<&Bound<'py, PyAny>>,
     blank: Whole,
-    reduction: &str,
-    zero_infinity: bool,
-    input: &str,
-    gradient: bool,
+    reduction: Typed<&str>,
+    zero_infinity: Typed<bool>,
+    input: Typed<&str>,
+    gradient: Typed<bool>,
     threads: Whole,
 ) -> Result<Bound<'py, PyAny>> {
     let (py, array) = (scores.py(), Array::of_floats(scores, "scores")?);
+    let (reduction, input) = (reduction.named(py, "reduction")?, input.named(py, "input")?);
+    let gradient = gradient.named(py, "gradient")?;
     let axes = match array.shape().len() {
         2 => [1, 0, 2],
         3 => [0, 1, 2],
@@ -122,7 +124,7 @@ pub fn ctc_loss<'py>(
     let batch = batch.blank(natural("blank", blank)?).input(choose("input", input, &INPUTS)?);
     let options = LossOptions::new()
         .reduction(choose("reduction", reduction, &REDUCTIONS)?)
-        .zero_infinity(zero_infinity);
+        .zero_infinity(zero_infinity.named(py, "zero_infinity")?);
     let params = batch.params(if gradient { Job::Gradient } else { Job::Loss })?;
     let kept = plans::kept(py, params, &plans::options(threads)?, Plan::new)?;
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use tilekit::intake::{IntakeError, Remark};
 use tilekit::{ArgumentError, Error};
@@ -95,24 +95,64 @@ pub fn choose<T: Copy>(argument: &str, name: &str, choices: &[(&str, T)]) -> Res
 
 /// A count or an index. Python's own conversion would raise `OverflowError`, without the name.
 pub fn natural(argument: &str, value: Whole) -> Result<usize> {
-    let value = value.0;
+    let value =
+        value.0.ok_or_else(|| PyTypeError::new_err(format!("{argument} must be an integer")))?;
     usize::try_from(value)
         .map_err(|_| value_error(format!("{argument} is {value}, expected 0 or more")))
 }
 
 /// A Python integer, for [`natural`]. One past 64 bits counts as the nearest that fits.
 #[derive(Clone, Copy)]
-pub struct Whole(pub i64);
+pub struct Whole(Option<i64>);
+
+impl Whole {
+    pub const ZERO: Self = Self(Some(0));
+    pub const ONE: Self = Self(Some(1));
+
+    pub fn is_integer(self) -> bool {
+        self.0.is_some()
+    }
+}
 
 impl FromPyObject<'_, '_> for Whole {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        match object.extract() {
-            Err(_) if object.is_instance_of::<pyo3::types::PyInt>() => {
-                Ok(Self(if object.lt(0)? { i64::MIN } else { i64::MAX }))
+        let py = object.py();
+        match object.extract::<i64>() {
+            Err(error) if error.is_instance_of::<PyOverflowError>(py) => {
+                Ok(Self(Some(if object.lt(0)? { i64::MIN } else { i64::MAX })))
             }
-            result => result.map(Self),
+            Err(error) if error.is_instance_of::<PyTypeError>(py) => Ok(Self(None)),
+            result => result.map(|value| Self(Some(value))),
         }
+    }
+}
+
+/// An argument whose conversion may have failed. PyO3 itself would name it only in a note, which
+/// the message lacks and Python 3.10 does not show.
+pub struct Typed<T>(PyResult<T>);
+
+impl<T> Typed<T> {
+    pub fn of(default: T) -> Self {
+        Self(Ok(default))
+    }
+
+    pub fn named(self, py: Python, argument: &str) -> Result<T> {
+        self.0.map_err(|error| {
+            let message = format!("{argument}: {}", error.value(py));
+            match error.is_instance_of::<PyTypeError>(py) {
+                true => PyTypeError::new_err(message).into(),
+                false => value_error(message),
+            }
+        })
+    }
+}
+
+impl<'a, 'py, T: FromPyObject<'a, 'py>> FromPyObject<'a, 'py> for Typed<T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(T::extract(object).map_err(Into::into)))
     }
 }

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tilekit::ngram::{self, History};
 
-use crate::errors::{Result, value_error};
+use crate::errors::{Result, Typed, value_error};
 use crate::runtime::{self, Listener};
 
 /// The most that is read between two looks at the signals.
@@ -41,7 +41,8 @@ impl Read for Interruptible<'_> {
 impl Model {
     /// `source` is a file's content, or its path.
     #[new]
-    fn new(source: &Bound<PyAny>, name: &str, mmap: bool) -> Result<Self> {
+    fn new(source: &Bound<PyAny>, name: &str, mmap: Typed<bool>) -> Result<Self> {
+        let mmap = mmap.named(source.py(), "mmap")?;
         let read = |reader: &mut (dyn Read + Send)| {
             runtime::detached(source.py(), Duration::MAX, |listener| {
                 ngram::Model::read(Interruptible { source: reader, listener })
@@ -68,17 +69,24 @@ impl Model {
         self.model.order()
     }
 
-    fn score(&self, sentence: &str, bos: bool, eos: bool) -> f64 {
+    fn score(
+        &self,
+        py: Python,
+        sentence: Typed<&str>,
+        bos: Typed<bool>,
+        eos: Typed<bool>,
+    ) -> Result<f64> {
+        let (bos, eos) = (bos.named(py, "bos")?, eos.named(py, "eos")?);
         let (mut history, mut total) =
             (if bos { self.model.sentence_start() } else { History::default() }, 0.0);
-        for word in sentence.split_ascii_whitespace() {
+        for word in sentence.named(py, "sentence")?.split_ascii_whitespace() {
             let score = self.model.score_word(history, word);
             (history, total) = (score.history, total + f64::from(score.log10));
         }
-        total + if eos { self.model.sentence_end(history).into() } else { 0.0 }
+        Ok(total + if eos { self.model.sentence_end(history).into() } else { 0.0 })
     }
 
-    fn has(&self, word: &str) -> bool {
-        !self.model.score_word(History::default(), word).unknown
+    fn has(&self, py: Python, word: Typed<&str>) -> Result<bool> {
+        Ok(!self.model.score_word(History::default(), word.named(py, "word")?).unknown)
     }
 }

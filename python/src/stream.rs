@@ -57,6 +57,9 @@ impl Stream {
             natural("top", top)?,
             max_delay.map(|frames| natural("max_delay", frames)).transpose()?,
         );
+        if top == 0 {
+            return Err(value_error("top is 0, expected 1 or more"));
+        }
         Ok(Self { search, top, max_delay, state: Mutex::new(State::Waiting) })
     }
 

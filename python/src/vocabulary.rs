@@ -10,7 +10,7 @@ use tilekit::codelets::Input;
 use tilekit::intake::{self, Blank, Choices, Evidence, Normaliser, Setup, Tokens};
 use tilekit::{Floats, text};
 
-use crate::errors::{self, Result, Whole, natural, refusal, value_error};
+use crate::errors::{self, Result, Typed, Whole, natural, refusal, value_error};
 use crate::runtime::lock;
 
 const PICKLE_VERSION: u32 = 1;
@@ -97,20 +97,20 @@ pub fn read_text(path: PathBuf) -> Result<String> {
 #[pymethods]
 impl Vocabulary {
     #[new]
-    #[pyo3(signature = (tokens, *, blank=None, marking=None, language=None))]
+    #[pyo3(signature = (tokens, *, blank=None, marking=Typed::of(None), language=Typed::of(None)), text_signature = "(tokens, *, blank=None, marking=None, language=None)")]
     fn new(
         tokens: &Bound<PyAny>,
         blank: Option<&Bound<PyAny>>,
-        marking: Option<String>,
-        language: Option<String>,
+        marking: Typed<Option<String>>,
+        language: Typed<Option<String>>,
     ) -> Result<Self> {
         let mut source = Source {
             text: String::new(),
             added_tokens: None,
             blank: None,
             blank_token: None,
-            marking,
-            language,
+            marking: marking.named(tokens.py(), "marking")?,
+            language: language.named(tokens.py(), "language")?,
         };
         match blank.map(|blank| {
             (blank.extract::<String>(), blank.extract::<Whole>(), blank.is_instance_of::<PyBool>())
@@ -118,7 +118,7 @@ impl Vocabulary {
             None => {}
             Some((Ok(name), ..)) if name == "last" => source.blank = Some(name),
             Some((Ok(token), ..)) => source.blank_token = Some(token),
-            Some((_, Ok(class), false)) => {
+            Some((_, Ok(class), false)) if class.is_integer() => {
                 source.blank = Some(natural("blank", class)?.to_string())
             }
             Some(_) => {
@@ -183,7 +183,10 @@ impl Vocabulary {
     pub fn from_argument<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, Self>> {
         match object.cast::<Self>() {
             Ok(vocabulary) => Ok(vocabulary.clone()),
-            Err(_) => Ok(Bound::new(object.py(), Self::new(object, None, None, None)?)?),
+            Err(_) => Ok(Bound::new(
+                object.py(),
+                Self::new(object, None, Typed::of(None), Typed::of(None))?,
+            )?),
         }
     }
 

@@ -1,5 +1,6 @@
 """Beam search, for whole utterances and for streams."""
 
+import contextlib
 import functools
 import numbers
 import os
@@ -51,10 +52,11 @@ def _weighted(hotwords: _Hotwords, weight: float) -> list[tuple[str, float]]:
 def _lexicon_text(lexicon: _Path | Iterable[str]) -> str:
     if isinstance(lexicon, str | os.PathLike):
         return _native.read_text(lexicon)
-    try:
-        return "\n".join(lexicon)
-    except TypeError:
-        raise TypeError("lexicon must be a path, or a list of the lines of such a file") from None
+    # A dict would lose its spellings.
+    if not isinstance(lexicon, Mapping):
+        with contextlib.suppress(TypeError):
+            return "\n".join(lexicon)
+    raise TypeError("lexicon must be a path, or a list of the lines of such a file")
 
 
 def _utterances(batch: Iterable[ArrayLike], lengths: ArrayLike | None) -> Sequence[ArrayLike]:
@@ -129,6 +131,8 @@ class Decoder:
                 raise ValueError(f"{name} does not go with greedy=True")
         if not isinstance(beam_width, numbers.Integral):
             raise TypeError(f"beam_width must be an integer, not {type(beam_width).__name__}")
+        if not isinstance(hotword_weight, numbers.Real):
+            raise TypeError(f"hotword_weight must be a number, not {type(hotword_weight).__name__}")
         self._open(
             {
                 "version": _stored.VERSION,

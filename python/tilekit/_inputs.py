@@ -4,7 +4,7 @@ import json
 import operator
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import FrameType
 from typing import Any
 
@@ -40,7 +40,7 @@ def as_array(value: Any, name: str) -> NDArray[Any]:
             return np.asarray(value.view(torch.int16)).view(BFLOAT16)
     try:
         return np.asarray(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
         raise TypeError(f"{name} is not an array of numbers: {error}") from None
 
 
@@ -82,6 +82,12 @@ def integers(value: Any, name: str) -> NDArray[np.int64]:
     if array.size and array.dtype.kind not in "iu":
         raise TypeError(f"{name} has type {array.dtype}, expected integers")
     return viewable(array.astype(np.int64, copy=False), name)
+
+
+def listed(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list, not {type(values).__name__}")
+    return list(values)
 
 
 def tokens_as_json(tokens: Any) -> str:

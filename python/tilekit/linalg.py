@@ -182,7 +182,10 @@ def lu_solve(
 
     Singular factors raise `LinAlgError`. `overwrite_b` only permits, as in SciPy: `b` is never changed.
     """
-    lu, piv = lu_and_piv
+    try:
+        lu, piv = lu_and_piv
+    except (TypeError, ValueError):
+        raise TypeError("lu_and_piv must be the pair that lu_factor returns") from None
     factors, pivots, sides = _square(lu, "lu"), _inputs.integers(piv, "piv"), _real(b, "b")
     if trans not in (0, 1, 2):
         raise ValueError(f"trans is {trans!r}, expected 0, 1 or 2")

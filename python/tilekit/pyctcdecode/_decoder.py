@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -123,11 +123,11 @@ class BeamSearchDecoderCTC:
         hotwords: Iterable[str] | None,
         weight: float,
     ) -> _native.Search:
-        phrases = () if hotwords is None else tuple(hotwords)
+        phrases = () if hotwords is None else _inputs.listed(hotwords, "hotwords")
         key, latest = (self._scoring, beam_width, beam_prune_logp, token_min_logp, phrases, weight), self._latest
         if latest and latest[0] == key:
             return latest[1]
-        if isinstance(hotwords, str) or not all(isinstance(phrase, str) for phrase in phrases):
+        if not all(isinstance(phrase, str) for phrase in phrases):
             raise TypeError("hotwords must be a list of strings")
         if not isinstance(beam_width, numbers.Integral):
             raise TypeError(f"beam_width must be an integer, not {type(beam_width).__name__}")
@@ -147,11 +147,13 @@ class BeamSearchDecoderCTC:
         self._latest = key, search
         return search
 
-    def _checked(self, logits: ArrayLike) -> ArrayLike:
-        array, classes = _inputs.as_array(logits, "logits"), len(self._alphabet.labels)
-        if array.ndim != 2 or array.shape[1] != classes:
-            raise ValueError(f"logits has shape {array.shape}, expected (time, {classes}) for the labels and the blank")
-        return array
+    def _checked(self, logits_list: Iterable[ArrayLike]) -> Sequence[ArrayLike]:
+        arrays = [_inputs.floats(logits, "logits") for logits in _inputs.listed(logits_list, "logits_list")]
+        classes = len(self._alphabet.labels)
+        for shape in (array.shape for array in arrays):
+            if shape[1:] != (classes,):
+                raise ValueError(f"logits has shape {shape}, expected (time, {classes}) for the labels and the blank")
+        return arrays
 
     def decode(
         self,
@@ -203,7 +205,7 @@ class BeamSearchDecoderCTC:
     ) -> list[str]:
         """`decode` for each utterance, on as many threads as `pool` has processes. `pool` may be None."""
         search = self._search(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight)
-        return search.texts([self._checked(logits) for logits in logits_list], _threads(pool))
+        return search.texts(self._checked(logits_list), _threads(pool))
 
     def decode_beams_batch(
         self,
@@ -219,7 +221,7 @@ class BeamSearchDecoderCTC:
         """`decode_beams` for each utterance, without the states."""
         _refuse(prune_history=prune_history)
         search = self._search(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight)
-        results = search.hypotheses([self._checked(logits) for logits in logits_list], beam_width, _threads(pool))
+        results = search.hypotheses(self._checked(logits_list), beam_width, _threads(pool))
         return [
             [
                 (text, _word_frames(text, words), acoustic, score)
@@ -277,7 +279,7 @@ def build_ctcdecoder(
     model = kenlm_model_path if isinstance(kenlm_model_path, LanguageModel) else LanguageModel(kenlm_model_path)
     if unigrams is None:
         unigrams = _folder.arpa_unigrams(model) if model._path.suffix == ".arpa" else []
-    words = list(unigrams)
-    if isinstance(unigrams, str) or not all(isinstance(word, str) for word in words):
+    words = _inputs.listed(unigrams, "unigrams")
+    if not all(isinstance(word, str) for word in words):
         raise TypeError("unigrams must be a list of strings")
     return BeamSearchDecoderCTC(alphabet, Language(model, words, attributes))

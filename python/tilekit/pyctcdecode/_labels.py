@@ -4,7 +4,7 @@ The blank is empty. A space separates words or, among subwords, a leading ▁ st
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 UNKNOWN, UNKNOWN_PIECE = "⁇", "▁⁇▁"
@@ -27,9 +27,10 @@ def _with_start_mark(piece: str) -> str:
 
 
 def alphabet_of(given: Iterable[str]) -> Alphabet:
-    labels = list(given) if isinstance(given, Iterable) else []
+    is_ordered = isinstance(given, Iterable) and not isinstance(given, Mapping | set | frozenset)
+    labels = list(given) if is_ordered else []
     if not labels or not all(isinstance(label, str) for label in labels):
-        raise TypeError("labels must be a list of strings, one for each class")
+        raise TypeError("labels must be a list of strings, in the order of the classes")
     label, count = Counter(labels).most_common(1)[0]
     if count > 1:
         raise ValueError(f"labels has {label!r} {count} times")
