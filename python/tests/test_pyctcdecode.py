@@ -164,3 +164,9 @@ def test_it_decodes_for_the_speech_pipeline_of_transformers(vocab, vocab_path):
     )
     assert ours["text"] == theirs["text"] != ""
     assert [chunk["text"] for chunk in ours["chunks"]] == ours["text"].split()
+
+
+@pytest.mark.parametrize("labels", [["a b", "c", " "], ["a", "\t", "\u3000", " "], ["▁a", "\xa0", "b\n"]])
+def test_white_space_in_a_label_leaves_each_word_its_frames(rng, labels):
+    beams = build_ctcdecoder(labels).decode_beams(rng.standard_normal((4, len(labels) + 1), np.float32), **EXACT)
+    assert all([word for word, _ in frames] == text.split() for text, _, frames, _, _ in beams)

@@ -45,7 +45,8 @@ def _attributes(alpha: object, beta: object, unk_score_offset: object, score_bou
 
 def _word_frames(text: str, words: list[tuple[str, int, int]]) -> _WordFrames:
     """The frames of what stands between spaces, though the search times each Chinese character."""
-    parts, timed = iter(words), []
+    # A label may itself hold white space.
+    parts, timed = ((part, start, end) for word, start, end in words for part in word.split()), []
     for wanted in text.split():
         so_far, start, end = next(parts)
         while len(so_far) < len(wanted):
