@@ -156,3 +156,12 @@ def test_a_stream_does_not_take_its_blank_from_one_frame(step):
         chunk[:count] = scores[start : start + step]
         stream.feed(chunk[:count])
     assert stream.finish() == tilekit.Decoder(tokens).decode_beams(scores, top=1)
+
+
+def test_a_stream_that_ends_before_the_blank_shows_says_so():
+    stream = tilekit.Decoder(["<unk>", "▁a", "▁b", "c"]).stream()
+    stream.feed(np.eye(5, dtype=np.float32)[[0, 1, 4]] - 1)
+    with pytest.raises(ValueError, match="scores has shape"):
+        stream.feed(DOUBTFUL)
+    with pytest.raises(ValueError, match="blank"):
+        stream.finish()

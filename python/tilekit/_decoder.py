@@ -229,26 +229,29 @@ class Stream:
 
     def __init__(self, start: Callable[[], _native.Stream]) -> None:
         self._start, self._native = start, start()
-        # Copies of the chunks so far, until they have enough frames.
-        self._early: list[NDArray[Any]] | None = []
+        # A copy of the frames so far, while they are few. Each chunk then starts the search anew.
+        self._early: NDArray[Any] | None = np.empty((0, 0), np.float32)
 
     def feed(self, scores: ArrayLike) -> None:
         """Searches the next `[frames, classes]` scores. After Ctrl-C, only some of them have been searched."""
-        early, self._early = self._early, None
-        if early is None:
+        if self._early is None:
             self._native.feed(scores)
             return
-        array = _inputs.floats(scores, "scores")
-        self._native.feed(array)
-        frames = array.reshape(-1, array.shape[-1]) if array.size else np.empty((0, 0))
-        if len(frames) and (early or len(frames) < _TELLING_FRAMES):
-            early.append(_inputs.copy_as(frames, np.dtype(np.float32)))
-            if len(early) > 1:
-                # Together they may show another blank than the first did alone.
-                self._native = self._start()
-                self._native.feed(np.concatenate(early))
-        if max(len(frames), sum(map(len, early))) < _TELLING_FRAMES:
-            self._early = early
+        frames = _inputs.floats(scores, "scores")
+        if frames.ndim == 3 and 1 in frames.shape[:2]:
+            frames = frames[0] if len(frames) == 1 else frames[:, 0]
+        if frames.ndim != 2 or (len(self._early) and frames.shape[1] != self._early.shape[1]):
+            raise ValueError(f"scores has shape {frames.shape}, expected [frames, classes], with the same classes")
+        if len(self._early):
+            frames = np.concatenate([self._early, _inputs.copy_as(frames, self._early.dtype)])
+        self._native, is_early = self._start(), len(frames) < _TELLING_FRAMES
+        try:
+            self._native.feed(frames)
+        except ValueError as error:
+            # More frames may settle an ambiguity too.
+            if not (is_early and str(error).endswith("would settle it")):
+                raise
+        self._early = _inputs.copy_as(frames, self._early.dtype) if is_early else None
 
     @property
     def text(self) -> str:
@@ -262,4 +265,8 @@ class Stream:
 
     def finish(self) -> list[Hypothesis]:
         """Ends the utterance, and gives its hypotheses, best first."""
+        early, self._early = self._early, None
+        if early is not None:
+            self._native = self._start()
+            self._native.feed(early)
         return [Hypothesis(*found) for found in self._native.finish()]
