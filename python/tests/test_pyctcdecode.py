@@ -170,3 +170,14 @@ def test_it_decodes_for_the_speech_pipeline_of_transformers(vocab, vocab_path):
 def test_white_space_in_a_label_leaves_each_word_its_frames(rng, labels):
     beams = build_ctcdecoder(labels).decode_beams(rng.standard_normal((4, len(labels) + 1), np.float32), **EXACT)
     assert all([word for word, _ in frames] == text.split() for text, _, frames, _, _ in beams)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [(".tilekit.json", ""), (".tilekit.json", "1"), ("alphabet.json", '{"labels": 3, "is_bpe": 0}')],
+)
+def test_a_damaged_file_of_a_folder_is_named(tmp_path, name, content):
+    build_ctcdecoder(LABELS).save_to_dir(tmp_path)
+    (tmp_path / name).write_text(content)
+    with pytest.raises(ValueError, match=name):
+        BeamSearchDecoderCTC.load_from_dir(tmp_path)

@@ -60,20 +60,25 @@ def save(folder: Path, alphabet: Alphabet, language: Language | None) -> None:
     (folder / "alphabet.json").write_text(json.dumps(alphabet._asdict()))
 
 
-def _read_object(path: Path, keys: set[str]) -> dict[str, Any]:
+def _read_object(path: Path, keys: set[str] | None = None) -> dict[str, Any]:
     try:
         found = json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    if not isinstance(found, dict) or found.keys() != keys:
+    if not isinstance(found, dict):
+        raise ValueError(f"{path}: expected an object")
+    if keys and found.keys() != keys:
         raise ValueError(f"{path}: expected an object with the keys {sorted(keys)}")
     return found
 
 
 def load(folder: Path, unigram_encoding: str | None, mmap: bool) -> tuple[Alphabet, Language | None]:
     if (folder / _VERSION_FILE).exists():
-        _stored.check_version(json.loads((folder / _VERSION_FILE).read_bytes()).get("version"), str(folder))
+        _stored.check_version(_read_object(folder / _VERSION_FILE).get("version"), str(folder))
     alphabet = Alphabet(**_read_object(folder / "alphabet.json", {"labels", "is_bpe"}))
+    are_texts = isinstance(alphabet.labels, list) and all(isinstance(label, str) for label in alphabet.labels)
+    if not (are_texts and isinstance(alphabet.is_bpe, bool)):
+        raise ValueError(f"{folder / 'alphabet.json'}: expected a list of strings as labels, and a bool as is_bpe")
     inner = folder / "language_model"
     if not inner.is_dir():
         # A model's folder whose language model was not fetched would otherwise decode worse, and silently.
