@@ -1,5 +1,17 @@
 //! Planned SIMD kernels for CPUs.
 //!
+//! | Module | For | Feature |
+//! |---|---|---|
+//! | `ctc` | The CTC loss with its gradient, and the forced alignment of labels | `ctc` |
+//! | `align` | The alignment of imperfect transcripts, and subtitles | `align`, off by default |
+//! | `beam`, `hotword`, `lexicon` | CTC beam search, and two scorers that steer it | `beam` |
+//! | `ngram` | N-gram language models for that search | `ngram`, off by default |
+//! | `intake` | Reading models' vocabulary files and people's texts | `intake`, off by default |
+//! | `text` | Joining tokens into words, and counting word errors | always on |
+//! | `lu` | LU factorization, solves and inverses | `lu`; `f64` adds that type |
+//! | `conv` | Convolution and its gradients | `conv` |
+//! | `encode` | One-hot and iota | `encode` |
+//!
 //! Every operation has a one-call form that plans and allocates, and a planned form that borrows
 //! its output and scratch: build its `Params`, make a `Plan` under some [`Options`], then run the
 //! plan in a [`Context`] as often as you like. Tensors are borrowed [`View`]s of `f32`,

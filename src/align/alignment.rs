@@ -17,7 +17,7 @@ pub struct Alignment {
     pub words: Vec<Word>,
     /// The tokens that spell the spoken words, and the separators between them.
     pub tokens: Vec<TokenSpan>,
-    /// The class at each frame. In a gap or an unmatched word, it is the model's best.
+    /// The class at each frame. In a gap or an unspellable word, it is the model's best.
     pub path: Vec<u32>,
     /// The log-probability of that class at each frame.
     pub frame_scores: Vec<f32>,

@@ -3,6 +3,9 @@
 //! The kernels guess nothing. This module concludes what the files clearly show, says so, and
 //! refuses what is ambiguous.
 //!
+//! [`Setup::settle`] fits the [`Tokens`] of a vocabulary file to the [`Evidence`] of some scores. A
+//! [`Normaliser`] then rewrites transcripts and hotwords in that vocabulary's characters.
+//!
 //! ```
 //! use tilekit::View;
 //! use tilekit::codelets::Input;

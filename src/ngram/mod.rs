@@ -2,6 +2,7 @@
 //!
 //! A [`Model`] holds the n-grams and scores text. An [`NgramScorer`] joins it to a vocabulary and
 //! [`Weights`], and is what a search takes. The model's entries may be words, tokens or letters.
+//! The pages of [`Model`] and [`NgramScorer`] have examples.
 
 mod arpa;
 mod error;
