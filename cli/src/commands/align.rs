@@ -20,14 +20,14 @@ use crate::timing::{self, Timing};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .npy file of scores, [T, C].
+    /// A .npy file of scores, [frames, classes].
     input: PathBuf,
     /// The model's vocabulary: a JSON file, or a text file with a token on each line.
-    #[arg(long)]
+    #[arg(long, value_name = "FILE")]
     vocab: PathBuf,
     /// A file with the transcript: plain text as people type it, or SRT or WebVTT subtitles. A `*`
     /// stands for speech that it leaves out.
-    #[arg(long, required_unless_present = "text", conflicts_with = "text")]
+    #[arg(long, value_name = "FILE", required_unless_present = "text", conflicts_with = "text")]
     text_file: Option<PathBuf>,
     /// The transcript itself.
     #[arg(long)]

@@ -19,9 +19,10 @@ const SHOWN_ITEMS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .safetensors file with `logits` [T, B, C], `targets` [B, L] or concatenated, `input_lengths` and `target_lengths`.
+    /// A .safetensors file with `logits` [frames, batch, classes], `targets` [batch, labels] or
+    /// concatenated, `input_lengths` and `target_lengths`.
     input: PathBuf,
-    /// The .safetensors file to write `loss` [B] and `grad` to.
+    /// The .safetensors file to write `loss` [batch] and `grad` to.
     #[arg(long)]
     out: PathBuf,
     #[command(flatten)]

@@ -15,19 +15,19 @@ mod lu;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Tours the kernels on an embedded speech clip.
+    /// Shows the CTC loss, alignment and transcript of a built-in speech clip.
     #[cfg(feature = "ctc")]
     Demo,
     /// Computes the CTC loss and gradient of a batch.
     #[cfg(feature = "ctc")]
     CtcLoss(ctc_loss::Arguments),
-    /// Finds when each word of a transcript is spoken.
+    /// Finds when each word of a transcript is spoken, and writes subtitles.
     #[cfg(feature = "ctc")]
     Align(align::Arguments),
     /// Transcribes CTC scores by beam search.
     #[cfg(feature = "beam")]
     Decode(Box<decode::Arguments>),
-    /// Factors a matrix, or a batch of matrices, into L and U.
+    /// Factors a matrix, or a batch of matrices, into L and U, and solves or inverts.
     #[cfg(feature = "lu")]
     Lu(lu::Arguments),
     /// Runs a convolution or one of its gradients.

@@ -68,7 +68,7 @@ pub struct Arguments {
     /// The weight of the model [default: 0.2 for words, 0.4 for tokens, 0.3 for letters].
     #[arg(long, value_name = "A", help_heading = "Language model", requires = "lm")]
     pub alpha: Option<f32>,
-    /// The bonus for each word, token or letter [default: -1.5, 1 and 0.25].
+    /// The bonus for each word, token or letter [default: -1.5 for words, 1 for tokens, 0.25 for letters].
     #[arg(long, value_name = "B", help_heading = "Language model", requires = "lm")]
     pub beta: Option<f32>,
     /// What an unknown word adds to the log10 probability of <unk> [default: 0].
@@ -88,7 +88,7 @@ pub struct Arguments {
     /// A word or phrase to favour. May be repeated.
     #[arg(long, value_name = "TEXT", help_heading = "Hotwords", requires = "vocab")]
     pub hotword: Vec<String>,
-    /// A file with a hotword on each line, and optionally its own weight after a tab or a colon.
+    /// A file with a hotword on each line, and optionally its own weight after a tab, a comma or a colon.
     #[arg(long, value_name = "FILE", help_heading = "Hotwords", requires = "vocab")]
     pub hotwords: Option<PathBuf>,
     /// What each occurrence of a hotword adds to the score.
