@@ -69,9 +69,10 @@ fn checkout() -> Option<&'static Path> {
     tests.parent().filter(|_| tests.exists())
 }
 
-/// The README, and every page under `docs/`.
+/// The READMEs, the changelog, and every page under `docs/`.
 fn pages(root: &Path) -> Vec<PathBuf> {
-    let (mut pages, mut folders) = (vec![root.join("README.md")], vec![root.join("docs")]);
+    let outside = ["README.md", "CHANGELOG.md", "python/README.md"].map(|name| root.join(name));
+    let (mut pages, mut folders) = (Vec::from(outside), vec![root.join("docs")]);
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).unwrap() {
             let path = entry.unwrap().path();
