@@ -1,15 +1,23 @@
 //! The CTC loss and forced alignment of whole batches, for `tilekit.torch`.
 
+use std::time::Duration;
+
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use tilekit::Floats;
-use tilekit::codelets::Input;
-use tilekit::ctc::{AlignmentOutputs, Batch, Job, LossOptions, Plan, Status, Targets};
+use tilekit::codelets::ctc::{LogSoftmax, softmax_len};
+use tilekit::codelets::{Input, Level, Worker};
+use tilekit::ctc::{AlignmentOutputs, Batch, Job, LossOptions, Plan, Reduction, Status, Targets};
 
 use crate::arrays::{Array, filled};
 use crate::ctc::{Labels, REDUCTIONS, lengths};
 use crate::errors::{Result, Whole, choose, natural, value_error};
 use crate::{plans, runtime};
+
+/// With fewer classes, adding the probabilities to a gradient costs as little as avoiding it.
+const MANY_CLASSES: usize = 256;
+/// How far from one a frame's probabilities may add up to. It is half the gradient's error bound.
+const ROUNDING: f64 = 1e-5;
 
 /// The targets, the input lengths, the target lengths and the blank, as Python passes them.
 type Arguments<'py> =
@@ -41,10 +49,35 @@ impl<'a> Items<'a> {
             .blank(self.blank)
             .input(input)
     }
+
+    /// What a softmax would add to each item's loss, if it would change its frames only by rounding.
+    fn softmax_offsets(&self, py: Python, level: Level) -> Result<Option<Vec<f64>>> {
+        let [frames, items, classes] = self.scores.shape();
+        let (mut peaks, mut sums) = (filled(frames, 0.0)?, filled(frames, 0.0)?);
+        let (mut temp, mut offsets) = (filled(softmax_len(classes), 0.0)?, filled(items, 0.0)?);
+        let time = Duration::from_nanos(self.scores.len() as u64 / 4);
+        runtime::detached(py, time, |listener| {
+            for (item, &live) in self.input_lengths.iter().enumerate() {
+                let scores = self.scores.index_axis(1, item).slice(0, 0..live);
+                LogSoftmax::new(scores, &mut peaks[..live], Some(&mut sums[..live]), &mut temp)
+                    .ok()?
+                    .run(level, Worker::WHOLE);
+                for (&peak, &sum) in peaks[..live].iter().zip(&sums) {
+                    let offset = f64::from(peak) + f64::from(sum).ln();
+                    offsets[item] += (offset.abs() <= ROUNDING).then_some(offset)?;
+                }
+                listener.is_none_or(|listener| listener.flow().is_continue()).then_some(())?;
+            }
+            Some(offsets)
+        })
+    }
 }
 
-/// The losses of `[frames, batch, classes]` scores, or their reduction alone, and the items that
-/// have no finite loss. It also writes `gradient`, if there is one.
+/// The losses of `[frames, batch, classes]` scores, or their reduction alone; the items that have no
+/// finite loss; and whether `gradient`, which it writes if there is one, is that of logits.
+///
+/// That is the gradient which PyTorch gives for log-probabilities that add up to one, so wide ones
+/// are run as logits if they do.
 #[pyfunction]
 pub fn batch_loss<'py>(
     scores: &Bound<'py, PyAny>,
@@ -54,15 +87,20 @@ pub fn batch_loss<'py>(
     from_logits: bool,
     gradient: Option<&Bound<'py, PyAny>>,
     threads: Whole,
-) -> Result<(Bound<'py, PyArray1<f32>>, Vec<usize>)> {
+) -> Result<(Bound<'py, PyArray1<f32>>, Vec<usize>, bool)> {
     let (py, array) = (scores.py(), Array::of_floats(scores, "log_probs")?);
     let items = Items::new(array.floats()?, arguments)?;
-    let batch = items.batch(if from_logits { Input::Logits } else { Input::LogProbs });
-    let options = LossOptions::new()
-        .reduction(choose("reduction", reduction, &REDUCTIONS)?)
-        .zero_infinity(zero_infinity);
-    let params = batch.params(if gradient.is_some() { Job::Gradient } else { Job::Loss })?;
+    let reduction = choose("reduction", reduction, &REDUCTIONS)?;
+    let options = LossOptions::new().reduction(reduction).zero_infinity(zero_infinity);
+    let job = if gradient.is_some() { Job::Gradient } else { Job::Loss };
+    let params = items.batch(Input::Logits).params(job)?;
     let kept = plans::kept(py, params, &plans::options(threads)?, Plan::new)?;
+    let offsets = match !from_logits && job == Job::Gradient && params.classes >= MANY_CLASSES {
+        true => items.softmax_offsets(py, kept.plan.level())?,
+        false => None,
+    };
+    let as_logits = from_logits || offsets.is_some();
+    let batch = items.batch(if as_logits { Input::Logits } else { Input::LogProbs });
 
     let mut losses = filled(params.batch, 0.0)?;
     let mut statuses = filled(params.batch, Status::Ok)?;
@@ -74,11 +112,20 @@ pub fn batch_loss<'py>(
         }
         None => kept.plan.loss(&batch, &options, &mut losses, &mut statuses, context),
     })?;
+    let mut excess = 0.0;
+    for (item, offset) in offsets.into_iter().flatten().enumerate() {
+        if statuses[item].is_ok() {
+            let mean_of = params.batch as f64 * items.targets.lengths[item].max(1) as f64;
+            losses[item] -= offset as f32;
+            excess += if reduction == Reduction::Mean { offset / mean_of } else { offset };
+        }
+    }
     let is_infinite =
         |&item: &usize| matches!(statuses[item], Status::NoAlignment | Status::Overflow);
     Ok((
-        PyArray1::from_vec(py, reduced.map_or(losses, |loss| vec![loss])),
+        PyArray1::from_vec(py, reduced.map_or(losses, |loss| vec![loss - excess as f32])),
         (0..params.batch).filter(is_infinite).collect(),
+        as_logits,
     ))
 }
 

@@ -70,6 +70,17 @@ def test_random_arguments(seed):
     assert ours[0].dtype == torch.float32
 
 
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@pytest.mark.parametrize("excess", [8e-6, 1e-3])
+def test_many_probabilities_that_nearly_add_up_to_one(reduction, excess):
+    torch.manual_seed(0)
+    logits, rest = torch.randn(400, 2, 300), (torch.tensor([[1, 2], [3, 3]]), (400, 300), (2, 1))
+    logits[:, :, 0] += 14
+    log_probs = logits.log_softmax(2) + excess
+    ours = with_gradient(tk.ctc_loss, log_probs, *rest, reduction=reduction)
+    assert_agrees(ours, with_gradient(F.ctc_loss, log_probs.double(), *rest, reduction=reduction))
+
+
 def test_signatures_and_the_module(batch):
     for ours, original in ((tk.ctc_loss, F.ctc_loss), (tk.CTCLoss, torch.nn.CTCLoss)):
         defaults = [[(p.name, p.default) for p in inspect.signature(f).parameters.values()] for f in (ours, original)]

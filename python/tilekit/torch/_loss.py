@@ -32,7 +32,8 @@ def _add_probabilities(gradient: Tensor, log_probs: Tensor, weights: Tensor, inp
     shortest, longest = map(int, lengths.aminmax())
     for start in range(0, longest, step):
         end = min(frames, start + step)
-        probabilities = log_probs[start:end].float().exp()
+        # On AMD CPUs, `exp` takes twice as long.
+        probabilities = (log_probs[start:end].float() * math.log2(math.e)).exp2_()
         if end > shortest:
             # The padding may hold anything.
             probabilities[torch.arange(start, end, device="cpu")[:, None] >= lengths] = 0
@@ -52,7 +53,7 @@ def _kernel(
 ) -> tuple[Tensor, Tensor]:
     gradient = _empty_gradient(scores, with_gradient)
     lengths = as_array(input_lengths, "input_lengths"), as_array(target_lengths, "target_lengths")
-    losses, infinite = _native.batch_loss(
+    losses, infinite, is_of_logits = _native.batch_loss(
         as_array(scores, "log_probs"),
         (as_array(targets, "targets"), *lengths, blank),
         reduction,
@@ -62,7 +63,7 @@ def _kernel(
         torch.get_num_threads(),
     )
     if gradient.numel():
-        if not from_logits:
+        if not is_of_logits:
             weights = gradient.new_ones(len(target_lengths))
             if reduction == "mean":
                 weights /= target_lengths.float().clamp(min=1) * len(weights)
