@@ -4,6 +4,7 @@ Every allocation is on the clock, and everything runs on one thread. The argumen
 and `conv`; the default is all.
 """
 
+import multiprocessing
 import statistics
 import sys
 from collections.abc import Callable
@@ -16,6 +17,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ctc import ALIGNMENTS, SHAPES, random_batch
+
+Shape = tuple[int, int, int, int]
 
 ROUNDS = 3
 # The function, the shapes of the input and the weight, and the options.
@@ -46,31 +49,38 @@ def summary(name: str, ratios: list[float]) -> list[object]:
     return [name, min(ratios), statistics.median(ratios), statistics.mean(ratios), report.geometric_mean(ratios)]
 
 
-def compare_loss(shape: tuple[int, int, int, int]) -> list[float]:
-    """The seconds of ours from logits, of ours as a drop-in, of PyTorch, and of the `log_softmax` that those share."""
+def loss_steps(shape: Shape, dtype: torch.dtype = torch.float32) -> list[Callable[[], object]]:
+    """Ours from logits, ours as a drop-in, PyTorch's, and the `log_softmax` alone."""
     batch = random_batch(*shape)
-    logits = torch.from_numpy(batch.logits)
+    logits = torch.from_numpy(batch.logits).to(dtype)
     rest = [torch.from_numpy(array) for array in (batch.targets, batch.input_lengths, batch.target_lengths)]
 
-    def step(loss_of: Callable[[Tensor], Tensor], logits: Tensor = logits) -> tuple[Tensor, Tensor | None]:
+    def step(loss_of: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor | None]:
         scores = logits.detach().requires_grad_()
         loss = loss_of(scores)
         loss.backward()
         return loss.detach(), scores.grad
 
-    def softmax_alone() -> None:
-        logits.detach().requires_grad_().log_softmax(2).backward(logits)
+    return [
+        lambda: step(lambda scores: tilekit.torch.ctc_loss(scores, *rest, from_logits=True)),
+        lambda: step(lambda scores: tilekit.torch.ctc_loss(scores.log_softmax(2), *rest)),
+        lambda: step(lambda scores: F.ctc_loss(scores.log_softmax(2), *rest)),
+        lambda: logits.detach().requires_grad_().log_softmax(2).backward(logits),
+    ]
 
-    *ours, peer = (
-        lambda scores: tilekit.torch.ctc_loss(scores, *rest, from_logits=True),
-        lambda scores: tilekit.torch.ctc_loss(scores.log_softmax(2), *rest),
-        lambda scores: F.ctc_loss(scores.log_softmax(2), *rest),
-    )
-    expected, tolerance = step(peer, logits.double()), 2e-5 / (shape[1] * shape[3])
-    for own in ours:
-        torch.testing.assert_close(step(own), expected, rtol=1e-5, atol=tolerance, check_dtype=False)
-    del expected
-    return race(*(partial(step, loss_of) for loss_of in (*ours, peer)), softmax_alone)
+
+def time_loss(shape: Shape) -> list[float]:
+    torch.set_num_threads(1)
+    return race(*loss_steps(shape))
+
+
+def compare_loss(shape: Shape) -> list[float]:
+    expected, tolerance = loss_steps(shape, torch.float64)[2](), 2e-5 / (shape[1] * shape[3])
+    for ours in loss_steps(shape)[:2]:
+        torch.testing.assert_close(ours(), expected, rtol=1e-5, atol=tolerance, check_dtype=False)
+    # In this process, memory that earlier work has freed would spare the calls their page faults.
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(time_loss, (shape,))
 
 
 def loss() -> None:

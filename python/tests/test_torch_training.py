@@ -95,6 +95,16 @@ def test_an_exported_model_holds_the_calls_and_not_their_results():
     assert_agrees(step(exported, -features, *rest), step(Model(F), -features, *rest))
 
 
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_tangent_is_refused_and_not_dropped(is_compiled):
+    def tangent(input):
+        return torch.func.jvp(lambda input: tk.conv1d(input, torch.ones(1, 1, 2)), (input,), (input,))[1]
+
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        (torch.compile(tangent, backend="aot_eager") if is_compiled else tangent)(torch.ones(1, 1, 4))
+    torch.compiler.reset()
+
+
 def test_calls_follow_the_number_of_threads(monkeypatch):
     def spy(function):
         return lambda *arguments: (seen.append(arguments[-1]), function(*arguments))[1]

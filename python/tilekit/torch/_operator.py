@@ -5,16 +5,26 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 
 def _is_traced(arguments: tuple[Any, ...]) -> bool:
     """Whether something records PyTorch's operators, and so would miss a call that goes around them."""
     return (
         torch.compiler.is_compiling()
-        or torch._C._get_tracing_state() is not None
+        or torch.jit.is_tracing()
         or torch._C._len_torch_dispatch_stack() > 0
         or any(isinstance(value, Tensor) and type(value) not in (Tensor, torch.nn.Parameter) for value in arguments)
     )
+
+
+def _refuse_transforms(arguments: tuple[Any, ...]) -> None:
+    """An operator would silently drop a tangent."""
+    if torch._C._are_functorch_transforms_active() or (
+        forward_ad._current_level >= 0
+        and any(isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None for value in arguments)
+    ):
+        raise NotImplementedError("tilekit.torch works with neither torch.func nor forward-mode differentiation")
 
 
 def define(
@@ -49,6 +59,7 @@ def define(
         eager = function.apply
 
     def call(*arguments: Any) -> Any:
+        _refuse_transforms(arguments)
         return operator(*arguments) if _is_traced(arguments) else eager(*arguments)
 
     return call
