@@ -87,21 +87,21 @@ impl Operands<'_> {
             Pass::Forward => {
                 let (from, weight) = (input.floats()?, weight.floats()?.permute(order));
                 let to = output.floats_mut()?.permute(order);
-                runtime::run(py, kept.needs, |context| {
+                runtime::run_for_torch(py, kept.needs, |context| {
                     plan.forward(from.permute(order), weight, bias, to, context)
                 })
             }
             Pass::InputGrad => {
                 let (from, weight) = (output.floats()?, weight.floats()?.permute(order));
                 let to = input.floats_mut()?.permute(order);
-                runtime::run(py, kept.needs, |context| {
+                runtime::run_for_torch(py, kept.needs, |context| {
                     plan.input_grad(from.permute(order), weight, bias, to, context)
                 })
             }
             _ => {
                 let [input, output] = [input.floats()?, output.floats()?];
                 let to = weight.floats_mut()?.permute(order);
-                runtime::run(py, kept.needs, |context| {
+                runtime::run_for_torch(py, kept.needs, |context| {
                     plan.weight_grad(input.permute(order), output.permute(order), to, None, context)
                 })
             }

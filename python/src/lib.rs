@@ -7,6 +7,7 @@ mod ctc;
 mod errors;
 mod linalg;
 mod model;
+mod openmp;
 mod plans;
 mod runtime;
 mod scoring;
@@ -27,6 +28,8 @@ mod native {
     use crate::linalg::{determinants, factor, rconds, solve, solve_factored, solve_mixed};
     #[pymodule_export]
     use crate::model::Model;
+    #[pymodule_export]
+    use crate::openmp::find_openmp;
     #[pymodule_export]
     use crate::scoring::Scoring;
     #[pymodule_export]

@@ -11,9 +11,10 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
-use tilekit::{Context, Planned, Scratch};
+use tilekit::{Context, Executor, Planned, Scratch};
 
 use crate::errors::Result;
+use crate::openmp;
 
 /// The most scratch that is kept between calls, by all threads together.
 const KEPT_BYTES: usize = 320 << 20;
@@ -151,12 +152,33 @@ pub fn run<T: Send>(
     work: impl FnOnce(&mut Context) -> tilekit::Result<T> + Send,
 ) -> Result<T> {
     let pool = (needs.threads > 1).then(|| pool(py, needs.threads)).transpose()?;
+    run_on(py, pool.as_deref().map(|pool| pool as _), needs, work)
+}
+
+/// Like [`run`], but on PyTorch's own threads if they can be had.
+pub fn run_for_torch<T: Send>(
+    py: Python,
+    needs: Needs,
+    work: impl FnOnce(&mut Context) -> tilekit::Result<T> + Send,
+) -> Result<T> {
+    match (needs.threads > 1).then(openmp::team).flatten() {
+        Some(team) => run_on(py, Some(team), needs, work),
+        None => run(py, needs, work),
+    }
+}
+
+fn run_on<T: Send>(
+    py: Python,
+    executor: Option<&dyn Executor>,
+    needs: Needs,
+    work: impl FnOnce(&mut Context) -> tilekit::Result<T> + Send,
+) -> Result<T> {
     let mut spare = take_scratch(py, needs.scratch_bytes)?;
     let outcome = detached(py, needs.time, |listener| {
         let monitor = listener.map(|listener| move |_| listener.flow());
         let mut context = spare.scratch.context();
-        if let Some(pool) = &pool {
-            context = context.executor(&**pool);
+        if let Some(executor) = executor {
+            context = context.executor(executor);
         }
         if let Some(monitor) = &monitor {
             context = context.monitor(monitor);

@@ -106,7 +106,7 @@ pub fn batch_loss<'py>(
     let mut statuses = filled(params.batch, Status::Ok)?;
     let mut gradient = gradient.map(|array| Array::of_output(array, "gradient")).transpose()?;
     let output = gradient.as_mut().map(Array::floats_mut::<3>).transpose()?;
-    let reduced = runtime::run(py, kept.needs, |context| match output {
+    let reduced = runtime::run_for_torch(py, kept.needs, |context| match output {
         Some(to) => {
             kept.plan.loss_and_gradient(&batch, &options, &mut losses, &mut statuses, to, context)
         }
@@ -147,7 +147,7 @@ pub fn best_paths<'py>(
     let mut scores = filled(params.batch, 0.0)?;
     let mut statuses = filled(params.batch, Status::Ok)?;
     let outputs = AlignmentOutputs::new(&mut paths, &mut frame_scores, &mut scores, &mut statuses);
-    runtime::run(py, kept.needs, |context| kept.plan.align(&batch, outputs, context))?;
+    runtime::run_for_torch(py, kept.needs, |context| kept.plan.align(&batch, outputs, context))?;
     match statuses.iter().position(|status| !matches!(status, Status::Ok | Status::Overflow)) {
         Some(item) => {
             Err(value_error(format!("log_probs and targets of item {item}: {}", statuses[item])))

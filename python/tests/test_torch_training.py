@@ -1,8 +1,11 @@
 """`tilekit.torch` in a model: compiled, traced, on several threads and in two processes."""
 
 import os
+import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tilekit.torch as tk
@@ -120,6 +123,53 @@ def test_calls_follow_the_number_of_threads(monkeypatch):
             assert set(seen) == {threads}
     finally:
         torch.set_num_threads(before)
+
+
+FORK = """
+import os, signal, torch
+torch.set_num_threads(2)
+torch.manual_seed(0)
+input, weight, targets = torch.randn(8, 32, 900), torch.randn(32, 32, 5), torch.randint(1, 32, (8, 99))
+expected = torch.conv1d(input, weight)
+log_probs = expected.permute(2, 0, 1).log_softmax(2).requires_grad_()
+
+def work():
+    import tilekit.torch as tk
+    (gradient,) = torch.autograd.grad(tk.ctc_loss(log_probs, targets, [896] * 8, [99] * 8), log_probs)
+    errors = tk.conv1d(input, weight).numpy() - expected.numpy(), gradient.numpy().sum(2)
+    assert all(abs(error).max() < 1e-3 for error in errors)
+
+for _ in ("before the import", "after it"):
+    if os.fork() == 0:
+        signal.alarm(100)
+        work()
+        os._exit(0)
+    assert os.wait()[1] == 0
+    work()
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_a_forked_child_does_not_wait_for_its_parents_threads():
+    assert subprocess.run([sys.executable, "-I", "-c", FORK]).returncode == 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_ctrl_c_stops_hours_of_work():
+    scores, targets = torch.zeros(()).expand(200_000, 2000, 3), torch.tensor([1, 2]).repeat(2000).expand(2000, -1)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+            tk.ctc_loss(scores, targets, [200_000] * 2000, [4000] * 2000)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def test_many_threads_get_their_own_results():
+    model, batches = Model(tk), [batch(16, frames) for frames in (200, 250, 300) * 4]
+    with ThreadPoolExecutor(4) as pool:
+        assert_close(list(pool.map(lambda each: model(*each), batches)), [model(*each) for each in batches])
 
 
 def train_a_half(rank, folder):

@@ -22,6 +22,7 @@ __all__ = [
     "ctc_loss",
     "determinants",
     "factor",
+    "find_openmp",
     "rconds",
     "read_text",
     "solve",
@@ -171,6 +172,7 @@ def batch_loss(
     threads: int,
 ) -> tuple[NDArray[np.float32], list[int], bool]: ...
 def best_paths(log_probs: NDArray[Any], arguments: _Targets, threads: int) -> NDArray[np.uint32]: ...
+def find_openmp() -> None: ...
 def convolve(
     writes: str,
     operands: Sequence[NDArray[Any]],

@@ -3,7 +3,9 @@
 import math
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from tilekit import _native
@@ -25,19 +27,23 @@ def _empty_gradient(scores: Tensor, is_wanted: bool) -> Tensor:
     return torch.empty_like(scores, dtype=torch.float32) if is_wanted else scores.new_empty(0, dtype=torch.float32)
 
 
-def _add_probabilities(gradient: Tensor, log_probs: Tensor, weights: Tensor, input_lengths: Tensor) -> None:
-    """Turns the true gradient into PyTorch's, which has each frame's probabilities added to it."""
+def _add_probabilities(gradient: Tensor, log_probs: Tensor, weights: NDArray[Any], lengths: NDArray[Any]) -> None:
+    """Turns the true gradient into PyTorch's, which has each frame's probabilities added to it.
+
+    NumPy does this, since PyTorch's threads hang after a `fork`.
+    """
     frames, items, classes = log_probs.shape
-    lengths, step = input_lengths.long(), max(1, _PIECE * torch.get_num_threads() // (items * classes))
-    shortest, longest = map(int, lengths.aminmax())
-    for start in range(0, longest, step):
-        end = min(frames, start + step)
-        # On AMD CPUs, `exp` takes twice as long.
-        probabilities = (log_probs[start:end].float() * math.log2(math.e)).exp2_()
-        if end > shortest:
-            # The padding may hold anything.
-            probabilities[torch.arange(start, end, device="cpu")[:, None] >= lengths] = 0
-        gradient[start:end].addcmul_(probabilities, weights[:, None])
+    sums, logs = gradient.numpy(), log_probs.float().numpy(force=True)
+    step, shortest = max(1, _PIECE // (items * classes)), lengths.min()
+    with np.errstate(all="ignore"):
+        for start in range(0, lengths.max(), step):
+            end = min(frames, start + step)
+            terms = np.exp(logs[start:end])
+            if end > shortest:
+                # The padding may hold anything.
+                terms[np.arange(start, end)[:, None] >= lengths] = 0
+            terms *= weights[:, None]
+            sums[start:end] += terms
 
 
 def _kernel(
@@ -64,10 +70,9 @@ def _kernel(
     )
     if gradient.numel():
         if not is_of_logits:
-            weights = gradient.new_ones(len(target_lengths))
-            if reduction == "mean":
-                weights /= target_lengths.float().clamp(min=1) * len(weights)
-            _add_probabilities(gradient, scores.detach(), weights, input_lengths)
+            counts = np.maximum(lengths[1], 1).astype(np.float32)
+            weights = 1 / (counts * len(counts)) if reduction == "mean" else np.ones_like(counts)
+            _add_probabilities(gradient, scores.detach(), weights, lengths[0])
         for item in infinite:
             gradient[: int(lengths[0][item]), item] = 0 if zero_infinity else math.nan
     return torch.tensor(losses if reduction == "none" else losses[0], dtype=_loss_type(scores), device="cpu"), gradient

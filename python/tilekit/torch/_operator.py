@@ -7,12 +7,17 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from tilekit import _native
+
+if torch.backends.openmp.is_available():  # type: ignore[no-untyped-call]
+    _native.find_openmp()
+
 
 def _is_traced(arguments: tuple[Any, ...]) -> bool:
     """Whether something records PyTorch's operators, and so would miss a call that goes around them."""
     return (
         torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
+        or torch._C._get_tracing_state() is not None
         or torch._C._len_torch_dispatch_stack() > 0
         or any(isinstance(value, Tensor) and type(value) not in (Tensor, torch.nn.Parameter) for value in arguments)
     )
@@ -20,9 +25,10 @@ def _is_traced(arguments: tuple[Any, ...]) -> bool:
 
 def _refuse_transforms(arguments: tuple[Any, ...]) -> None:
     """An operator would silently drop a tangent."""
+    unpack: Callable[[Tensor], Any] = forward_ad.unpack_dual
     if torch._C._are_functorch_transforms_active() or (
         forward_ad._current_level >= 0
-        and any(isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None for value in arguments)
+        and any(isinstance(value, Tensor) and unpack(value).tangent is not None for value in arguments)
     ):
         raise NotImplementedError("tilekit.torch works with neither torch.func nor forward-mode differentiation")
 
