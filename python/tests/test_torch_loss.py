@@ -118,6 +118,20 @@ def test_a_retained_graph_gives_fresh_gradients(batch, from_logits):
         loss.backward()
 
 
+@pytest.mark.parametrize("mode", ["eager", "create_graph", "compiled"])
+def test_an_infinite_factor_leaves_zeros_alone(batch, mode):
+    def focal(module, log_probs):
+        # The first item has no path and the second no frames. The root's slope at their loss of zero is infinite.
+        losses = module.ctc_loss(log_probs, batch[1], (2, 0, 17), (5, 0, 3), reduction="none", zero_infinity=True)
+        return ((1 - (-losses).exp()).sqrt() * losses).sum()
+
+    log_probs = batch[0].log_softmax(2).requires_grad_()
+    ours = torch.compile(focal, backend="aot_eager", fullgraph=True) if mode == "compiled" else focal
+    (gradient,) = torch.autograd.grad(ours(tk, log_probs), log_probs, create_graph=mode == "create_graph")
+    assert gradient.isfinite().all()
+    assert_agrees(gradient, torch.autograd.grad(focal(F, log_probs), log_probs)[0])
+
+
 def test_a_second_derivative_is_an_error(batch):
     logits = batch[0].requires_grad_()
     loss = tk.ctc_loss(logits, *batch[1:], from_logits=True)

@@ -107,6 +107,11 @@ class _LastDerivative(torch.autograd.Function):
         raise NotImplementedError("tilekit.torch.ctc_loss has no second derivative")
 
 
+def _scaled(gradient: Tensor, factors: Tensor) -> Tensor:
+    """Padding and the items of `zero_infinity` keep their zeros, even if a factor is infinite or NaN."""
+    return (gradient * factors).masked_fill_(gradient == 0, 0)
+
+
 def _backward(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     if upstream is None:
         return (None,) * 9
@@ -117,11 +122,11 @@ def _backward(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Tensor | None
         gradient = _loss_and_gradient(scores.detach(), targets, input_lengths, target_lengths, *ctx.options, True)[1]
     factors = upstream.float().reshape(-1, 1)
     if torch.is_grad_enabled():
-        gradient = _LastDerivative.apply(gradient, scores) * factors
+        gradient = _scaled(_LastDerivative.apply(gradient, scores), factors)
     elif not ctx.is_eager:
-        gradient = gradient * factors
+        gradient = _scaled(gradient, factors)
     elif not bool((factors == 1).all()):
-        gradient *= factors
+        gradient = gradient.mul_(factors) if math.isfinite(factors.sum()) else _scaled(gradient, factors)
     return gradient.to(ctx.dtype), *(None,) * 8
 
 
