@@ -132,6 +132,22 @@ def test_an_infinite_factor_leaves_zeros_alone(batch, mode):
     assert_agrees(gradient, torch.autograd.grad(focal(F, log_probs), log_probs)[0])
 
 
+def test_lengths_may_change_before_backward_but_scores_and_targets_may_not(batch):
+    logits, targets, input_lengths, target_lengths = batch
+    expected = with_gradient(after_softmax, *batch)[1]
+    with torch.inference_mode():
+        target_lengths = target_lengths.clone()
+    loss = tk.ctc_loss(logits.requires_grad_(), targets, input_lengths, target_lengths, from_logits=True)
+    input_lengths //= 2
+    for _ in range(2):
+        assert_agrees(torch.autograd.grad(loss, logits, retain_graph=True)[0], expected)
+    for saved in (logits, targets):
+        loss = tk.ctc_loss(*batch, from_logits=True)
+        saved.detach().fill_(1)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+
+
 def test_a_second_derivative_is_an_error(batch):
     logits = batch[0].requires_grad_()
     loss = tk.ctc_loss(logits, *batch[1:], from_logits=True)

@@ -91,8 +91,12 @@ def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) 
     kept = [output[1]] if inputs[8] else []
     if ctx.is_eager:
         # The first backward pass takes this and gives it away, which saves a copy. A later one runs the kernel again.
-        ctx.spare, kept = kept, []
-    ctx.save_for_backward(*inputs[:4], *kept)
+        ctx.spare = kept
+        # As in PyTorch, the caller may change the lengths before that.
+        ctx.lengths = inputs[2].tolist(), inputs[3].tolist()
+        ctx.save_for_backward(*inputs[:2])
+    else:
+        ctx.save_for_backward(*inputs[:4], *kept)
 
 
 class _LastDerivative(torch.autograd.Function):
@@ -115,11 +119,14 @@ def _scaled(gradient: Tensor, factors: Tensor) -> Tensor:
 def _backward(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     if upstream is None:
         return (None,) * 9
-    scores, targets, input_lengths, target_lengths, *kept = ctx.saved_tensors
-    if kept or ctx.spare:
-        gradient = (kept or [ctx.spare.pop()])[0]
+    scores, targets, *rest = ctx.saved_tensors
+    if ctx.spare:
+        gradient = ctx.spare.pop()
+    elif len(rest) == 3:
+        gradient = rest[2]
     else:
-        gradient = _loss_and_gradient(scores.detach(), targets, input_lengths, target_lengths, *ctx.options, True)[1]
+        lengths = rest or [torch.tensor(each, dtype=torch.int64, device="cpu") for each in ctx.lengths]
+        gradient = _loss_and_gradient(scores.detach(), targets, *lengths, *ctx.options, True)[1]
     factors = upstream.float().reshape(-1, 1)
     if torch.is_grad_enabled():
         gradient = _scaled(_LastDerivative.apply(gradient, scores), factors)
