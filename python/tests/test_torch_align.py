@@ -47,6 +47,12 @@ def test_a_ragged_batch_is_aligned_item_by_item():
     assert tk.merge_tokens(paths[2], scores[2]) == []
 
 
+def test_a_blank_that_is_no_class_keeps_every_run():
+    tokens, scores = torch.tensor([0, 0, 1, 0]), torch.arange(4.0)
+    ours, expected = ([astuple(span) for span in module.merge_tokens(tokens, scores, -1)] for module in (tk, audio))
+    assert ours == expected and len(ours) == 3
+
+
 def test_errors_name_the_argument():
     log_probs, targets = torch.zeros(1, 3, 4), torch.tensor([[1, 2]])
     for arguments, message in [

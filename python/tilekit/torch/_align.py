@@ -79,14 +79,15 @@ TokenSpan.__module__ = "tilekit.torch"
 def merge_tokens(tokens: Tensor, scores: Tensor, blank: int = 0) -> list[TokenSpan]:
     """`torchaudio.functional.merge_tokens`: a span for each run of one token in a path, except for blanks.
 
-    `tokens` and `scores` are one item's results from `forced_align`.
+    `tokens` and `scores` are one item's results from `forced_align`. A `blank` that is no class, such as -1, keeps
+    every run.
     """
     _arguments.check_tensor(tokens, "tokens")
     _arguments.check_floats(scores, "scores")
     if tokens.ndim != 1 or scores.shape != tokens.shape:
         shapes = f"{list(tokens.shape)} and {list(scores.shape)}"
         raise ValueError(f"tokens and scores have shapes {shapes}, expected one item's [frames] for both")
-    blank, scores, spans, end = _arguments.whole(blank, "blank", 0), scores.detach(), [], 0
+    blank, scores, spans, end = _arguments.whole(blank, "blank", -(2**31)), scores.detach(), [], 0
     for token, run in groupby(tokens.tolist()):
         start, end = end, end + len(list(run))
         if token != blank:
