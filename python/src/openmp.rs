@@ -25,7 +25,7 @@ pub struct Team {
     parallel: Parallel,
 }
 
-/// Looks for the OpenMP runtime that PyTorch has loaded.
+/// Looks for the OpenMP runtime that PyTorch has loaded. A forked child must not call this.
 #[pyfunction]
 pub fn find_openmp() {
     if let Some(parallel) = parallel() {
@@ -40,13 +40,6 @@ pub fn team() -> Option<&'static Team> {
 
 #[cfg(target_os = "linux")]
 fn parallel() -> Option<Parallel> {
-    // The process's flags are the seventh field after its name.
-    let status = std::fs::read_to_string("/proc/self/stat").ok()?;
-    let flags: u32 = status.rsplit_once(')')?.1.split_whitespace().nth(6)?.parse().ok()?;
-    const FORKED_WITHOUT_EXEC: u32 = 0x40;
-    if flags & FORKED_WITHOUT_EXEC != 0 {
-        return None;
-    }
     // SAFETY: the name ends in a zero. Every OpenMP runtime gives this symbol that signature, and
     // Python never unloads PyTorch's. A null pointer becomes `None`.
     unsafe {

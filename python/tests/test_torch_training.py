@@ -132,12 +132,20 @@ torch.manual_seed(0)
 input, weight, targets = torch.randn(8, 32, 900), torch.randn(32, 32, 5), torch.randint(1, 32, (8, 99))
 expected = torch.conv1d(input, weight)
 log_probs = expected.permute(2, 0, 1).log_softmax(2).requires_grad_()
+halves, long = log_probs.detach().bfloat16().requires_grad_(), torch.randn(1, 40_000, 3)
+doubles = [each.double().requires_grad_() for each in (input, weight, torch.randn(32), expected)]
 
 def work():
     import tilekit.torch as tk
     (gradient,) = torch.autograd.grad(tk.ctc_loss(log_probs, targets, [896] * 8, [99] * 8), log_probs)
     errors = tk.conv1d(input, weight).numpy() - expected.numpy(), gradient.numpy().sum(2)
     assert all(abs(error).max() < 1e-3 for error in errors)
+    # These also cast, scale, sum or gather tensors that PyTorch would share among its threads.
+    torch.autograd.grad(2 * tk.ctc_loss(halves, targets, [896] * 8, [99] * 8), halves)
+    torch.autograd.grad(tk.conv1d(*doubles[:3]), doubles[:3], doubles[3])
+    paths, scores = tk.forced_align(long, torch.tensor([[1, 2]]).int(), [39_000])
+    tk.merge_tokens(paths[0], scores[0], blank=-1)
+    assert torch.get_num_threads() == 2
 
 for _ in ("before the import", "after it"):
     if os.fork() == 0:

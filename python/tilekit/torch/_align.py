@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tilekit import _native
 from tilekit._inputs import as_array
-from tilekit.torch import _arguments
+from tilekit.torch import _arguments, _threads
 from tilekit.torch._arguments import Lengths
 from tilekit.torch._operator import define
 
@@ -20,7 +20,7 @@ def _kernel(
     frames = None if input_lengths is None else as_array(input_lengths, "input_lengths")
     labels = None if target_lengths is None else as_array(target_lengths, "target_lengths")
     arguments = as_array(targets, "targets"), frames, labels, blank
-    paths = _native.best_paths(as_array(log_probs, "log_probs"), arguments, torch.get_num_threads())
+    paths = _native.best_paths(as_array(log_probs, "log_probs"), arguments, _threads.count())
     return torch.from_numpy(paths.reshape(log_probs.shape[:2])).long().contiguous()
 
 
@@ -31,6 +31,7 @@ def _fake(log_probs: Tensor, *rest: Any) -> Tensor:
 _best_paths = define("best_paths", _kernel, _fake)
 
 
+@_threads.fork_safe
 def forced_align(
     log_probs: Tensor,
     targets: Tensor,
@@ -76,6 +77,7 @@ class TokenSpan:
 TokenSpan.__module__ = "tilekit.torch"
 
 
+@_threads.fork_safe
 def merge_tokens(tokens: Tensor, scores: Tensor, blank: int = 0) -> list[TokenSpan]:
     """`torchaudio.functional.merge_tokens`: a span for each run of one token in a path, except for blanks.
 

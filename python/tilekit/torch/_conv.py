@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tilekit.torch._arguments import check_floats, whole
 from tilekit.torch._passes import convolve
+from tilekit.torch._threads import fork_safe
 
 Sizes: TypeAlias = int | Sequence[int]
 
@@ -77,6 +78,7 @@ def _paddings(padding: Sizes | str, spans: list[int], strides: list[int]) -> lis
     return [((span - 1) // 2, span // 2) for span in spans]
 
 
+@fork_safe
 def _convolution(
     axes: int,
     input: Tensor,

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tilekit import _native
 from tilekit._inputs import as_array
-from tilekit.torch import _arguments
+from tilekit.torch import _arguments, _threads
 from tilekit.torch._arguments import Lengths
 from tilekit.torch._operator import define
 
@@ -28,10 +28,7 @@ def _empty_gradient(scores: Tensor, is_wanted: bool) -> Tensor:
 
 
 def _add_probabilities(gradient: Tensor, log_probs: Tensor, weights: NDArray[Any], lengths: NDArray[Any]) -> None:
-    """Turns the true gradient into PyTorch's, which has each frame's probabilities added to it.
-
-    NumPy does this, since PyTorch's threads hang after a `fork`.
-    """
+    """Turns the true gradient into PyTorch's, which has each frame's probabilities added to it."""
     frames, items, classes = log_probs.shape
     sums, logs = gradient.numpy(), log_probs.float().numpy(force=True)
     step, shortest = max(1, _PIECE // (items * classes)), lengths.min()
@@ -66,7 +63,7 @@ def _kernel(
         zero_infinity,
         from_logits,
         gradient.numpy() if with_gradient else None,
-        torch.get_num_threads(),
+        _threads.count(),
     )
     if gradient.numel():
         if not is_of_logits:
@@ -140,6 +137,7 @@ def _backward(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Tensor | None
 _loss_and_gradient = define("ctc_loss", _kernel, _fake, _remember, _backward)
 
 
+@_threads.fork_safe
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

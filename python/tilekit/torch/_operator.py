@@ -7,10 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from tilekit import _native
-
-if torch.backends.openmp.is_available():  # type: ignore[no-untyped-call]
-    _native.find_openmp()
+from tilekit.torch._threads import fork_safe
 
 
 def _is_traced(arguments: tuple[Any, ...]) -> bool:
@@ -49,6 +46,7 @@ def define(
     operator.register_fake(fake)
     eager = kernel
     if remember and backward:
+        backward = fork_safe(backward)
 
         def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
             ctx.is_eager = False

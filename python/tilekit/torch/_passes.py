@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tilekit import _native
 from tilekit._inputs import as_array
+from tilekit.torch import _threads
 from tilekit.torch._operator import define
 
 
@@ -39,7 +40,7 @@ def _run(
     operands = [as_array(first, "input"), as_array(second, "weight")]
     operands.insert(("input", "weight", "output").index(writes), as_array(result, "output"))
     biases = None if bias is None else as_array(bias, "bias")
-    _native.convolve(writes, operands, biases, steps, groups, channels_last, torch.get_num_threads())
+    _native.convolve(writes, operands, biases, steps, groups, channels_last, _threads.count())
     return result.double() if is_wide else result
 
 
