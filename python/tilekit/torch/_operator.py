@@ -20,10 +20,18 @@ def _is_traced(arguments: tuple[Any, ...]) -> bool:
     )
 
 
+def _is_transformed() -> bool:
+    return torch._C._are_functorch_transforms_active()
+
+
+# PyTorch 2.4 cannot trace that call. `torch.compiler.assume_constant_result` sets this, but takes seconds to import.
+_is_transformed._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
 def _refuse_transforms(arguments: tuple[Any, ...]) -> None:
     """An operator would silently drop a tangent."""
     unpack: Callable[[Tensor], Any] = forward_ad.unpack_dual
-    if torch._C._are_functorch_transforms_active() or (
+    if _is_transformed() or (
         forward_ad._current_level >= 0
         and any(isinstance(value, Tensor) and unpack(value).tangent is not None for value in arguments)
     ):

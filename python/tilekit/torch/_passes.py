@@ -4,7 +4,7 @@
 forward convolution, of which a transposed one is the input gradient.
 """
 
-from typing import Any
+from typing import Any, List  # noqa: UP035
 
 import torch
 from torch import Tensor
@@ -29,8 +29,9 @@ def _run(
     first: Tensor,
     second: Tensor,
     bias: Tensor | None,
-    shape: list[int],
-    steps: list[int],
+    # PyTorch 2.4 infers no schema from `list`.
+    shape: List[int],  # noqa: UP006
+    steps: List[int],  # noqa: UP006
     groups: int,
     channels_last: bool,
 ) -> Tensor:
