@@ -205,8 +205,7 @@ def long(data: Path, folder: Path, names: list[str]) -> None:
             ]
             name, *flags = aligner.split()
             runs = [run(name, path, speech / "vocab.json", own, *flags) for _ in range(ROUNDS)]
-            times = [outcome.seconds for outcome in runs]
-            spread = [min(times), statistics.median(times), statistics.mean(times)]
+            spread = report.spread([outcome.seconds for outcome in runs])
             rows.append(
                 [f"{minutes} minutes, {kind}", title, aligner, *spread, runs[0].mebibytes, verdict(own, runs[0])]
             )

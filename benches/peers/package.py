@@ -6,7 +6,6 @@ Every allocation is on the clock, and everything runs on one thread.
 import gzip
 import json
 import os
-import statistics
 import tempfile
 import time
 from functools import partial
@@ -25,10 +24,6 @@ from beam import distance
 SYSTEMS = 10_000
 
 
-def spread(values: list[float]) -> list[float]:
-    return [min(values), statistics.median(values), statistics.mean(values)]
-
-
 def tiny() -> None:
     rng = np.random.default_rng(0)
     scores, targets = rng.standard_normal((4, 1, 4), np.float32), np.array([[1, 2]])
@@ -45,7 +40,7 @@ def tiny() -> None:
         "linalg.inv": lambda: tilekit.linalg.inv(a),
         "linalg.det": lambda: tilekit.linalg.det(a),
     }
-    rows = [[name, *spread([1e6 * each for each in report.times(call)])] for name, call in calls.items()]
+    rows = [[name, *report.spread([1e6 * each for each in report.times(call)])] for name, call in calls.items()]
     report.table("A call on a tiny input", ["Call", "Least, µs", "Median", "Mean"], rows)
 
 
@@ -57,7 +52,7 @@ def solves() -> None:
         ours, peer = (report.fastest(partial(module.linalg.solve, a, b)) for module in (tilekit, np))
         rows.append([order, 1e3 * ours, 1e3 * peer, peer / ours])
     report.table(f"{SYSTEMS} systems in f64", ["n", "ours, ms", "NumPy, ms", "× NumPy"], rows)
-    report.table("Over those orders", ["Least", "Median", "Mean"], [spread([row[-1] for row in rows])])
+    report.table("Over those orders", ["Least", "Median", "Mean"], [report.spread([row[-1] for row in rows])])
 
 
 def clips(speech: Path) -> list[tuple[Path, str]]:
@@ -92,7 +87,12 @@ def overhead(speech: Path) -> None:
             rust.append(report.tilekit(*command)["seconds"])
             python.append(report.fastest(call, 0, 10))
         rows.append(
-            [name, 1e3 * sum(python), 1e3 * sum(rust), *spread([a / b for a, b in zip(python, rust, strict=True)])]
+            [
+                name,
+                1e3 * sum(python),
+                1e3 * sum(rust),
+                *report.spread([a / b for a, b in zip(python, rust, strict=True)]),
+            ]
         )
     header = ["Job", "Python, ms", "Rust, ms", "Ratio: least", "Median", "Mean"]
     report.table("The 62 speech clips, one after another", header, rows)

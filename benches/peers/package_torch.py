@@ -5,7 +5,6 @@ and `conv`; the default is all.
 """
 
 import multiprocessing
-import statistics
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -46,7 +45,7 @@ def race(*calls: Callable[[], object], budget: float = 0.3) -> list[float]:
 
 
 def summary(name: str, ratios: list[float]) -> list[object]:
-    return [name, min(ratios), statistics.median(ratios), statistics.mean(ratios), report.geometric_mean(ratios)]
+    return [name, *report.spread(ratios), report.geometric_mean(ratios)]
 
 
 def loss_steps(shape: Shape, dtype: torch.dtype = torch.float32) -> list[Callable[[], object]]:

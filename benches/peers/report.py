@@ -5,6 +5,7 @@ import math
 import os
 import platform
 import re
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -44,6 +45,11 @@ def times(call: Callable[[], object], budget: float = 0.5, least_runs: int = 2) 
 def fastest(call: Callable[[], object], budget: float = 0.5, least_runs: int = 2) -> float:
     """The least of those."""
     return min(times(call, budget, least_runs))
+
+
+def spread(values: Sequence[float]) -> list[float]:
+    """The least, the median and the mean."""
+    return [min(values), statistics.median(values), statistics.mean(values)]
 
 
 def geometric_mean(values: Iterable[float]) -> float:

@@ -15,7 +15,9 @@ pub enum Input {
 
 #[cfg(feature = "ctc")]
 impl Input {
-    pub(crate) fn least_score(self) -> f32 {
+    /// The score of an impossible class.
+    #[doc(hidden)]
+    pub fn least_score(self) -> f32 {
         if self == Self::Probs { 0.0 } else { f32::NEG_INFINITY }
     }
 }

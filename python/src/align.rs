@@ -7,7 +7,7 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyList;
-use tilekit::align::{Config, FRAME_SECONDS, Plan};
+use tilekit::align::{Config, Plan, check_frame_seconds, seconds};
 use tilekit::codelets::Input;
 use tilekit::intake::Evidence;
 
@@ -52,9 +52,7 @@ pub fn align(
     let (text, input) = (text.named(py, "text")?, input.named(py, "input")?);
     let (gaps, unchecked) = (gaps.named(py, "gaps")?, unchecked.named(py, "unchecked")?);
     let frame_seconds = frame_seconds.named(py, "frame_seconds")?;
-    if let Some(seconds) = frame_seconds.filter(|seconds| !FRAME_SECONDS.contains(seconds)) {
-        return Err(value_error(format!("frame_seconds is {seconds}, expected 0.0001 to 10000")));
-    }
+    frame_seconds.map(check_frame_seconds).transpose()?;
     let array = Array::of_floats(scores, "scores")?;
     let (scores, mut options) = (array.frames()?, plans::options(threads)?);
     options.memory_limit = memory_limit.map(|bytes| natural("memory_limit", bytes)).transpose()?;
@@ -91,7 +89,7 @@ impl Alignment {
     }
 
     fn seconds(&self, frame: usize) -> Option<f64> {
-        self.frame_seconds.map(|length| (frame as f64 * length * 1e7).round() / 1e7)
+        self.frame_seconds.map(|length| seconds(frame as f64, length))
     }
 
     /// A `tilekit.Segment` or `tilekit.Word`, whose first fields are the same.

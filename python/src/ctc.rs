@@ -1,6 +1,7 @@
 //! The CTC loss.
 
 use pyo3::prelude::*;
+use tilekit::Floats;
 use tilekit::codelets::Input;
 use tilekit::ctc::{Batch, Job, LossOptions, Plan, Reduction, Status, Targets};
 
@@ -14,7 +15,7 @@ pub const REDUCTIONS: [(&str, Reduction); 3] =
     [("none", Reduction::None), ("sum", Reduction::Sum), ("mean", Reduction::Mean)];
 
 /// A length for each item, or else `most` for all.
-pub fn lengths(
+fn lengths(
     object: Option<&Bound<PyAny>>,
     name: &'static str,
     items: usize,
@@ -38,13 +39,13 @@ pub fn lengths(
 
 /// A copy of each item's labels, one item after another, which no other thread can change.
 pub struct Labels {
-    pub labels: Vec<u32>,
+    labels: Vec<u32>,
     pub lengths: Vec<usize>,
 }
 
 impl Labels {
     /// `targets` has a padded row for each item, or all labels in one row.
-    pub fn new(
+    fn new(
         targets: &Bound<PyAny>,
         target_lengths: Option<&Bound<PyAny>>,
         items: usize,
@@ -77,6 +78,39 @@ impl Labels {
             }
         }
         Ok(Self { labels, lengths })
+    }
+}
+
+/// What a [`Batch`] borrows.
+pub struct Items<'a> {
+    pub scores: Floats<'a, 3>,
+    pub input_lengths: Vec<usize>,
+    pub targets: Labels,
+    blank: usize,
+}
+
+impl<'a> Items<'a> {
+    pub fn new(
+        scores: Floats<'a, 3>,
+        targets: &Bound<PyAny>,
+        input_lengths: Option<&Bound<PyAny>>,
+        target_lengths: Option<&Bound<PyAny>>,
+        blank: Whole,
+    ) -> Result<Self> {
+        let [frames, items, _] = scores.shape();
+        Ok(Self {
+            scores,
+            input_lengths: lengths(input_lengths, "input_lengths", items, frames)?,
+            targets: Labels::new(targets, target_lengths, items)?,
+            blank: natural("blank", blank)?,
+        })
+    }
+
+    pub fn batch(&self, input: Input) -> Batch<'_> {
+        let Labels { labels, lengths } = &self.targets;
+        Batch::new(self.scores, &self.input_lengths, Targets::Concatenated(labels), lengths)
+            .blank(self.blank)
+            .input(input)
     }
 }
 
@@ -117,18 +151,16 @@ pub fn ctc_loss<'py>(
         _ => return Err(array.misshapen("[frames, batch, classes] or [frames, classes]")),
     };
     let scores = array.floats::<3>()?.permute(axes);
-    let [frames, items, _] = scores.shape();
-    let input_lengths = lengths(input_lengths, "input_lengths", items, frames)?;
-    let Labels { labels, lengths } = Labels::new(targets, target_lengths, items)?;
-    let batch = Batch::new(scores, &input_lengths, Targets::Concatenated(&labels), &lengths);
-    let batch = batch.blank(natural("blank", blank)?).input(choose("input", input, &INPUTS)?);
+    let items = Items::new(scores, targets, input_lengths, target_lengths, blank)?;
+    let batch = items.batch(choose("input", input, &INPUTS)?);
     let options = LossOptions::new()
         .reduction(choose("reduction", reduction, &REDUCTIONS)?)
         .zero_infinity(zero_infinity.named(py, "zero_infinity")?);
     let params = batch.params(if gradient { Job::Gradient } else { Job::Loss })?;
     let kept = plans::kept(py, params, &plans::options(threads)?, Plan::new)?;
 
-    let (mut losses, mut statuses) = (filled(items, 0.0)?, filled(items, Status::Ok)?);
+    let (mut losses, mut statuses) =
+        (filled(params.batch, 0.0)?, filled(params.batch, Status::Ok)?);
     let mut gradient = gradient.then(|| array.empty_like(array.shape(), "gradient")).transpose()?;
     let output = gradient.as_mut().map(Array::floats_mut::<3>).transpose()?;
     let reduced = runtime::run(py, kept.needs, |context| match output {

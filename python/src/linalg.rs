@@ -2,6 +2,7 @@
 
 use numpy::{Element, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
+use tilekit::codelets::lu::SolveLanes;
 use tilekit::lu::{
     Determinant, FusedPlan, MixedPlan, OutputsOf, Params, PlanOf, Real, Refinement, SolveParams,
     SolvePlanOf, SolveStatus, Status,
@@ -14,7 +15,7 @@ use crate::plans::{self, Kept};
 use crate::runtime::{self, Needs};
 
 /// The largest order that a fused plan takes.
-const FUSED_ORDER: usize = 48;
+const FUSED_ORDER: usize = SolveLanes::<f32>::MAX_ORDER;
 
 trait Width: Real + Plain + Element + 'static {
     fn matrices<'a>(array: &'a Array) -> Result<View<'a, Self::Input, 3>>;

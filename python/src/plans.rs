@@ -1,13 +1,13 @@
 //! Keeps the latest plans, of all operations.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use pyo3::Python;
 use tilekit::Options;
 
 use crate::errors::{Result, Whole, natural, value_error};
-use crate::runtime::Needs;
+use crate::runtime::{Needs, lock};
 
 /// Enough for the three passes of every layer of a deep network.
 const MOST_PLANS: usize = 512;
@@ -41,7 +41,7 @@ where
     K: PartialEq + Send + Sync + 'static,
     P: tilekit::Planned + 'static,
 {
-    let mut plans = PLANS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut plans = lock(&PLANS);
     let is_wanted = |kept: &Kept<K, P>| kept.key == key && kept.threads == options.threads;
     let entry = match plans.iter().rposition(|kept| kept.downcast_ref().is_some_and(is_wanted)) {
         Some(place) => plans.remove(place),

@@ -177,12 +177,7 @@ impl Search {
             .transpose()?;
         let scorers = Scorers::new(fitted.model.clone(), fitted.lexicon.clone(), hotwords)?;
         scorers.warnings().iter().try_for_each(|warning| errors::warn(py, warning))?;
-        // A model without weight must change nothing, so it brings no pruning either.
-        let is_idle = (scoring.settings.alpha, scoring.settings.beta) == (Some(0.0), Some(0.0))
-            && fitted.lexicon.is_none();
-        let config = self
-            .config(if is_idle { Pruning::EXACT } else { scorers.pruning() })?
-            .blank(settled.blank);
+        let config = self.config(scorers.pruning_with(&scoring.settings))?.blank(settled.blank);
         Ok(Prepared { fitted, scorers, config })
     }
 

@@ -80,12 +80,11 @@ impl Stream {
                 *state = State::Running { stream: Box::new(stream), prepared };
             }
             let State::Running { stream, prepared } = state else { return Ok(()) };
-            let width = prepared.config.width;
-            let time = PREFIX_TIME
-                * frames.saturating_mul(width + classes / 50).try_into().unwrap_or(u32::MAX);
+            // The work of a frame, counted in prefixes.
+            let prefixes = prepared.config.width + classes / 50;
+            let time = PREFIX_TIME * frames.saturating_mul(prefixes).try_into().unwrap_or(u32::MAX);
             let status = runtime::detached(py, time, |listener| {
-                let (mut status, piece) =
-                    (Status::Ok, PIECE_PREFIXES.div_ceil(width + classes / 50));
+                let (mut status, piece) = (Status::Ok, PIECE_PREFIXES.div_ceil(prefixes));
                 for start in (0..frames).step_by(piece) {
                     if listener.is_some_and(|listener| listener.flow().is_break()) {
                         break;

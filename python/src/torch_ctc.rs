@@ -7,11 +7,11 @@ use pyo3::prelude::*;
 use tilekit::Floats;
 use tilekit::codelets::ctc::{LogSoftmax, softmax_len};
 use tilekit::codelets::{Input, Level, Worker};
-use tilekit::ctc::{AlignmentOutputs, Batch, Job, LossOptions, Plan, Reduction, Status, Targets};
+use tilekit::ctc::{AlignmentOutputs, Job, LossOptions, Plan, Reduction, Status};
 
 use crate::arrays::{Array, filled};
-use crate::ctc::{Labels, REDUCTIONS, lengths};
-use crate::errors::{Result, Whole, choose, natural, value_error};
+use crate::ctc::{Items, REDUCTIONS};
+use crate::errors::{Result, Whole, choose, value_error};
 use crate::{plans, runtime};
 
 /// With fewer classes, adding the probabilities to a gradient costs as little as avoiding it.
@@ -23,31 +23,10 @@ const ROUNDING: f64 = 1e-5;
 type Arguments<'py> =
     (Bound<'py, PyAny>, Option<Bound<'py, PyAny>>, Option<Bound<'py, PyAny>>, Whole);
 
-/// What a [`Batch`] borrows.
-struct Items<'a> {
-    scores: Floats<'a, 3>,
-    input_lengths: Vec<usize>,
-    targets: Labels,
-    blank: usize,
-}
-
 impl<'a> Items<'a> {
-    fn new(scores: Floats<'a, 3>, arguments: Arguments) -> Result<Self> {
+    fn of_arguments(scores: Floats<'a, 3>, arguments: Arguments) -> Result<Self> {
         let (targets, input_lengths, target_lengths, blank) = arguments;
-        let [frames, items, _] = scores.shape();
-        Ok(Self {
-            scores,
-            input_lengths: lengths(input_lengths.as_ref(), "input_lengths", items, frames)?,
-            targets: Labels::new(&targets, target_lengths.as_ref(), items)?,
-            blank: natural("blank", blank)?,
-        })
-    }
-
-    fn batch(&self, input: Input) -> Batch<'_> {
-        let Labels { labels, lengths } = &self.targets;
-        Batch::new(self.scores, &self.input_lengths, Targets::Concatenated(labels), lengths)
-            .blank(self.blank)
-            .input(input)
+        Self::new(scores, &targets, input_lengths.as_ref(), target_lengths.as_ref(), blank)
     }
 
     /// What a softmax would add to each item's loss, if it would change its frames only by rounding.
@@ -89,7 +68,7 @@ pub fn batch_loss<'py>(
     threads: Whole,
 ) -> Result<(Bound<'py, PyArray1<f32>>, Vec<usize>, bool)> {
     let (py, array) = (scores.py(), Array::of_floats(scores, "log_probs")?);
-    let items = Items::new(array.floats()?, arguments)?;
+    let items = Items::of_arguments(array.floats()?, arguments)?;
     let reduction = choose("reduction", reduction, &REDUCTIONS)?;
     let options = LossOptions::new().reduction(reduction).zero_infinity(zero_infinity);
     let job = if gradient.is_some() { Job::Gradient } else { Job::Loss };
@@ -137,7 +116,7 @@ pub fn best_paths<'py>(
     threads: Whole,
 ) -> Result<Bound<'py, PyArray1<u32>>> {
     let (py, array) = (log_probs.py(), Array::of_floats(log_probs, "log_probs")?);
-    let items = Items::new(array.floats()?.permute([1, 0, 2]), arguments)?;
+    let items = Items::of_arguments(array.floats()?.permute([1, 0, 2]), arguments)?;
     let batch = items.batch(Input::LogProbs).unchecked(true);
     let params = batch.params(Job::Alignment)?;
     let kept = plans::kept(py, params, &plans::options(threads)?, Plan::new)?;

@@ -1,5 +1,6 @@
 //! A model's tokens, and what its scores show about them.
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -200,13 +201,12 @@ impl Vocabulary {
     ) -> Result<(Arc<Settled>, Input)> {
         let ([frames, classes], mut choices) = (scores.shape(), self.choices.clone());
         (choices.input, choices.allows_gaps) = (input, allows_gaps);
+        let evidence = LazyCell::new(|| Evidence::of(scores));
         let known =
             lock(&self.settled).clone().filter(|kept| kept.settled.vocabulary.len() == classes);
-        if let Some(kept) = known.filter(|kept| kept.is_final || !Evidence::of(scores).is_telling())
-        {
+        if let Some(kept) = known.filter(|kept| kept.is_final || !evidence.is_telling()) {
             return Ok((kept.settled, Settled::input(py, scores, input)?));
         }
-        let evidence = Evidence::of(scores);
         let setup = Setup::settle(Some(&self.tokens), &evidence, &choices)
             .map_err(|error| refusal("scores", error))?;
         errors::note(py, &setup.findings)?;

@@ -22,6 +22,10 @@ struct Phrase {
     seconds: Range<f64>,
 }
 
+fn in_seconds(frames: &Range<usize>, frame_seconds: f64) -> Range<f64> {
+    frames.start as f64 * frame_seconds..frames.end as f64 * frame_seconds
+}
+
 fn millis(seconds: Range<f64>) -> Range<u64> {
     let [start, end] =
         [seconds.start, seconds.end].map(|seconds| (seconds * 1000.0).round() as u64);
@@ -98,7 +102,7 @@ impl Alignment {
         for word in &self.words[words] {
             let between = std::mem::replace(&mut after_word, word.bytes.end)..word.bytes.start;
             let Some(frames) = &word.frames else { continue };
-            let seconds = frames.start as f64 * frame_seconds..frames.end as f64 * frame_seconds;
+            let seconds = in_seconds(frames, frame_seconds);
             let space = text[between.clone()].rfind([' ', '\t']).map(|at| between.start + at + 1);
             let opening = between.start + text[between].trim_end_matches(is_opening).len();
             let cut = space.or(word.text.starts_with(is_wide).then_some(opening));
@@ -144,9 +148,7 @@ impl Alignment {
     /// Cues in which nothing was heard share the time between their neighbours.
     pub(super) fn retime(&self, subtitles: &mut Subtitles, frame_seconds: f64) {
         let before = |byte: usize| self.words.partition_point(|word| word.bytes.start < byte);
-        let time = |frames: Range<usize>| {
-            millis(frames.start as f64 * frame_seconds..frames.end as f64 * frame_seconds)
-        };
+        let time = |frames: Range<usize>| millis(in_seconds(&frames, frame_seconds));
         let (cues, mut unheard, mut free) = (&mut subtitles.cues, 0, 0);
         for index in 0..=cues.len() {
             let frames = match cues.get(index) {

@@ -12,7 +12,9 @@ use crate::text::subtitles::Subtitles;
 /// The lengths of a frame, in seconds, that the writers take.
 pub const FRAME_SECONDS: RangeInclusive<f64> = 1e-4..=1e4;
 
-fn check(frame_seconds: f64) -> Result<()> {
+/// Refuses a length outside [`FRAME_SECONDS`].
+#[doc(hidden)]
+pub fn check_frame_seconds(frame_seconds: f64) -> Result<()> {
     if FRAME_SECONDS.contains(&frame_seconds) {
         Ok(())
     } else {
@@ -29,7 +31,8 @@ struct Interval<'a> {
 }
 
 /// Rounds off what multiplying by a frame's length adds.
-fn seconds(frames: f64, frame_seconds: f64) -> f64 {
+#[doc(hidden)]
+pub fn seconds(frames: f64, frame_seconds: f64) -> f64 {
     (frames * frame_seconds * 1e7).round() / 1e7
 }
 
@@ -55,7 +58,7 @@ impl Alignment {
     }
 
     fn subtitles(&self, format: SubtitleFormat, frame_seconds: f64) -> Result<String> {
-        check(frame_seconds)?;
+        check_frame_seconds(frame_seconds)?;
         let Some(mut subtitles) = self.script.subtitles.clone() else {
             return Ok(Subtitles::new(format, &self.cues(frame_seconds)).write(format));
         };
@@ -69,7 +72,7 @@ impl Alignment {
     /// # Errors
     /// As [`to_srt`](Self::to_srt) does.
     pub fn to_ctm(&self, frame_seconds: f64, recording: &str) -> Result<String> {
-        check(frame_seconds)?;
+        check_frame_seconds(frame_seconds)?;
         let breaks_field = |character: char| character.is_whitespace() || character.is_control();
         let name = recording.replace(|character| breaks_field(character) || character == ';', "_");
         let (name, mut file) = (if name.is_empty() { "_" } else { &name }, String::new());
@@ -91,7 +94,7 @@ impl Alignment {
     /// # Errors
     /// As [`to_srt`](Self::to_srt) does.
     pub fn to_textgrid(&self, frame_seconds: f64) -> Result<String> {
-        check(frame_seconds)?;
+        check_frame_seconds(frame_seconds)?;
         let time = |frame: usize| seconds(frame as f64, frame_seconds);
         let sentences = Vec::from_iter(self.sentences.iter().filter_map(|sentence| {
             let frames = sentence.frames.as_ref()?;

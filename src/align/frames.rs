@@ -34,7 +34,7 @@ impl Frames<'_> {
 
     /// What the peaks alone show: a frame that is no number, or one that no path can pass.
     pub(super) fn status(&self) -> Status {
-        let impossible = if self.input == Input::Probs { 0.0 } else { f32::NEG_INFINITY };
+        let impossible = self.input.least_score();
         match self.peaks.iter().position(|peak| peak.is_nan()) {
             Some(frame) => Status::NotFinite { frame },
             None if self.peaks.contains(&impossible) => Status::NoAlignment,

@@ -43,7 +43,7 @@ mod warnings;
 
 pub use alignment::{Alignment, Sentence, Word};
 pub use config::Config;
-pub use formats::FRAME_SECONDS;
+pub use formats::{FRAME_SECONDS, check_frame_seconds, seconds};
 pub use plan::{Plan, align};
 
 /// The most bytes of a text: about 75 hours of speech.

@@ -87,7 +87,7 @@ impl Task {
     /// Like the softmax's peaks, among the graph's classes.
     fn find_own_peaks(&self, scores: Floats<2>, peaks: &mut [f32], set: &Set) -> TileResult {
         let sounds = &self.readings.graph.sounds;
-        let least = if self.config.input == Input::Probs { 0.0 } else { f32::NEG_INFINITY };
+        let least = self.config.input.least_score();
         for (frame, peak) in peaks.iter_mut().enumerate() {
             let (mut highest, mut is_valid) = (least, true);
             for sound in sounds {

@@ -56,6 +56,11 @@ impl Script {
         Ok(Self { text, ..script })
     }
 
+    /// The number of the sentence that has this word.
+    pub(super) fn sentence_of(&self, word: usize) -> usize {
+        self.sentences.partition_point(|sentence| sentence.words.end <= word)
+    }
+
     /// `has_star` says whether a `*` has stood since the last word.
     fn add_line(&mut self, line: &str, offset: usize, reader: &WordReader, has_star: &mut bool) {
         let (asides, first) = (asides(line), self.words.len());

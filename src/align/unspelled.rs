@@ -72,8 +72,7 @@ impl Stretch<'_> {
     /// Whether speech that the text lacks may lie between two words.
     fn is_open(&self, earlier: Option<usize>, later: Option<usize>) -> bool {
         let script = &self.task.script;
-        let sentence =
-            |word| script.sentences.partition_point(|sentence| sentence.words.end <= word);
+        let sentence = |word| script.sentence_of(word);
         let between =
             earlier.map_or(0, |word| word + 1)..later.map_or(script.words.len(), |word| word + 1);
         script.words[between].iter().any(|word| word.follows_star)
@@ -144,9 +143,8 @@ impl Stretch<'_> {
 
     /// Whether the word's sentence has neither of the spelled words around the stretch.
     fn is_alone(&self, word: usize) -> bool {
-        let sentences = &self.task.script.sentences;
-        let own =
-            &sentences[sentences.partition_point(|sentence| sentence.words.end <= word)].words;
+        let script = &self.task.script;
+        let own = &script.sentences[script.sentence_of(word)].words;
         ![self.before, self.after].iter().flatten().any(|neighbour| own.contains(neighbour))
     }
 }

@@ -71,6 +71,15 @@ impl Scorers {
         self.pruning
     }
 
+    /// The same for a model with these settings. One without weight must change nothing, so it
+    /// brings no pruning either.
+    #[cfg(feature = "ngram")]
+    #[doc(hidden)]
+    pub fn pruning_with(&self, settings: &crate::ngram::Settings) -> Pruning {
+        let is_idle = (settings.alpha, settings.beta) == (Some(0.0), Some(0.0));
+        if is_idle && self.lexicon.is_none() { Pruning::EXACT } else { self.pruning }
+    }
+
     /// What the user should know about this combination.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

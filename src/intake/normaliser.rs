@@ -36,8 +36,8 @@ pub struct Normaliser {
 #[derive(Default)]
 struct Respelled {
     text: String,
-    /// The symbols that may have been spoken, such as `&`, and that the vocabulary lacks. Each is here once.
-    left_out: Vec<char>,
+    /// The first symbol that may have been spoken, such as `&`, and that the vocabulary lacks.
+    left_out: Option<char>,
 }
 
 /// The errors of a recogniser's text. In `characters`, each character counts as a word.
@@ -165,7 +165,7 @@ impl Normaliser {
             })?;
             let nothing_left =
                 text.trim().chars().next().filter(|_| respelled.text.trim().is_empty());
-            if let Some(character) = respelled.left_out.first().copied().or(nothing_left) {
+            if let Some(character) = respelled.left_out.or(nothing_left) {
                 return Err(unspellable(character));
             }
             spellings.push(respelled.text);
@@ -190,10 +190,9 @@ impl Normaliser {
                     Reading::Apostrophe { is_inner } => self.apostrophe(is_inner),
                     Reading::Space | Reading::Punctuation => {
                         let is_space = matches!(reading, Reading::Space);
-                        let symbol = typed.chars().next().filter(|symbol| {
-                            !is_space && is_spoken(*symbol) && !result.left_out.contains(symbol)
-                        });
-                        result.left_out.extend(symbol);
+                        let symbol =
+                            typed.chars().next().filter(|&symbol| !is_space && is_spoken(symbol));
+                        result.left_out = result.left_out.or(symbol);
                         gap.push(' ');
                         has_space |= is_space;
                         String::new()

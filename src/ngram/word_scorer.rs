@@ -113,13 +113,12 @@ impl WordScorer {
 
     pub fn charge_each_word_outside(&mut self, unigrams: &HashSet<&str>) {
         self.charges_each_unknown = true;
-        for (word, text) in self.model.ordinary_words().filter(|_| !unigrams.is_empty()) {
-            self.unlisted.resize(self.unlisted.len().max(word as usize + 1), false);
-            self.unlisted[word as usize] = !unigrams.contains(text);
-        }
         // A list that has none of the model's words counts as no list.
-        if self.model.ordinary_words().all(|(_, text)| !unigrams.contains(text)) {
-            self.unlisted.clear();
+        if self.model.ordinary_words().any(|(_, text)| unigrams.contains(text)) {
+            self.unlisted = vec![false; self.model.entries()];
+            for (word, text) in self.model.ordinary_words() {
+                self.unlisted[word as usize] = !unigrams.contains(text);
+            }
         }
     }
 

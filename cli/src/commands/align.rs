@@ -232,7 +232,7 @@ fn entry(
     });
     if let Some(length) = frame_seconds {
         let seconds =
-            |frame: Option<usize>| frame.map(|frame| (frame as f64 * length * 1e7).round() / 1e7);
+            |frame: Option<usize>| frame.map(|frame| tilekit::align::seconds(frame as f64, length));
         (entry["start_seconds"], entry["end_seconds"]) =
             (seconds(start).into(), seconds(end).into());
     }

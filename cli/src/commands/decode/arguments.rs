@@ -130,9 +130,6 @@ impl Arguments {
     }
 
     fn pruning(&self, usual: Pruning) -> Pruning {
-        // A model without weight must change nothing, so it brings no pruning either.
-        let has_model = self.lm.is_some() && (self.alpha, self.beta) != (Some(0.0), Some(0.0));
-        let usual = if has_model || self.lexicon.is_some() { usual } else { Pruning::EXACT };
         usual
             .min_probability(self.min_prob.unwrap_or(usual.min_probability))
             .top_classes(self.top_classes.map_or(usual.top_classes, NonZeroUsize::get))

@@ -48,7 +48,10 @@ pub fn run(arguments: &Arguments) -> Result<String> {
     let mut decode = |group: &mut Vec<File>, input| {
         let search = Search {
             arguments,
-            config: arguments.config(scorers.pruning()).blank(setup.blank).input(input),
+            config: arguments
+                .config(scorers.pruning_with(&arguments.settings()))
+                .blank(setup.blank)
+                .input(input),
             scorer: scorers.scorer(),
         };
         results.add_group(&search, std::mem::take(group))
